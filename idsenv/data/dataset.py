@@ -1,0 +1,173 @@
+"""A dataset: its tables, and the choices that say what the agent may see of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
+
+from idsenv.data.cells import as_numbers
+from idsenv.data.find_label import find_labels
+from idsenv.data.identity import Kind, kind_of
+from idsenv.data.labels import MAX_CLASSES, Labels, label_key
+from idsenv.data.layouts import UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, layout_of
+from idsenv.data.leaks import columns_to_ignore
+from idsenv.data.table import File, Part, Table, match_names, quoted, read_table, table_of
+from idsenv.errors import UserError
+
+SplitMethod = Literal["distinct", "repeats", "by-file"]
+BY_CHOICE = "left out by choice"
+
+
+class Choices(BaseModel):
+    """What was found or chosen about a dataset. A run keeps its own copy."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    labels: Labels | None
+    ignored: dict[str, str]
+    overruled: dict[str, str] = {}  # columns that the user kept, with why they had been left out
+    kinds: dict[str, Kind] = {}  # where the user overruled a column's type
+    sample: int | None = Field(None, ge=1)
+    split: SplitMethod = "distinct"
+    test_share: float = Field(0.2, gt=0, le=0.8)
+    test_parts: list[int] = []  # for "by-file": which files are held out
+    notes: list[str] = []  # what had to be assumed about the label
+
+
+class Origin(BaseModel):
+    """Where a dataset's tables came from."""
+
+    parts: list[Part]
+    test_parts: list[Part] = []
+    notes: list[str] = []
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: pd.DataFrame
+    test: pd.DataFrame | None
+    origin: Origin
+    choices: Choices
+
+    @property
+    def features(self) -> dict[str, Kind]:
+        labels, choices = self.choices.labels, self.choices
+        kept = (name for name in self.train if name not in choices.ignored and not (labels and name == labels.column))
+        return {name: choices.kinds.get(name) or kind_of(self.train[name]) for name in kept}
+
+    def with_label(self, column: str | None) -> Self:
+        """The same tables under another label, with the leaks looked for again."""
+        return replace(self, choices=_first_choices(self.train, column))._checked()
+
+    def with_columns(self, keep: Sequence[str] = (), ignore: Sequence[str] = ()) -> Self:
+        """Overrule which columns are features."""
+        found = match_names([*keep, *ignore], self.train.columns)
+        if unknown := [name for name in [*keep, *ignore] if name not in found]:
+            raise UserError(f"There is no column {quoted(unknown)}. The columns are {quoted(self.train.columns, 100)}.")
+        if self.choices.labels and self.choices.labels.column in found.values():
+            raise UserError(f"'{self.choices.labels.column}' is the label. Choose another label first.")
+        kept = {found[name] for name in keep}
+        ignored = {name: reason for name, reason in self.choices.ignored.items() if name not in kept}
+        overruled = self.choices.overruled | {name: why for name, why in self.choices.ignored.items() if name in kept}
+        for name in map(found.__getitem__, ignore):
+            ignored.setdefault(name, overruled.pop(name, BY_CHOICE))
+        return self.with_choices(
+            ignored=ignored, overruled={name: why for name, why in overruled.items() if why != BY_CHOICE}
+        )
+
+    def with_classes(self, **changes: Any) -> Self:
+        """Change the label rule's `normal`, `merged` or `left_out`."""
+        if self.choices.labels is None:
+            raise UserError("Choose the label column first.")
+        labels = Labels(**{**dict(self.choices.labels), **changes})
+        known = list(labels.model_copy(update={"merged": {}, "left_out": []}).classes(self.train).categories)
+        if (normal := changes.get("normal")) and normal != self.choices.labels.normal:
+            if (normal := {label_key(name): name for name in known}.get(label_key(normal))) is None:
+                raise UserError(f"There is no class '{changes['normal']}'. The classes are {quoted(known, 100)}.")
+            labels = labels.model_copy(update={"normal": normal})
+        if labels.normal in labels.merged:
+            raise UserError(f"The normal class, {labels.normal}, cannot be merged away. Merge others into it.")
+        notes = self.choices.notes if labels.normal == self.choices.labels.normal else []
+        return self.with_choices(labels=labels, notes=notes)
+
+    def with_choices(self, **changes: Any) -> Self:
+        return replace(self, choices=Choices(**{**dict(self.choices), **changes}))._checked()
+
+    def _checked(self) -> Self:
+        if self.choices.split == "by-file" and not set() < set(self.choices.test_parts) < set(
+            range(len(self.origin.parts))
+        ):
+            raise UserError("To split by file, choose some of the files as test files, but not all.")
+        check_kinds(self.train, self.features, "The training file")
+        if self.test is None:
+            return self
+        file, labels = self.origin.test_parts[0].name, self.choices.labels
+        if missing := [name for name in self.features if name not in self.test]:
+            raise UserError(f"The test file {file} lacks {quoted(missing)}, which the training file has.")
+        check_kinds(self.test, self.features, f"The test file {file}")
+        if labels and (labels.column not in self.test or labels.classes(self.test).isna().all()):
+            raise UserError(
+                f"The test file {file} has no labels in a column '{labels.column}', so nothing can be scored on it. "
+                "Train without it, then give it to the model for verdicts."
+            )
+        if labels and (count := len(labels.classes(self.test).categories)) > MAX_CLASSES:
+            raise UserError(f"The test file {file} has {count:,} classes; the limit is {MAX_CLASSES}.")
+        return self
+
+
+def load_dataset(
+    train: File | Sequence[File] | pd.DataFrame,
+    test: File | Sequence[File] | pd.DataFrame | None = None,
+    *,
+    label: str | None = None,
+) -> Dataset:
+    """Read a training file (or several, or a data frame) and an optional test file, and leave out what leaks."""
+    first, second = _table(train), None if test is None else _table(test)
+    notes = first.notes + (second.notes if second else [])
+    sizes = len(first.frame), len(second.frame) if second else 0
+    if second and layout_of(first.frame.columns) is UNSW and sizes == (UNSW_TEST.rows, UNSW_TRAINING_ROWS):
+        first, second = second, first
+        notes.append("UNSW-NB15's training and test files were under each other's names, and have been swapped back.")
+    choices = _first_choices(first.frame, label)
+    origin = Origin(parts=first.parts, test_parts=second.parts if second else [], notes=notes)
+    if second:
+        second.frame.columns = spellings_for(second.frame, list(first.frame), choices.labels)
+    return Dataset(first.frame, second.frame if second else None, origin, choices)._checked()
+
+
+def spellings_for(frame: pd.DataFrame, columns: Sequence[str], labels: Labels | None) -> list[str]:
+    """Another file's column names, spelled as the training file spells them."""
+    answers = [name for name in (labels.column, labels.flag) if name] if labels else []
+    renamed = {own: name for name, own in match_names([*columns, *answers], frame.columns).items()}
+    if labels and labels.column not in renamed.values():
+        # NSL-KDD's label is `label`, `class`, `labels` or `attack`, depending on who added the header.
+        own = find_labels(frame, None, [])
+        if own and own.column not in renamed:
+            renamed[own.column] = labels.column
+    return [renamed.get(name, name) for name in frame]
+
+
+def check_kinds(frame: pd.DataFrame, features: dict[str, Kind], what: str) -> dict[str, int]:
+    """Count stray words where numbers were learned. Mostly words would give a wrong score in silence, so refuse."""
+    counts = {}
+    for name in (name for name, kind in features.items() if kind == "number" and frame[name].dtype != float):
+        words = frame[name][frame[name].notna() & pd.isna(as_numbers(frame[name]))]
+        if len(words) > max(1, len(frame) // 2):
+            raise UserError(f"{what} has words such as '{words.iloc[0]}' in '{name}', which should be numbers.")
+        counts[name] = len(words)
+    return counts
+
+
+def _table(given: File | Sequence[File] | pd.DataFrame) -> Table:
+    if isinstance(given, pd.DataFrame):
+        return table_of(given)
+    return read_table([given] if isinstance(given, File) else given)
+
+
+def _first_choices(frame: pd.DataFrame, label: str | None) -> Choices:
+    notes: list[str] = []
+    labels = find_labels(frame, label, notes)
+    return Choices(labels=labels, ignored=columns_to_ignore(frame, labels), notes=notes)

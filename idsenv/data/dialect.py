@@ -1,0 +1,124 @@
+"""How a text file is laid out, read off its first lines: separator, header and decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+from idsenv.data.cells import DecimalMark, decimal_mark, is_gap, looks_like_number
+from idsenv.data.layouts import names_for_headerless
+from idsenv.errors import UserError
+
+_SAMPLE_ROWS = 300
+_SAMPLE_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    names: list[str]
+    first_line: int  # lines before the first record
+    separator: str = ","
+    quote: str = '"'
+    decimal: DecimalMark = "."
+    comment: str = "#"
+    notes: tuple[str, ...] = ()
+
+
+def find_dialect(lines: list[str]) -> Dialect:
+    first = next((line.strip().lower() for line in lines if line.strip() and not line.startswith("%")), "")
+    if first.startswith("@relation"):
+        return _arff(lines)
+    if first.startswith(("#separator", "#fields")):
+        return _zeek(lines)
+    if first.startswith("<"):
+        raise UserError("It is a web page or an XML file, not a table. Download the raw data file.")
+    return _delimited(lines)
+
+
+def _arff(lines: list[str]) -> Dialect:
+    end = next((number for number, line in enumerate(lines, 1) if line.strip().lower() == "@data"), None)
+    if end is None:
+        raise UserError("The ARFF file has no @data line, so it is truncated.")
+    if next((line for line in lines[end:] if line.strip()), "").startswith("{"):
+        raise UserError("It is sparse ARFF. Save it as ordinary ARFF or as CSV.")
+    found = (re.match(r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)""", line, re.IGNORECASE) for line in lines[:end])
+    records = "".join(lines[end : end + _SAMPLE_ROWS])
+    quote = '"' if records.count('"') > records.count("'") else "'"
+    return Dialect([match[1].strip("'\"") for match in found if match], end, quote=quote, comment="%")
+
+
+def _zeek(lines: list[str]) -> Dialect:
+    fields = next((line for line in lines if line.startswith("#fields")), None)
+    if fields is None:
+        raise UserError("The Zeek log has no #fields line, so it is truncated.")
+    end = next((number for number, line in enumerate(lines) if line.strip() and not line.startswith("#")), len(lines))
+    return Dialect(fields.strip().split("\t")[1:], end, separator="\t", quote="")
+
+
+def _delimited(lines: list[str]) -> Dialect:
+    samples = {separator: _rows(lines, separator) for separator in ("\t", ";", "|", ",")}
+    if all(_width(rows)[1] < 2 for rows in samples.values()):
+        samples = {" ": _rows(lines, " ")}
+    separator = max(samples, key=lambda candidate: _width(samples[candidate]))
+    rows = samples[separator]
+    agreement, width = _width(rows)
+    if width < 2 or agreement < (0.9 if separator == " " else 0.5):
+        raise UserError("It is not a table: its lines do not split into the same columns.")
+
+    start = _first_table_row([row for _, row in rows], width)
+    first, records = rows[start][1], [row for _, row in rows[start + 1 :] if len(row) == width]
+    notes = (f"Skipped {start} line(s) above the table, from '{rows[0][1][0][:60]}'.",) if start else ()
+    decimal = decimal_mark(islice((cell for row in [first, *records] for cell in row), _SAMPLE_CELLS), separator)
+    is_numbered = width > 2 and first[-3:] in ([str(n) for n in range(end - 3, end)] for end in (width - 1, width))
+    is_numbered = is_numbered and first[1] in ("0", "1")
+    if is_numbered or not _is_header(first, records):
+        has_index = is_numbered and not first[0]
+        holds_words = [not any(map(looks_like_number, column)) for column in zip(*(records or [first]), strict=True)]
+        names = [""] * has_index + names_for_headerless(holds_words[has_index:])
+        first_line = rows[start][0] if is_numbered else rows[start][0] - 1
+        return Dialect(names, first_line, separator, decimal=decimal, notes=notes)
+    if any(cell.strip() for row in [first, *records] for cell in row[min(len(first), width) :]):
+        raise UserError(f"The header has {len(first)} names but the rows have {width} fields, so they do not match.")
+    return Dialect([*first, *[""] * width][:width], rows[start][0], separator, decimal=decimal, notes=notes)
+
+
+def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    """The first rows that hold anything, each with the number of its last line."""
+    reader = csv.reader(lines, delimiter=separator)
+    try:
+        return list(islice(((reader.line_num, row) for row in reader if "".join(row).strip()), _SAMPLE_ROWS))
+    except csv.Error:  # a stray quote under the wrong separator swallows the rest
+        return []
+
+
+def _width(rows: list[tuple[int, list[str]]]) -> tuple[float, int]:
+    """How many of the rows that split at all agree on a width, and that width."""
+    widths = Counter(len(row) for _, row in reversed(rows) if len(row) > 1)
+    if widths.total() * 3 < len(rows) or not widths:
+        return 0.0, 1
+    width, count = widths.most_common(1)[0]
+    return round(count / max(widths.total(), len(rows) - 5), 1), width
+
+
+def _first_table_row(rows: list[list[str]], width: int) -> int:
+    """Skip titles and comments, which fill few of the columns."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = sorted(filled)[len(filled) // 2]
+    for number, row in enumerate(rows):
+        is_comment = row[0].startswith("#") and len(row) != width
+        header_follows = number + 2 < len(rows) and filled[number] < filled[number + 1] >= width - 1
+        is_title = header_follows and _is_header(rows[number + 1], rows[number + 2 :], certain=True)
+        if filled[number] * 2 > usual and not (is_comment or is_title):
+            return number
+    return 0
+
+
+def _is_header(row: list[str], records: list[list[str]], certain: bool = False) -> bool:
+    """A header has words above the columns that hold numbers."""
+    columns = zip(row, zip(*records[:20], strict=False), strict=False)
+    above_numbers = [cell for cell, column in columns if sum(map(looks_like_number, column)) * 2 > len(column)]
+    if not above_numbers:
+        return not certain and sum(map(looks_like_number, row)) * 2 < len(row)
+    words = sum(not looks_like_number(cell) and not is_gap(cell) for cell in above_numbers)
+    return words > sum(map(looks_like_number, above_numbers))

@@ -1,0 +1,79 @@
+"""From the cells of a label column to class names."""
+
+import re
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from idsenv.data.cells import as_words
+
+MAX_CLASSES = 200
+NORMAL_WORDS = frozenset([
+    "normal", "benign", "benigntraffic", "benign traffic", "normal traffic", "legitimate", "legit", "no attack",
+    "non attack", "not attack", "clean", "good", "background",
+])  # fmt: skip
+UNNAMED_ATTACK = "Unnamed attack"
+
+
+def label_key(label: str) -> str:
+    """Labels that differ only by case, spacing, a trailing dot or the kind of dash are one label."""
+    return re.sub(r"(?<=\w)(?:ï¿½|[\s_\-–—\x96\ufffd])+(?=\w)", " ", label.strip().rstrip(". ")).casefold()
+
+
+class Labels(BaseModel):
+    """The rule that gives each record its class. A model carries it, to score new files the same way."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    column: str
+    normal: str | None
+    spellings: dict[str, str] = {}  # label key -> class
+    blank: str | None = None  # the class of a record whose label is empty
+    flag: str | None = None  # a column that says whether such a record is normal after all
+    flag_normal: str | None = None
+    merged: dict[str, str] = {}
+    left_out: list[str] = []
+    attack: str | None = None  # for the binary task: the one class of every attack
+
+    def for_alarms(self, attack: str) -> Self:
+        return self.model_copy(update={"attack": attack})
+
+    def class_of(self, label: str) -> str | None:
+        key = label_key(label)
+        known = next((self.spellings[k] for k in (key, key.removesuffix("s"), key + "s") if k in self.spellings), None)
+        return self._final(known or (self.normal if key in NORMAL_WORDS else None) or label.rstrip(". ") or label)
+
+    def classes(self, frame: pd.DataFrame) -> pd.Categorical:
+        """Each record's class; a gap if it has none or its class is left out."""
+        words = as_words(frame[self.column])
+        one_spelling = {label_key(label): label for label in sorted(words.categories, reverse=True)}
+        labels = [one_spelling[label_key(label)] for label in words.categories]
+        names = [*map(self.class_of, labels), self._final(UNNAMED_ATTACK), self._final(self.blank)]
+        codes = words.codes.astype(np.int32)
+        if self.flag in frame and (codes < 0).any():
+            flag = as_words(frame[self.flag])
+            says_attack = np.array([label_key(value) != self.flag_normal for value in flag.categories] + [False])
+            codes[(codes < 0) & says_attack[flag.codes]] = -2
+        merged, distinct = pd.factorize(np.array(names, dtype=object), sort=True)
+        return pd.Categorical.from_codes(merged[codes], pd.Index(distinct, dtype="str")).remove_unused_categories()
+
+    def names(self, frame: pd.DataFrame) -> pd.Categorical:
+        """Each record's own label, which for NSL-KDD is the attack's name rather than its class."""
+        words = as_words(frame[self.column])
+        merged, distinct = pd.factorize(words.categories.str.rstrip(". ").str.lower())
+        return pd.Categorical.from_codes(np.append(merged, -1)[words.codes], distinct)
+
+    def _final(self, name: str | None) -> str | None:
+        if name is None or name in self.left_out:
+            return None
+        name = self.merged.get(name, name)
+        return self.attack if self.attack and name != self.normal else name
+
+
+def class_counts(classes: pd.Categorical, normal: str | None = None) -> dict[str, int]:
+    """Records per class, in the order used everywhere: normal first, then the largest."""
+    counts = np.bincount(classes.codes.astype(np.int64) + 1, minlength=len(classes.categories) + 1)[1:]
+    present = [(str(name), int(count)) for name, count in zip(classes.categories, counts, strict=True) if count]
+    return dict(sorted(present, key=lambda item: (item[0] != normal, -item[1], item[0])))

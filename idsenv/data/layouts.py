@@ -1,0 +1,121 @@
+"""Well-known datasets as small tables of facts. They are recognised by content, never by file name."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    columns: tuple[str, ...]
+    optional: int = 0  # how many of the last columns a file may lack
+    words: tuple[str, ...] = ()  # columns that hold words, which tell a headerless file's layout
+    has_flag: bool = False  # whether it ends in an attack category and a label of 0 or 1
+    families: dict[str, str] = field(default_factory=dict)  # class -> the labels that belong to it
+    citation: str = ""
+
+
+@dataclass(frozen=True)
+class OfficialTest:
+    """A published test file. The fingerprint is of its records, so a re-saved copy is still known."""
+
+    title: str
+    rows: int
+    fingerprint: int
+
+
+KDD = Layout(
+    name="NSL-KDD or KDD Cup 99",
+    columns=(
+        "duration", "protocol_type", "service", "flag", "src_bytes", "dst_bytes", "land", "wrong_fragment", "urgent",
+        "hot", "num_failed_logins", "logged_in", "num_compromised", "root_shell", "su_attempted", "num_root",
+        "num_file_creations", "num_shells", "num_access_files", "num_outbound_cmds", "is_host_login",
+        "is_guest_login", "count", "srv_count", "serror_rate", "srv_serror_rate", "rerror_rate", "srv_rerror_rate",
+        "same_srv_rate", "diff_srv_rate", "srv_diff_host_rate", "dst_host_count", "dst_host_srv_count",
+        "dst_host_same_srv_rate", "dst_host_diff_srv_rate", "dst_host_same_src_port_rate",
+        "dst_host_srv_diff_host_rate", "dst_host_serror_rate", "dst_host_srv_serror_rate", "dst_host_rerror_rate",
+        "dst_host_srv_rerror_rate", "label", "difficulty",
+    ),
+    optional=2,
+    words=("protocol_type", "service", "flag"),
+    families={
+        "Normal": "normal",
+        "DoS": "apache2 back land mailbomb neptune pod processtable smurf teardrop udpstorm",
+        "Probe": "ipsweep mscan nmap portsweep saint satan",
+        "R2L": "ftp_write guess_passwd imap multihop named phf sendmail snmpgetattack snmpguess spy warezclient "
+               "warezmaster worm xlock xsnoop",
+        "U2R": "buffer_overflow httptunnel loadmodule perl ps rootkit sqlattack xterm",
+    },
+    citation='Tavallaee, Bagheri, Lu and Ghorbani, "A Detailed Analysis of the KDD CUP 99 Data Set", CISDA 2009',
+)  # fmt: skip
+
+_UNSW_CITATION = "Moustafa and Slay, UNSW-NB15, MilCIS 2015"
+_UNSW_FAMILIES = {"Backdoor": "backdoors"}
+
+UNSW = Layout(
+    name="UNSW-NB15",
+    columns=(
+        "id", "dur", "proto", "service", "state", "spkts", "dpkts", "sbytes", "dbytes", "rate", "sttl", "dttl",
+        "sload", "dload", "sloss", "dloss", "sinpkt", "dinpkt", "sjit", "djit", "swin", "stcpb", "dtcpb", "dwin",
+        "tcprtt", "synack", "ackdat", "smean", "dmean", "trans_depth", "response_body_len", "ct_srv_src",
+        "ct_state_ttl", "ct_dst_ltm", "ct_src_dport_ltm", "ct_dst_sport_ltm", "ct_dst_src_ltm", "is_ftp_login",
+        "ct_ftp_cmd", "ct_flw_http_mthd", "ct_src_ltm", "ct_srv_dst", "is_sm_ips_ports", "attack_cat", "label",
+    ),
+    optional=2,
+    words=("proto", "state"),
+    has_flag=True,
+    families=_UNSW_FAMILIES,
+    citation=_UNSW_CITATION,
+)  # fmt: skip
+
+UNSW_RAW = Layout(
+    name="raw UNSW-NB15",
+    columns=(
+        "srcip", "sport", "dstip", "dsport", "proto", "state", "dur", "sbytes", "dbytes", "sttl", "dttl", "sloss",
+        "dloss", "service", "Sload", "Dload", "Spkts", "Dpkts", "swin", "dwin", "stcpb", "dtcpb", "smeansz",
+        "dmeansz", "trans_depth", "res_bdy_len", "Sjit", "Djit", "Stime", "Ltime", "Sintpkt", "Dintpkt", "tcprtt",
+        "synack", "ackdat", "is_sm_ips_ports", "ct_state_ttl", "ct_flw_http_mthd", "is_ftp_login", "ct_ftp_cmd",
+        "ct_srv_src", "ct_srv_dst", "ct_dst_ltm", "ct_src_ltm", "ct_src_dport_ltm", "ct_dst_sport_ltm",
+        "ct_dst_src_ltm", "attack_cat", "Label",
+    ),
+    optional=2,
+    words=("proto", "state"),
+    has_flag=True,
+    families=_UNSW_FAMILIES,
+    citation=_UNSW_CITATION,
+)  # fmt: skip
+
+LAYOUTS = (KDD, UNSW, UNSW_RAW)
+
+UNSW_TRAINING_ROWS = 175_341
+UNSW_TEST = OfficialTest("UNSW-NB15 testing set", 82_332, 5339388428577762182)
+OFFICIAL_TESTS = (
+    OfficialTest("KDDTest+", 22_544, 5293440459203648062),
+    OfficialTest("KDDTest-21", 11_850, 11429123163675075373),
+    UNSW_TEST,
+)
+
+
+def name_key(name: str) -> str:
+    """Column names that differ only by case, spaces or underscores are one name."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def layout_of(names: Iterable[str]) -> Layout | None:
+    """The layout whose columns a file has, give or take a few."""
+    keys = set(map(name_key, names))
+    shares = {layout.name: sum(name_key(c) in keys for c in layout.columns) / len(layout.columns) for layout in LAYOUTS}
+    best = max(LAYOUTS, key=lambda layout: shares[layout.name])
+    return best if shares[best.name] >= 0.85 else None
+
+
+def names_for_headerless(holds_words: Sequence[bool]) -> list[str]:
+    """Column names for a file without a header, from its width and from where it has words."""
+    width = len(holds_words)
+    for layout in LAYOUTS:
+        if 0 <= len(layout.columns) - width <= layout.optional:
+            names = list(layout.columns[:width])
+            if all(holds_words[names.index(name)] for name in layout.words):
+                return names
+    return [f"column_{number}" for number in range(1, width + 1)]

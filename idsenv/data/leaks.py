@@ -1,0 +1,178 @@
+"""Columns that would hand the agent its answer, and real features that nearly do."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from idsenv.data.cells import IPV4, as_words
+from idsenv.data.find_label import is_label_name
+from idsenv.data.labels import MAX_CLASSES, NORMAL_WORDS, Labels, label_key
+from idsenv.data.layouts import KDD, layout_of
+from idsenv.data.table import match_names
+
+ROW_NUMBER = "a row number or identifier"
+ADDRESS = "an address, which names a machine rather than its behaviour"
+TIME = "a timestamp, which tells when each attack was staged"
+BOOKKEEPING = "bookkeeping of the dataset, not part of the traffic"
+OTHER_LABEL = "another spelling or coding of the label"
+EMPTY = "empty"
+
+# Matched against a name's words, so `id` is found in `pkSeqID` and `flow_id` but not in `idle` or `valid`.
+_SIDE = r"(src|dst|source|destination|dest|orig|resp|client|server|s|d)"
+_BY_NAME = {
+    ADDRESS: rf"(ip(v ?[46])? ?|eth )?{_SIDE} ?(ip|addr|mac|oui|ip addr|host)(ess|ress)?|id (orig|resp) h"
+    rf"|(ip|mac)( ?address| addr| {_SIDE})?",
+    TIME: r"(.* )?(time ?stamp|date ?time|date|epoch)|ts|time|[sle]time|(start|end|last|frame|event) ?time"
+    r"|(first|last) (seen|switched)|flow (start|end)( \w*seconds)?",
+    ROW_NUMBER: r"unnamed \d+( \d+)?|index( level \d+)?|level 0|idx|no|seq|[ug]?uids?"
+    r"|(row|record|line|sample|serial)( ?(no|num|number))?"
+    r"|((flow|row|record|src|session|conn|connection|event|sample|pk seq|community|stream|packet) ?)?id",
+    BOOKKEEPING: r"difficulty( level| score)?|(source )?file( ?name)?|dataset|fold|split|is (train|test)"
+    r"|attempted category|last flag|success pred|num learners",
+}
+_BY_CONTENT = {
+    ADDRESS: rf"{IPV4}([:/]\d+)?|([0-9a-f]{{2}}[:-]){{5}}[0-9a-f]{{2}}|[0-9a-f]{{0,4}}(:[0-9a-f]{{0,4}}){{3,7}}"
+    r"|[0-9a-f:]*::[0-9a-f:]*",
+    TIME: r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d\d(\d\d)?|[a-z]{3,9} \d\d?,? \d{4})"
+    r"([ t,].*)?|\d\d?:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?",
+}
+_ROWS_PER_CLASS = 5000
+_ENOUGH_ROWS = 10  # fewer rows than this can agree with the label by chance
+
+
+class Evidence:
+    """A sample that has every class, with weights that restore the classes' true sizes."""
+
+    def __init__(self, frame: pd.DataFrame, labels: Labels) -> None:
+        classes = labels.model_copy(update={"merged": {}, "left_out": []}).classes(frame)
+        sizes = np.bincount(classes.codes.astype(np.int64) + 1)
+        chance = np.minimum(1, _ROWS_PER_CLASS / np.maximum(sizes, 1))
+        chance[0] = 0
+        self.rows = np.flatnonzero(np.random.default_rng(0).random(len(frame)) < chance[classes.codes + 1])
+        self.classes = classes.codes[self.rows].astype(np.int64)
+        self.weights = 1 / chance[self.classes + 1]
+        self.is_attack = np.asarray(classes[self.rows] != labels.normal)
+        self.names = labels.names(frame).codes[self.rows].astype(np.int64) + 1
+        self.class_keys = {key for key in labels.spellings if not key[-1:].isdigit()} | NORMAL_WORDS
+
+
+def columns_to_ignore(frame: pd.DataFrame, labels: Labels | None) -> dict[str, str]:
+    """Every column that must not be a feature, with the reason."""
+    evidence = Evidence(frame, labels) if labels else None
+    difficulty = _difficulty_columns(frame)
+    ignored = {}
+    for name, column in frame.items():
+        if labels and name == labels.column:
+            continue
+        by_content = _by_content(column) or (BOOKKEEPING if name in difficulty else None)
+        reason = EMPTY if by_content == EMPTY else _by_name(name) or by_content
+        if is_label_name(name) or (not reason and evidence and _codes_the_label(column, evidence)):
+            reason = OTHER_LABEL
+        if reason:
+            ignored[name] = reason
+    return ignored
+
+
+def strong_features(frame: pd.DataFrame, features: list[str], labels: Labels) -> list[str]:
+    """A note for each feature that alone is right over 99% of the time, on rows that its rule was not made from."""
+    evidence = Evidence(frame, labels)
+    if len(evidence.rows) < 2 * _ENOUGH_ROWS:
+        return []
+    fit, check = slice(0, None, 2), slice(1, None, 2)
+    answers = {"the class": evidence.classes, "attack or normal": evidence.is_attack.astype(np.int64)}
+    notes = []
+    for name in features:
+        values = frame[name].iloc[evidence.rows]
+        groups = _ranges(values.to_numpy(), evidence) if values.dtype == float else values.cat.codes.to_numpy() + 1
+        for what, answer in answers.items():
+            votes = np.zeros((groups.max() + 1, answer.max() + 1))
+            np.add.at(votes, (groups[fit], answer[fit]), evidence.weights[fit])
+            accuracy = np.average(votes.argmax(axis=1)[groups[check]] == answer[check], weights=evidence.weights[check])
+            if accuracy > 0.99 >= votes.sum(axis=0).max() / votes.sum():
+                notes.append(
+                    f"'{name}' alone tells {what} for {accuracy:.1%} of records. It stays in as a real feature; "
+                    "leave it out if it only reflects how the data was staged."
+                )
+                break
+    return notes
+
+
+def _difficulty_columns(frame: pd.DataFrame) -> list[str]:
+    """NSL-KDD's last field, under whatever name: how many of 21 classifiers got the record right."""
+    if layout_of(frame.columns) is not KDD:
+        return []
+    own = match_names(KDD.columns, frame.columns).values()
+    others = [name for name in frame if name not in own and frame[name].dtype == float]
+    return [name for name in others if frame[name].isin(range(22)).all() and frame[name].median() > 10]
+
+
+def _ranges(numbers: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """Numbers grouped by quantile, and at each class's ends, which is where a threshold would fall."""
+    filled = np.nan_to_num(numbers, nan=-np.finfo(float).max)
+    seen = pd.Series(filled[::2]).groupby(evidence.classes[::2]).agg(["min", "max"])
+    quantiles = np.sort(filled[::2])[:: max(5, len(filled) // 256)]
+    return np.searchsorted(np.unique([*quantiles, *seen["min"], *seen["max"]]), filled, side="right")
+
+
+def _by_name(name: str) -> str | None:
+    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+    return next((reason for reason, pattern in _BY_NAME.items() if re.fullmatch(pattern, words)), None)
+
+
+def _by_content(column: pd.Series) -> str | None:
+    values = column.iloc[:: len(column) // 5000 + 1].dropna()
+    if values.empty:
+        return None if column.notna().any() else EMPTY
+    if column.dtype != float:
+        spellings = values.iloc[:: len(values) // 200 + 1].astype("str").str.lower()
+        for reason, pattern in _BY_CONTENT.items():
+            if spellings.str.fullmatch(pattern).mean() > 0.8:
+                return reason
+        return ROW_NUMBER if len(values) >= 20 and column.cat.categories.size > 0.9 * column.count() else None
+    numbers = values.to_numpy()
+    if len(numbers) < 2 * _ENOUGH_ROWS or not np.isfinite(numbers).all():
+        return None
+    low, high = numbers.min(), numbers.max()
+    if any(0.8e9 * unit < low < high < 2.2e9 * unit and high - low < 3e8 * unit for unit in (1, 1e3, 1e6, 1e9)):
+        return TIME  # seconds since 1970, or finer, within ten years of each other
+    is_whole = (numbers % 1 == 0).all()
+    steps = np.diff(numbers)
+    is_distinct = len(np.unique(numbers)) == len(numbers)
+    counts_up = (steps > 0).mean() > 0.97 or (steps < 0).mean() > 0.97
+    counts_rows = is_whole and (counts_up or (is_distinct and high - low < 3 * len(column)))
+    return ROW_NUMBER if counts_rows else None
+
+
+def _codes_the_label(column: pd.Series, evidence: Evidence) -> bool:
+    sample = column.iloc[evidence.rows]
+    codes, distinct = pd.factorize(sample)
+    if not 0 < len(distinct) <= 2 * MAX_CLASSES:
+        return False
+    is_words = column.dtype != float
+    if is_words:
+        keys = as_words(sample).map(label_key, na_action="ignore")
+        if pd.Series(keys).dropna().isin(evidence.class_keys).mean() > 0.5 and len(evidence.class_keys & set(keys)) > 1:
+            return True  # the classes by name, even if it is a model's imperfect guess at them
+        codes = pd.factorize(keys)[0]
+    known = codes >= 0  # a copy with holes is still a copy
+    is_measured = not is_words and not (np.diff(np.sort(distinct)) == 1).all()  # codes count up in ones
+    return any(_mirrors(codes[rows] + 1, evidence, rows, is_measured) for rows in (slice(None), known))
+
+
+def _mirrors(codes: np.ndarray, evidence: Evidence, rows: slice | np.ndarray, is_measured: bool) -> bool:
+    """A coding is fixed by the label, or has one value for normal and others that only attacks have."""
+    if len(codes) - np.bincount(codes).max() < min(_ENOUGH_ROWS, len(evidence.rows) // 4 + 1):
+        return False
+    if _fixes(evidence.classes[rows], codes):
+        return True
+    is_attack = evidence.is_attack[rows]
+    marks_normal = len(np.unique(codes[~is_attack])) == 1 and _fixes(codes, is_attack.astype(np.int64))
+    return marks_normal and (not is_measured or _fixes(evidence.names[rows], codes))
+
+
+def _fixes(cause: np.ndarray, effect: np.ndarray) -> bool:
+    """Whether each value of `cause` always comes with the same value of `effect`."""
+    usual = np.zeros(cause.max() + 1, dtype=effect.dtype)
+    usual[cause] = effect
+    return bool((usual[cause] == effect).all())

@@ -1,0 +1,161 @@
+"""What is in a dataset, worked out once so that pages and `inspect` need not open its tables."""
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from idsenv.data.dataset import Dataset
+from idsenv.data.encoder import MAX_CATEGORIES
+from idsenv.data.identity import Kind, kind_of, official_test, record_keys
+from idsenv.data.labels import Labels, class_counts
+from idsenv.data.layouts import layout_of
+from idsenv.data.leaks import strong_features
+from idsenv.data.split import SMALLEST_SHARED_CLASS, describe_protocol, overlap, why_untrainable
+from idsenv.data.table import quoted
+
+
+class Column(BaseModel):
+    name: str
+    kind: Kind
+    gaps: int
+    infinities: int
+    inputs: int  # how many network inputs it fills, at most
+
+
+class Summary(BaseModel):
+    rows: int
+    label: str | None
+    normal: str | None
+    classes: dict[str, int] = {}
+    features: list[str]
+    ignored: dict[str, str]
+    notes: list[str]
+    columns: list[Column]
+    layout: str | None
+    citation: str | None
+    protocol: str
+    untrainable: str | None = None
+    distinct: dict[str, int] = {}
+    best_accuracy: float | None = None  # the most that conflicting labels allow, on the training file
+    test_rows: int = 0
+    test_classes: dict[str, int] = {}
+    test_also_in_training: int = 0
+    test_only_names: dict[str, int] = {}
+
+    @property
+    def inputs(self) -> int:
+        return sum(column.inputs for column in self.columns)
+
+    def why_untrainable(self, task: str) -> str | None:
+        labels = Labels(column=self.label, normal=self.normal) if self.label else None
+        return why_untrainable(self.classes, labels, len(self.features), task)
+
+
+def summarise(dataset: Dataset) -> Summary:
+    frame, labels, features = dataset.train, dataset.choices.labels, dataset.features
+    layout = layout_of(frame.columns)
+    summary = Summary(
+        rows=len(frame),
+        label=labels.column if labels else None,
+        normal=labels.normal if labels else None,
+        features=list(features),
+        ignored=dataset.choices.ignored,
+        notes=dataset.origin.notes + dataset.choices.notes,
+        columns=[_column(name, column, features.get(name)) for name, column in frame.items()],
+        layout=layout.name if layout else None,
+        citation=layout.citation if layout else None,
+        protocol=describe_protocol(dataset).text,
+        test_rows=0 if dataset.test is None else len(dataset.test),
+    )
+    if labels:
+        keys = record_keys(frame, features)
+        _add_classes(summary, dataset, labels, keys)
+        if dataset.test is not None:
+            _add_test(summary, dataset, labels, keys)
+    summary.notes += [
+        f"'{name}' is a feature by choice, though it was found to be {why}. Scores may be inflated."
+        for name, why in dataset.choices.overruled.items()
+    ]
+    summary.notes += _notes_on_columns(summary, frame)
+    summary.untrainable = summary.why_untrainable("multiclass")
+    if problem := summary.why_untrainable("binary"):
+        summary.notes.append(problem)
+    return summary
+
+
+def _column(name: str, column: pd.Series, kind: Kind | None) -> Column:
+    is_clean = column.dtype == float and np.isfinite(column.to_numpy()).all()
+    gaps = 0 if is_clean else int(column.isna().sum())
+    return Column(
+        name=name,
+        kind=kind or kind_of(column),
+        gaps=gaps,
+        inputs=min(column.nunique(), MAX_CATEGORIES) if kind == "text" else 1 + bool(gaps) if kind else 0,
+        infinities=int(np.isinf(column).sum()) if column.dtype == float and not is_clean else 0,
+    )
+
+
+def _add_classes(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarray) -> None:
+    frame, notes = dataset.train, summary.notes
+    classes = labels.classes(frame)
+    summary.classes = class_counts(classes, labels.normal)
+    labelled = classes.codes >= 0
+    if not labelled.all():
+        why = "have no label, or one that is left out" if labels.left_out else "have no label"
+        notes.append(f"{(~labelled).sum():,} record(s) {why}. They are neither trained on nor scored.")
+    if not labelled.any():
+        return
+    records, distinct_keys = pd.factorize(keys[labelled])
+    pairs, copies = np.unique(records * len(classes.categories) + classes.codes[labelled], return_counts=True)
+    record, code = np.divmod(pairs, len(classes.categories))
+    distinct = dict(zip(classes.categories, np.bincount(code).tolist(), strict=True))
+    summary.distinct = {name: distinct[name] for name in summary.classes}
+    commonest = np.zeros(len(distinct_keys), dtype=np.int64)
+    np.maximum.at(commonest, record, copies)
+    summary.best_accuracy = float(commonest.sum() / len(records))
+
+    if len(distinct_keys) < 0.99 * len(records):
+        notes.append(f"Only {len(distinct_keys):,} of the {len(records):,} records are distinct.")
+    if summary.best_accuracy < 0.999:
+        notes.append(
+            f"Equal records carry different labels, so no model can pass {summary.best_accuracy:.1%} accuracy."
+        )
+    small = [name for name, count in summary.distinct.items() if count < SMALLEST_SHARED_CLASS]
+    if small and not summary.why_untrainable("multiclass"):
+        notes.append(f"Too few distinct records to hold any out, so used for training only: {quoted(small)}.")
+    if official := official_test(frame, labels):
+        notes.append(f"The training file is an official test file ({official.title}), so its scores are not official.")
+    notes += strong_features(frame, summary.features, labels)
+
+
+def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarray) -> None:
+    classes = labels.classes(dataset.test)
+    summary.test_classes = class_counts(classes, labels.normal)
+    summary.test_also_in_training = overlap(dataset, keys)
+    names = class_counts(labels.names(dataset.test)[classes != labels.normal])
+    trained = set(labels.names(dataset.train).categories)
+    summary.test_only_names = {name: count for name, count in names.items() if name not in trained}
+    if unlabelled := int(classes.isna().sum()):
+        summary.notes.append(
+            f"{unlabelled:,} test record(s) have no label, or one that is left out, and are not scored."
+        )
+    if summary.test_also_in_training:
+        summary.notes.append(f"{summary.test_also_in_training:,} record(s) of the test file also occur in training.")
+    if unseen := [name for name in summary.test_classes if name not in summary.classes]:
+        summary.notes.append(
+            f"Only in the test file: {quoted(unseen)}. They are scored, though no agent can name them."
+        )
+
+
+def _notes_on_columns(summary: Summary, frame: pd.DataFrame) -> list[str]:
+    kept = [column for column in summary.columns if column.name in summary.features]
+    found = {
+        "Gaps are filled with the training median and flagged in {}.": [
+            c for c in kept if c.gaps and c.kind == "number"
+        ],
+        "Infinities count as the most extreme finite training value in {}.": [c for c in kept if c.infinities],
+        f"Only the {MAX_CATEGORIES} commonest values get an input of their own in {{}}.": [
+            c for c in kept if c.kind == "text" and frame[c.name].nunique() > MAX_CATEGORIES
+        ],
+    }
+    return [note.format(quoted(column.name for column in columns)) for note, columns in found.items() if columns]

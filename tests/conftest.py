@@ -1,0 +1,83 @@
+import json
+import os
+
+import pytest
+from hypothesis import settings
+
+from idsenv.cli import main
+from idsenv.data import demo_dataset, load_dataset, make_split
+from idsenv.store import Store
+from tests.support import DATA, KDD_TEST, KDD_TRAIN, QUICK, kill_workers
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not DATA.is_dir():
+        pytest.skip("the real datasets are absent; IDSENV_TEST_DATA names their folder")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def nsl_kdd(real_data):
+    return load_dataset(KDD_TRAIN, KDD_TEST)
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return demo_dataset()
+
+
+@pytest.fixture(scope="session")
+def demo_split(demo):
+    return make_split(demo)
+
+
+@pytest.fixture(scope="session")
+def demo_model(demo_split):
+    from idsenv.agent import train
+
+    return train(QUICK.changed({"episodes": 15}), demo_split)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test touches the user's own store."""
+    folder = (tmp_path / "home").resolve()
+    monkeypatch.setenv("IDSENV_HOME", str(folder))
+    yield folder
+    if (folder / "worker.log").exists():
+        kill_workers(folder)
+
+
+@pytest.fixture
+def store(home):
+    return Store(home)
+
+
+@pytest.fixture
+def workspace(store):
+    return store.workspace()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command with --json. Gives its value, or its message when `fails` is true."""
+
+    def run(*arguments, fails=False):
+        code = main([*map(str, arguments), "--json"])
+        out, err = capsys.readouterr()
+        assert code == (2 if fails else 0), err
+        return err if fails else json.loads(out)
+
+    return run

@@ -1,0 +1,117 @@
+"""What many tests share: real data, small synthetic files, and the product's processes."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from idsenv.config import preset
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("IDSENV_TEST_DATA", ROOT.parent / "shared" / "data"))
+KDD_TRAIN, KDD_TEST = DATA / "nsl-kdd" / "KDDTrain+.txt", DATA / "nsl-kdd" / "KDDTest+.txt"
+IDSENV = [sys.executable, "-m", "idsenv"]
+CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUICK = preset(episodes=4, steps_per_episode=20, batch_size=100)
+QUICK_FLAGS = ["--set", "episodes=4", "--set", "steps_per_episode=20", "--set", "batch_size=100"]
+ENDLESS = preset(episodes=100_000)
+
+
+def flows(rows=300, seed=0, classes=("normal", "flood", "scan")):
+    """Synthetic flows whose classes overlap."""
+    rng = np.random.default_rng(seed)
+    code = rng.integers(len(classes), size=rows)
+    return pd.DataFrame(
+        {
+            "seconds": rng.lognormal(code, 0.5).round(4),
+            "bytes": rng.integers(40, 3000, rows) * (code + 1),
+            "port": rng.choice([22, 53, 80, 443], rows),
+            "proto": rng.choice(["tcp", "udp", "icmp"], rows),
+            "label": np.array(classes)[code],
+        }
+    )
+
+
+def saved(frame, path, **options):
+    frame.to_csv(path, **{"index": False, **options})
+    return path
+
+
+def same_weights(first, second):
+    pairs = zip(first.detector.layers, second.detector.layers, strict=True)
+    return all(np.array_equal(a, b) for mine, theirs in pairs for a, b in zip(mine, theirs, strict=True))
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.03)
+    return result
+
+
+def environment(home):
+    return os.environ | {"IDSENV_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"}
+
+
+def command(home, *arguments):
+    """Run the command line in a process of its own, and return what it prints with --json."""
+    done = subprocess.run([*IDSENV, *map(str, arguments), "--json"], env=environment(home), capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return json.loads(done.stdout)
+
+
+def workers(home):
+    every = psutil.process_iter(["cmdline"])
+    return [process for process in every if {"idsenv.worker", str(home)} <= set(process.info["cmdline"] or ())]
+
+
+def kill_workers(home):
+    for process in workers(home):
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def status_of(url, **headers):
+    try:
+        with urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=10) as response:
+            return response.status
+    except urllib.error.HTTPError as error:
+        return error.code
+    except OSError:
+        return None
+
+
+@contextmanager
+def dashboard(home, *options, start=(*IDSENV, "app", "--port"), port=None, **popen):
+    """A running server. It gains `url`, and `log` for what it printed."""
+    port = port or free_port()
+    home.mkdir(parents=True, exist_ok=True)
+    log = home.parent / f"server-{port}.log"
+    with log.open("w") as file:
+        popen = {"env": environment(home), "stdout": file, "stderr": file, **popen}
+        server = subprocess.Popen([*map(str, start), str(port), *options], **popen)
+    server.url, server.port, server.log = f"http://127.0.0.1:{port}", port, log
+    try:
+        eventually(lambda: server.poll() is not None or status_of(f"{server.url}/_stcore/health"))
+        assert server.poll() is None, log.read_text()
+        yield server
+    finally:
+        server.kill()
+        server.wait()
