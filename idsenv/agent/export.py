@@ -1,0 +1,33 @@
+"""A detector's weights as a stock Stable-Baselines3 DQN, for programs that do not have idsenv."""
+
+import io
+
+import gymnasium
+import numpy as np
+from stable_baselines3 import DQN
+
+from idsenv.agent.dqn import layers_of
+from idsenv.config import RunConfig
+from idsenv.detector import Detector
+from idsenv.env.traffic import spaces_for
+
+
+def stock_dqn_zip(detector: Detector, config: RunConfig) -> bytes:
+    """A fresh DQN that never saw a record, so the file holds no training rows and names none of our classes."""
+    shape = gymnasium.Env[np.ndarray, np.int64]()
+    shape.observation_space, shape.action_space = spaces_for(detector.encoder.width, len(detector.classes))
+    stock = DQN(
+        "MlpPolicy",
+        shape,
+        learning_rate=config.learning_rate,
+        buffer_size=10_000,
+        gamma=config.gamma,
+        policy_kwargs={"net_arch": detector.hidden},
+        device="cpu",
+    )
+    for network in (stock.q_net, stock.q_net_target):
+        for own, trained in zip(layers_of(list(network.parameters())), detector.layers, strict=True):
+            own[0][:], own[1][:] = trained
+    file = io.BytesIO()
+    stock.save(file)
+    return file.getvalue()

@@ -1,0 +1,9 @@
+"""A trained model as users hold it, in NumPy: verdicts, metrics and the bundle."""
+
+from idsenv.detector.bundle import Model, load_model
+from idsenv.detector.metrics import Score
+from idsenv.detector.model import Detector
+from idsenv.detector.predict import predict_file
+from idsenv.detector.report import Episode, Report
+
+__all__ = ["Detector", "Episode", "Model", "Report", "Score", "load_model", "predict_file"]

@@ -1,0 +1,137 @@
+"""The downloadable model. Only `detector.json` and `weights.npz` are ever read back, and neither can hold code."""
+
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from idsenv import __version__
+from idsenv.data.encoder import Encoder
+from idsenv.data.labels import MAX_CLASSES, Labels
+from idsenv.data.sources import Source, blamed_on
+from idsenv.data.table import File
+from idsenv.detector.bundle_readme import readme
+from idsenv.detector.model import Detector
+from idsenv.detector.network import Layer
+from idsenv.detector.report import Report
+from idsenv.errors import UserError
+from idsenv.files import replacing
+
+FORMAT = 1
+MAX_MEMBER_BYTES = 100_000_000
+_LIBRARIES = ("stable-baselines3", "gymnasium", "torch", "numpy", "pandas")
+
+
+class _Manifest(BaseModel):
+    format: int
+    encoder: Encoder
+    classes: list[str] = Field(min_length=2, max_length=MAX_CLASSES)
+    labels: Labels
+    report: Report
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A detector, how it was trained and scored, and the same weights as a stock DQN."""
+
+    detector: Detector
+    report: Report
+    dqn_zip: bytes | None = None
+
+    def save(self, path: Path | str) -> None:
+        with replacing(Path(path)) as file:
+            file.write(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        detector = self.detector
+        manifest = _Manifest(
+            format=FORMAT,
+            encoder=detector.encoder,
+            classes=detector.classes,
+            labels=detector.labels,
+            report=self.report,
+            versions=_versions(),
+        )
+        arrays: dict[str, np.ndarray] = {}
+        for depth, (weights, biases) in enumerate(detector.layers):
+            arrays |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
+        npz, bundle = io.BytesIO(), io.BytesIO()
+        np.savez(npz, allow_pickle=False, **arrays)
+        with zipfile.ZipFile(bundle, "w") as archive:
+            archive.writestr("README.md", readme(detector, self.report))
+            archive.writestr("detector.json", manifest.model_dump_json(indent=1), zipfile.ZIP_DEFLATED)
+            archive.writestr("weights.npz", npz.getvalue())
+            if self.dqn_zip:
+                archive.writestr("dqn.zip", self.dqn_zip)
+        return bundle.getvalue()
+
+
+def load_model(file: File) -> Model:
+    source = Source.of(file)
+    with blamed_on(source), source.open() as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                manifest = _read_manifest(_member(archive, "detector.json"))
+                arrays = _read_arrays(_member(archive, "weights.npz"))
+            detector = Detector(manifest.encoder, _layers(arrays, manifest), manifest.classes, manifest.labels)
+            return Model(detector, manifest.report)
+        except UserError:
+            raise
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            cause = str(error).splitlines()[0].strip('"')[:200] if str(error) else type(error).__name__
+            raise UserError(f"It is damaged, or is not a model bundle made by idsenv ({cause}).") from None
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"idsenv": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    # Safari unpacks downloads, and zipping the folder again puts the files one level down.
+    name = next((own for own in archive.namelist() if own.endswith(f"/{name}")), name)
+    if archive.getinfo(name).file_size > MAX_MEMBER_BYTES:
+        raise ValueError(f"{name} is too large")
+    return archive.read(name)
+
+
+def _read_manifest(content: bytes) -> _Manifest:
+    values = json.loads(content)
+    if values["format"] > FORMAT:
+        raise UserError(f"It is a bundle of format {values['format']}, made by a newer idsenv. Upgrade idsenv.")
+    return _Manifest.model_validate(values)
+
+
+def _read_arrays(content: bytes) -> dict[str, np.ndarray]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_MEMBER_BYTES:
+            raise ValueError("weights.npz is too large")
+    try:
+        with np.load(io.BytesIO(content), allow_pickle=False) as npz:
+            arrays = {name: np.asarray(npz[name]) for name in npz.files}
+    except MemoryError:
+        raise ValueError("weights.npz claims an impossible size") from None
+    if not all(array.dtype.kind == "f" and np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("its weights are not all finite numbers")
+    return arrays
+
+
+def _layers(arrays: dict[str, np.ndarray], manifest: _Manifest) -> list[Layer]:
+    depths = range(sum(name.startswith("weights_") for name in arrays))
+    layers = [(arrays[f"weights_{depth}"], arrays[f"biases_{depth}"]) for depth in depths]
+    width = manifest.encoder.width
+    for weights, biases in layers:
+        if biases.ndim != 1 or weights.shape != (len(biases), width):
+            raise ValueError("its weights do not fit its encoder")
+        width = len(biases)
+    if not layers or width != len(set(manifest.classes)) or width != len(manifest.classes):
+        raise ValueError("its weights do not fit its classes")
+    return layers

@@ -1,0 +1,75 @@
+"""The README inside a bundle."""
+
+from idsenv.detector.model import Detector
+from idsenv.detector.report import Report
+
+_TEXT = """\
+# Intrusion detector trained with idsenv
+
+A deep Q-network with hidden widths {hidden}. Test accuracy {accuracy:.4f} and macro-F1 {macro_f1:.4f}, from one seed.
+Protocol:
+
+    {protocol}
+
+Its verdicts, by index:
+
+{classes}
+
+The columns it needs:
+
+{columns}
+
+## With idsenv
+
+    idsenv predict THIS_BUNDLE.zip traffic.csv --out verdicts.csv
+
+## With Stable-Baselines3 alone
+
+`DQN.load` unpickles, so only load a `dqn.zip` from someone you trust. The network takes encoded records, which
+`encoder` in `detector.json` describes. Run this in the unpacked bundle, beside a clean `traffic.csv` with a header:
+
+```python
+import json
+
+import numpy as np
+import pandas as pd
+from stable_baselines3 import DQN
+
+with open("detector.json", encoding="utf-8") as file:
+    detector = json.load(file)
+traffic = pd.read_csv("traffic.csv")
+inputs = []
+for item in detector["encoder"]["inputs"]:
+    column = traffic[item["name"]]
+    if item["kind"] == "text":
+        words = column.astype(str).str.strip().str.lower()
+        inputs += [words == category for category in item["categories"]]
+        continue
+    raw = pd.to_numeric(column, errors="coerce").to_numpy(float)
+    x = np.nan_to_num(raw, nan=item["fill"], posinf=item["high"], neginf=item["low"])
+    if detector["encoder"]["scaling"] == "log-standard":
+        x = np.sign(x) * np.log1p(np.abs(x))
+    inputs.append(np.clip((x - item["centre"]) / item["scale"], -10, 10))
+    if item["flags_gaps"]:
+        inputs.append(np.isnan(raw))
+
+actions, _ = DQN.load("dqn.zip").predict(np.column_stack(inputs).astype(np.float32), deterministic=True)
+verdicts = [detector["classes"][action] for action in actions]
+```
+"""
+
+
+def readme(detector: Detector, report: Report) -> str:
+    # Indented lines are code to Markdown, so users' names stay text.
+    return _TEXT.format(
+        hidden=" x ".join(map(str, detector.hidden)),
+        accuracy=report.test.accuracy,
+        macro_f1=report.test.macro_f1,
+        protocol=_one_line(report.protocol.text),
+        classes="\n".join(f"    {index}  {_one_line(name)}" for index, name in enumerate(detector.classes)),
+        columns="\n".join(f"    {_one_line(name)} ({kind})" for name, kind in detector.encoder.features.items()),
+    )
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,102 @@
+"""Every metric, from one confusion matrix."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+FEW_RECORDS = 20
+
+
+class ClassScore(BaseModel):
+    """One class against the rest. A ratio with nothing to divide by is 0."""
+
+    precision: float
+    recall: float
+    f1: float
+    support: int
+    accuracy: float
+    false_alarm_rate: float | None  # None when there are no other records to raise one on
+    matrix: list[list[int]]  # rows are true (this class, the rest); columns are predicted
+
+    @classmethod
+    def of(cls, hits: int, misses: int, false_alarms: int, total: int) -> Self:
+        rest = total - hits - misses
+        return cls(
+            precision=hits / max(hits + false_alarms, 1),
+            recall=hits / max(hits + misses, 1),
+            f1=2 * hits / max(2 * hits + misses + false_alarms, 1),
+            support=hits + misses,
+            accuracy=(total - misses - false_alarms) / max(total, 1),
+            false_alarm_rate=false_alarms / rest if rest else None,
+            matrix=[[hits, misses], [false_alarms, rest - false_alarms]],
+        )
+
+
+class Score(BaseModel):
+    classes: list[str]
+    confusion: list[list[int]]  # rows are true classes
+    accuracy: float
+    macro_f1: float  # over the classes that have true records
+    largest_class_accuracy: float  # the score of always answering the largest class of these records
+    per_class: dict[str, ClassScore]
+    alarm: ClassScore | None  # any attack against normal; None if the data has no normal class
+
+    @classmethod
+    def of(cls, confusion: np.ndarray, classes: list[str], normal: str | None) -> Self:
+        hits, true, predicted = confusion.diagonal().tolist(), confusion.sum(1).tolist(), confusion.sum(0).tolist()
+        total = sum(true)
+        per_class = {
+            name: ClassScore.of(hit, support - hit, said - hit, total)
+            for name, hit, support, said in zip(classes, hits, true, predicted, strict=True)
+        }
+        alarm = None
+        if normal in per_class:
+            (_, false_alarms), (misses, caught) = per_class[normal].matrix
+            alarm = ClassScore.of(caught, misses, false_alarms, total)
+        f1s = [score.f1 for score in per_class.values() if score.support]
+        return cls(
+            classes=classes,
+            confusion=confusion.tolist(),
+            accuracy=sum(hits) / max(total, 1),
+            macro_f1=sum(f1s) / max(len(f1s), 1),
+            largest_class_accuracy=max(true) / max(total, 1),
+            per_class=per_class,
+            alarm=alarm,
+        )
+
+    @property
+    def rare_classes(self) -> list[str]:
+        return [name for name, score in self.per_class.items() if 0 < score.support < FEW_RECORDS]
+
+
+def confusion_matrix(true: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
+    cells = true.astype(np.int64) * n_classes + predicted
+    return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+
+
+class Tally:
+    """Counts verdicts against true classes, a block at a time. A class the model never saw gets its own row."""
+
+    def __init__(self, classes: list[str], normal: str | None) -> None:
+        self._known, self._normal = len(classes), normal
+        self._rows = {name: np.zeros(len(classes), dtype=np.int64) for name in classes}
+
+    def add(self, true: pd.Categorical, verdicts: np.ndarray) -> Self:
+        labelled = true.codes >= 0
+        counts = confusion_matrix(true.codes[labelled], verdicts[labelled], max(self._known, len(true.categories)))
+        for name, row in zip(true.categories, counts[:, : self._known], strict=False):
+            if row.any():
+                self._rows[name] = self._rows.get(name, 0) + row
+        return self
+
+    @property
+    def total(self) -> int:
+        return int(sum(row.sum() for row in self._rows.values()))
+
+    def score(self) -> Score:
+        names = list(self._rows)
+        names[self._known :] = sorted(names[self._known :])
+        confusion = np.pad([self._rows[name] for name in names], ((0, 0), (0, len(names) - self._known)))
+        return Score.of(confusion, names, self._normal)

@@ -1,0 +1,36 @@
+"""A ReLU network's forward pass in NumPy. Acting, targets and every score use this one."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+Layer = tuple[np.ndarray, np.ndarray]  # weights as (outputs, inputs), and biases
+
+_BLOCK_ROWS = 1024
+
+
+def activations(layers: Sequence[Layer], inputs: np.ndarray, masks: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
+    """The inputs, each hidden layer's outputs (times its dropout mask, if given), then the Q-values."""
+    values = [inputs]
+    for depth, (weights, biases) in enumerate(layers):
+        outputs = values[-1] @ weights.T
+        outputs += biases
+        if depth < len(layers) - 1:
+            np.maximum(outputs, np.zeros_like(outputs), out=outputs)  # several times faster than against a scalar
+            if masks:
+                outputs *= masks[depth]
+        values.append(outputs)
+    return values
+
+
+def q_values(layers: Sequence[Layer], inputs: np.ndarray) -> np.ndarray:
+    """In blocks, so that the hidden values stay in cache however many records there are."""
+    if len(inputs) <= _BLOCK_ROWS:
+        return activations(layers, inputs)[-1]
+    starts = range(0, len(inputs), _BLOCK_ROWS)
+    return np.concatenate([activations(layers, inputs[start : start + _BLOCK_ROWS])[-1] for start in starts])
+
+
+def parameter_count(sizes: Sequence[int]) -> int:
+    return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
