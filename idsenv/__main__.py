@@ -1,0 +1,3 @@
+from idsenv.cli import main
+
+raise SystemExit(main())

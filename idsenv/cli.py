@@ -1,0 +1,94 @@
+"""The command line's grammar. Commands import what they need late, so that `--help` answers at once."""
+
+import argparse
+import io
+import os
+import sqlite3
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from idsenv import __version__
+from idsenv.console import say
+from idsenv.errors import UserError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console need not be UTF-8
+    options = _parser().parse_args(arguments)
+    module, function = options.command.split(":")
+    try:
+        return int(getattr(import_module(f"idsenv.commands.{module}"), function)(options) or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on exit
+        return 0
+    except UserError as error:
+        say(f"idsenv: {error}")
+    except MemoryError:
+        say("idsenv: This computer ran out of memory.")
+    except OSError as error:
+        say(f"idsenv: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    except sqlite3.OperationalError as error:
+        say(f"idsenv: The store could not be used: {error}.")
+    except KeyboardInterrupt:
+        say("idsenv: Interrupted.")
+        return 130
+    return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="idsenv", description="Deep Q-learning for network intrusion detection.")
+    parser.add_argument("--version", action="version", version=f"idsenv {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, function: str, text: str, has_json: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text)
+        sub.set_defaults(command=function)
+        if has_json:
+            sub.add_argument("--json", action="store_true", help="print one JSON value; progress goes to stderr")
+        return sub
+
+    app = command("app", "app:app", "open the dashboard", has_json=False)
+    app.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
+
+    inspect = command("inspect", "data:inspect", "show how a file is read, without storing it")
+    inspect.add_argument("files", metavar="FILE", nargs="+")
+    _add_data_options(inspect)
+
+    store = command("import", "data:import_files", "store one or more files as a dataset")
+    store.add_argument("files", metavar="FILE", nargs="+")
+    store.add_argument("--name", help="default: the first file's name")
+    _add_data_options(store)
+
+    train = command("train", "runs:train", "train an agent and score it")
+    _add_run_options(train)
+    train.add_argument("--seed", metavar="N", help="the same as --set seed=N")
+
+    command("runs", "runs:list_runs", "list the runs, newest first")
+
+    export = command("export", "runs:export", "save a run's model bundle")
+    export.add_argument("run", metavar="RUN")
+    export.add_argument("out", metavar="OUT.zip")
+
+    predict = command("predict", "models:predict", "give a verdict on every record of a file")
+    predict.add_argument("model", metavar="MODEL.zip")
+    predict.add_argument("file", metavar="FILE")
+    predict.add_argument("--out", metavar="OUT.csv", required=True)
+    return parser
+
+
+def _add_data_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--test", metavar="FILE", help="a test file; without one, distinct records are held out")
+    parser.add_argument("--label", metavar="COLUMN", help="the label column, if the wrong one or none is found")
+    parser.add_argument("--normal", metavar="CLASS", help="the class of normal traffic")
+    parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="use a column that is left out")
+    parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="leave out a column")
+
+
+def _add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a file, the name of a stored dataset, or demo")
+    _add_data_options(parser)
+    parser.add_argument("--preset", default="recommended", help="recommended, gulmez-2021 or alavizadeh-2022")
+    parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as hidden_ratio=2/3")

@@ -1,0 +1,1 @@
+"""What each command does. `idsenv.cli` holds their arguments."""

@@ -1,0 +1,61 @@
+"""`idsenv inspect` and `idsenv import`, and the DATA argument of other commands."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from idsenv.console import answer, columns
+from idsenv.data import Dataset, Summary, load_dataset, summarise
+from idsenv.data.demo import DEMO, demo_dataset
+from idsenv.errors import UserError
+from idsenv.store import Store, StoredDataset, Workspace
+
+
+def inspect(options: Namespace) -> None:
+    is_demo = options.files == [DEMO] and not Path(DEMO).is_file()
+    summary = summarise(demo_dataset() if is_demo else _read(options.files, options))
+    answer(options.json, summary.model_dump(), lambda: _describe(summary))
+
+
+def import_files(options: Namespace) -> None:
+    stored = Store().workspace().datasets.add(_read(options.files, options), options.name)
+    value = {"name": stored.name, **stored.summary.model_dump()}
+    answer(options.json, value, lambda: [*_describe(stored.summary), f"Stored as '{stored.name}'."])
+
+
+def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
+    """DATA as a stored dataset. A file is stored first, so that its runs show in the dashboard."""
+    if Path(options.data).is_file():
+        return workspace.datasets.add(_read([options.data], options))
+    if (stored := workspace.datasets.find(options.data)) is None:
+        names = ", ".join(dataset.name for dataset in workspace.datasets.all())
+        raise UserError(f"'{options.data}' is neither a file nor a stored dataset. The stored ones are: {names}.")
+    if options.test or options.label or options.normal or options.keep or options.ignore:
+        raise UserError(
+            f"'{stored.name}' is a stored dataset, which has its own test file and choices. "
+            "--test, --label, --normal, --keep and --ignore go with a file."
+        )
+    return stored
+
+
+def _read(files: list[str], options: Namespace) -> Dataset:
+    dataset = load_dataset(files, options.test, label=options.label)
+    if options.normal:
+        dataset = dataset.with_classes(normal=options.normal)
+    return dataset.with_columns(keep=options.keep, ignore=options.ignore)
+
+
+def _describe(summary: Summary) -> Iterator[str]:
+    yield f"{summary.rows:,} records" + (f" in the {summary.layout} layout" if summary.layout else "")
+    if summary.label:
+        yield f"Label: {summary.label}. Normal class: {summary.normal or 'none'}. Test: {summary.protocol}."
+        names = summary.classes | summary.test_classes
+        counts = {"records": summary.classes, "distinct": summary.distinct, "in test file": summary.test_classes}
+        counts = {title: count for title, count in counts.items() if count}
+        rows = ([name, *(f"{count.get(name, 0):,}" for count in counts.values())] for name in names)
+        yield from columns([["class", *counts], *rows])
+    yield f"{len(summary.features)} features: {', '.join(summary.features)}"
+    if summary.ignored:
+        yield "Left out:"
+        yield from columns(summary.ignored.items())
+    yield from (f"Note: {note}" for note in summary.notes)

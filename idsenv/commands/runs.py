@@ -1,0 +1,133 @@
+"""`idsenv train`, `runs` and `export`."""
+
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import TypeVar
+
+from idsenv.commands.data import dataset_for
+from idsenv.config import RunConfig, preset
+from idsenv.console import answer, columns, say
+from idsenv.detector import Episode, Score
+from idsenv.errors import UserError
+from idsenv.files import replacing
+from idsenv.store import Claim, Run, Store
+
+T = TypeVar("T")
+
+
+def train(options: Namespace) -> int:
+    config = config_from(options).changed({} if options.seed is None else {"seed": options.seed})
+    store = Store()
+    workspace = store.workspace()
+    dataset = dataset_for(workspace, options)
+    with store.database.transaction():  # claimed as it is queued, so it lives and dies with this process
+        run = workspace.runs.submit(dataset, config)
+        claim = store.queue.claim(only=run.id)
+    assert claim is not None
+    return do_here(store, claim, options)
+
+
+def do_here(store: Store, claim: Claim, options: Namespace) -> int:
+    run, said = claim.run, time.monotonic()
+
+    def progress(episode: Episode) -> None:
+        nonlocal said
+        if time.monotonic() - said > 1:
+            said = time.monotonic()
+            say(
+                f"episode {episode.number}/{run.config.episodes}  reward {episode.reward:.3f}  "
+                f"loss {episode.loss:.4f}  validation accuracy {episode.validation.accuracy:.4f}"
+            )
+
+    def work() -> Exception | None:
+        from idsenv.worker.jobs import do_job
+
+        return do_job(store, claim, progress)
+
+    say(f"Run {run.id} on {run.dataset}")
+    error, interrupted = until_done(work, lambda: store.workspace().runs.stop(run))
+    if options.json or not error:
+        answer(options.json, claim.run.as_json(), lambda: _describe(claim.run))
+    if error:
+        say(f"idsenv: {claim.run.error}")
+        return 2 if isinstance(error, UserError) else 1
+    return 130 if interrupted else 0
+
+
+def until_done(work: Callable[[], T], stop: Callable[[], None]) -> tuple[T, bool]:
+    """Work in a thread, so that Ctrl-C becomes an orderly stop. Also says whether that happened."""
+    interrupted = False
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(work)
+        while not future.done():
+            try:
+                wait([future], timeout=0.2)
+            except KeyboardInterrupt:
+                interrupted = True
+                say("Interrupted: stopping, and keeping what has been learned.")
+                stop()
+    return future.result(), interrupted
+
+
+def config_from(options: Namespace) -> RunConfig:
+    return preset(options.preset).changed(dict(pair(setting, "--set") for setting in options.set))
+
+
+def pair(text: str, option: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise UserError(f"{option} takes KEY=VALUE, not '{text}'.")
+    return key.strip(), value.strip()
+
+
+def list_runs(options: Namespace) -> None:
+    runs = Store().workspace().runs.all()
+    heading = ["id", "name", "status", "validation macro-F1", "test accuracy", "protocol"]
+    rows = (
+        [run.id, run.name, run.status, f"{run.validation.macro_f1:.4f}", f"{run.test.accuracy:.4f}", run.protocol.text]
+        if run.validation and run.test and run.protocol
+        else [run.id, run.name, run.status, "", "", run.error or ""]
+        for run in runs
+    )
+    nothing = ["There are no runs yet. Try: idsenv train demo"]
+    value = [run.as_json() for run in runs] if options.json else None
+    answer(options.json, value, lambda: columns([heading, *rows], indent="") if runs else nothing)
+
+
+def export(options: Namespace) -> None:
+    runs = Store().workspace().runs
+    bundle = runs.bundle(runs.get(options.run)).read_bytes()
+    with replacing(Path(options.out)) as file:
+        file.write(bundle)
+    answer(options.json, {"run": options.run, "out": options.out}, lambda: [f"Saved {options.out}"])
+
+
+def describe_score(score: Score) -> Iterator[str]:
+    yield (
+        f"  accuracy {score.accuracy:.4f} (always the largest class: {score.largest_class_accuracy:.4f})  "
+        f"macro-F1 {score.macro_f1:.4f}"
+    )
+    if alarm := score.alarm:
+        false_alarms = "none possible" if alarm.false_alarm_rate is None else f"{alarm.false_alarm_rate:.4f}"
+        yield (
+            f"  alarm: accuracy {alarm.accuracy:.4f}  precision {alarm.precision:.4f}  recall {alarm.recall:.4f}  "
+            f"F1 {alarm.f1:.4f}  false-alarm rate {false_alarms}"
+        )
+    rows = (
+        [name, f"{own.precision:.4f}", f"{own.recall:.4f}", f"{own.f1:.4f}", f"{own.support:,}" + " (few)" * is_rare]
+        for name, own in score.per_class.items()
+        for is_rare in [name in score.rare_classes]
+    )
+    yield from columns([["class", "precision", "recall", "F1", "records"], *rows])
+
+
+def _describe(run: Run) -> Iterator[str]:
+    yield f"Run {run.id} {run.status}: {run.updates:,} updates in {run.train_seconds:.1f} s, hidden widths {run.hidden}"
+    if run.validation and run.test and run.protocol:
+        yield f"Validation: accuracy {run.validation.accuracy:.4f}  macro-F1 {run.validation.macro_f1:.4f}"
+        yield f"Test, one seed, on the {run.protocol.text}:"
+        yield from describe_score(run.test)
+        yield f"Save the model: idsenv export {run.id} model.zip"

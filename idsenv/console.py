@@ -1,0 +1,26 @@
+"""Printing. Results go to standard output and everything else to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+
+def say(text: str) -> None:
+    print(_printable(text), file=sys.stderr, flush=True)
+
+
+def answer(as_json: bool, value: Any, text: Callable[[], Iterable[str]]) -> None:
+    print(json.dumps(value) if as_json else _printable("\n".join(text())), flush=True)
+
+
+def columns(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _printable(text: str) -> str:
+    """A file's text must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)

@@ -1,0 +1,30 @@
+"""SQLite and files: the only link between pages and workers."""
+
+from pathlib import Path
+
+from idsenv.paths import store_home
+from idsenv.store.database import LOCAL, Database
+from idsenv.store.datasets import Datasets, StoredDataset
+from idsenv.store.queue import Claim, Queue
+from idsenv.store.run import Run
+from idsenv.store.runs import Runs
+
+__all__ = ["Claim", "Run", "Store", "StoredDataset", "Workspace"]
+
+
+class Workspace:
+    """What one person may see and do. Every read goes through one."""
+
+    def __init__(self, database: Database, identifier: str) -> None:
+        self.id = identifier
+        self.datasets = Datasets(database, identifier)
+        self.runs = Runs(database, identifier)
+
+
+class Store:
+    def __init__(self, home: Path | str | None = None) -> None:
+        self.database = Database(Path(home).resolve() if home else store_home())
+        self.queue = Queue(self.database)
+
+    def workspace(self, identifier: str = LOCAL) -> Workspace:
+        return Workspace(self.database, identifier)

@@ -1,0 +1,127 @@
+"""The SQLite file: its schema, its format version and its transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from idsenv.errors import UserError
+
+FORMAT = 1
+LOCAL = "local"
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE workspaces (id TEXT PRIMARY KEY, served REAL NOT NULL DEFAULT 0);
+INSERT INTO workspaces (id) VALUES ('{LOCAL}');
+CREATE TABLE datasets (
+    id TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL REFERENCES workspaces,
+    name TEXT NOT NULL,
+    deleted INTEGER NOT NULL DEFAULT 0,
+    document TEXT NOT NULL
+);
+CREATE UNIQUE INDEX dataset_names ON datasets (workspace, name) WHERE NOT deleted;
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL REFERENCES workspaces,
+    dataset TEXT NOT NULL REFERENCES datasets,
+    study TEXT,
+    document TEXT NOT NULL
+);
+CREATE INDEX runs_by_workspace ON runs (workspace);
+CREATE INDEX runs_by_study ON runs (study);
+CREATE TABLE episodes (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    episode INTEGER NOT NULL,
+    updates INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    reward REAL NOT NULL,
+    loss REAL NOT NULL,
+    epsilon REAL NOT NULL,
+    accuracy REAL NOT NULL,
+    macro_f1 REAL NOT NULL,
+    confusion BLOB NOT NULL,
+    PRIMARY KEY (run, episode)
+) WITHOUT ROWID;
+CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    workspace TEXT NOT NULL REFERENCES workspaces,
+    study TEXT,
+    priority INTEGER NOT NULL,
+    run TEXT NOT NULL UNIQUE REFERENCES runs ON DELETE CASCADE,
+    claimed INTEGER NOT NULL DEFAULT 0,
+    stop INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX claimed_jobs ON jobs (claimed);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Database:
+    """One connection, shared by a process's threads, and the folders beside it."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self._mutex = threading.RLock()
+        try:
+            home.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self._connection = sqlite3.connect(home / "store.db", 30, isolation_level=None, check_same_thread=False)
+            self._connection.row_factory = sqlite3.Row
+            self._prepare()
+        except (OSError, sqlite3.Error) as error:
+            raise UserError(
+                f"The store in {home} cannot be opened ({error}). Set IDSENV_HOME to use another."
+            ) from None
+
+    def _prepare(self) -> None:
+        if (version := self.value("PRAGMA user_version")) > FORMAT:
+            self._connection.close()
+            raise UserError(
+                f"The store in {self.home} has format {version}, from a newer idsenv; this one reads up to {FORMAT}. "
+                "Nothing was changed. Upgrade idsenv, or set IDSENV_HOME to another folder."
+            )
+        for folder in ("datasets", "models", "locks"):
+            (self.home / folder).mkdir(exist_ok=True)
+        if not version:
+            with self.lock("schema"):
+                if not self.value("PRAGMA user_version"):
+                    self._connection.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
+        self._connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
+
+    def rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
+        with self._mutex:
+            return self._connection.execute(query, values).fetchall()
+
+    def value(self, query: str, *values: Any) -> Any:
+        """The first cell of a result, or None."""
+        rows = self.rows(query, *values)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and one writer at a time. An inner transaction joins the outer one."""
+        with self._mutex:
+            if self._connection.in_transaction:
+                yield
+                return
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                yield
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock that the system releases when its holder dies, however it dies."""
+        return FileLock(self.home / "locks" / f"{name}.lock", thread_local=False)
+
+    def is_held(self, name: str) -> bool:
+        try:
+            with self.lock(name).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True

@@ -1,0 +1,103 @@
+"""Starting worker processes. Each holds a numbered slot, so there is never more than one for each core."""
+
+import logging
+import os
+import secrets
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from idsenv.paths import PACKAGE
+from idsenv.store.database import Database
+from idsenv.store.queue import Queue
+
+_TICK_SECONDS = 0.2
+_RESTART_SECONDS = 5  # after a worker that could not start, so that a broken install does not spin
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def dashboard_is_open(database: Database) -> bool:
+    return any(database.is_held(path.stem) for path in (database.home / "locks").glob("dashboard-*.lock"))
+
+
+class Pool:
+    def __init__(self, database: Database) -> None:
+        self._db, self._queue = database, Queue(database)
+        self._started: dict[int, tuple[subprocess.Popen[bytes], float]] = {}
+        self._closing = threading.Event()
+        self._dashboard = database.lock(f"dashboard-{secrets.token_hex(4)}")
+        self._thread = threading.Thread(target=self._supervise, name="idsenv-pool", daemon=True)
+
+    def top_up(self, most: int, least: int = 0) -> None:
+        """Start as many workers as the jobs need, within these bounds."""
+        self._queue.fail_orphans()
+        waiting, busy = self._queue.counts()
+        free = [slot for slot in range(core_count()) if not self._is_filled(slot)]
+        wanted = max(least, min(most, waiting + busy if waiting else 0))
+        for slot in free[: max(0, wanted - (core_count() - len(free)))]:
+            self._started[slot] = self._start(slot), time.monotonic()
+
+    def open_dashboard(self) -> None:
+        """Keep one worker warm, and the queue moving, until `close_dashboard` or this process's end."""
+        self._dashboard.acquire()
+        self._thread.start()
+
+    def close_dashboard(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        self._dashboard.release()
+        with suppress(OSError):
+            Path(self._dashboard.lock_file).unlink()
+
+    def trouble(self) -> str | None:
+        """Why queued runs are not starting, if workers are crashing."""
+        if any(process.poll() == 1 for process, _ in list(self._started.values())):
+            return f"A worker could not start. The reason is in {self._db.home / 'worker.log'}."
+        return None
+
+    def _supervise(self) -> None:
+        while not self._closing.is_set():
+            try:
+                self.top_up(core_count(), least=1)
+            except Exception:  # a full disk must not end supervision for good
+                logging.getLogger(__name__).exception("Workers could not be started")
+                self._closing.wait(_RESTART_SECONDS)
+            self._closing.wait(_TICK_SECONDS)
+
+    def _is_filled(self, slot: int) -> bool:
+        if slot in self._started:
+            process, started = self._started[slot]
+            if process.poll() is None or (process.returncode == 1 and time.monotonic() - started < _RESTART_SECONDS):
+                return True
+        return self._db.is_held(f"slot-{slot}")
+
+    def _start(self, slot: int) -> subprocess.Popen[bytes]:
+        # Its own process group keeps Ctrl-C away from it. A new session would too, but would cancel its low priority.
+        apart: dict[str, Any]
+        if sys.platform == "win32":
+            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+            lowest = psutil.IDLE_PRIORITY_CLASS
+        else:
+            apart, lowest = {"process_group": 0}, 19
+        with (self._db.home / "worker.log").open("ab") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "idsenv.worker", str(self._db.home), str(slot)],
+                cwd=PACKAGE.parent,  # finds this very package, installed or not, and nothing in the user's folder
+                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                **apart,
+            )
+        with suppress(psutil.Error):
+            psutil.Process(process.pid).nice(lowest)
+        return process

@@ -1,0 +1,143 @@
+"""The job queue. A claimed job is alive for exactly as long as its worker holds its file lock."""
+
+import time
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from idsenv.detector import Episode, Model
+from idsenv.store.database import Database
+from idsenv.store.run import Run
+
+WORKER_DIED = (
+    "Its process ended before the run did. It was killed, or the computer ran out of memory or disk space, or was "
+    "shut down."
+)
+
+# Single runs go before studies. Within that, workspaces take turns, starting with whoever has waited longest.
+_IN_ORDER = """
+SELECT run FROM (
+    SELECT *, row_number() OVER (PARTITION BY workspace ORDER BY priority DESC, id) AS turn FROM jobs WHERE NOT claimed
+) AS waiting JOIN workspaces ON workspaces.id = waiting.workspace
+WHERE ?1 IS NULL OR ?1 IN (run, study) ORDER BY priority DESC, turn, served, waiting.id LIMIT ?2
+"""
+
+
+def model_path(database: Database, run_id: str) -> Path:
+    return database.home / "models" / f"{run_id}.zip"
+
+
+def change_run(database: Database, run_id: str, **changes: Any) -> Run | None:
+    """Change some fields of a run, unless it has been deleted."""
+    with database.transaction():
+        document = database.value("SELECT document FROM runs WHERE id = ?", run_id)
+        if document is None:
+            return None
+        run = Run.model_validate_json(document).model_copy(update=changes)
+        database.rows("UPDATE runs SET document = ? WHERE id = ?", run.model_dump_json(), run_id)
+        return run
+
+
+def end_run(database: Database, run_id: str, **changes: Any) -> Run | None:
+    with database.transaction():
+        database.rows("DELETE FROM jobs WHERE run = ?", run_id)
+        last = database.rows(
+            "SELECT updates, seconds FROM episodes WHERE run = ? ORDER BY episode DESC LIMIT 1", run_id
+        )
+        so_far = {"updates": last[0]["updates"], "train_seconds": last[0]["seconds"]} if last else {}
+        run = change_run(database, run_id, **(so_far | changes))
+    if run is None or run.test is None:
+        for leftover in model_path(database, run_id).parent.glob(f"{run_id}.*"):
+            leftover.unlink(missing_ok=True)
+    return run
+
+
+class Claim:
+    """A job in hand, and everything that its worker may write."""
+
+    def __init__(self, database: Database, job: int, kind: str, run: Run) -> None:
+        self._db, self.kind, self.run = database, kind, run
+        self._lock = database.lock(f"job-{job}")
+        self._lock.acquire()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._lock.release()
+        with suppress(OSError):
+            Path(self._lock.lock_file).unlink()
+
+    def describe(self, **changes: Any) -> None:
+        self.run = change_run(self._db, self.run.id, **changes) or self.run
+
+    def should_stop(self) -> bool:
+        """True as well when the run has been deleted."""
+        return bool(self._db.value("SELECT stop FROM jobs WHERE run = ?", self.run.id) != 0)
+
+    def record(self, episode: Episode) -> None:
+        score = episode.validation
+        self._db.rows(
+            "INSERT OR REPLACE INTO episodes SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ?",
+            *(episode.number, episode.updates, episode.seconds, episode.reward, episode.loss, episode.epsilon),
+            *(
+                score.accuracy,
+                score.macro_f1,
+                zlib.compress(np.array(score.confusion, "<i4").tobytes(), 1),
+                self.run.id,
+            ),
+        )
+
+    def finish(self, model: Model) -> None:
+        """The model is whole on disk before the run says that it has one."""
+        model.save(model_path(self._db, self.run.id))
+        report = model.report
+        self.end(
+            status="stopped" if report.stopped else "finished",
+            parameters=sum(weights.size + biases.size for weights, biases in model.detector.layers),
+            **{name: value for name, value in report if name in Run.model_fields},
+        )
+
+    def end(self, **changes: Any) -> None:
+        self.run = end_run(self._db, self.run.id, **changes) or self.run.model_copy(update=changes)
+
+
+class Queue:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def claim(self, only: str | None = None) -> Claim | None:
+        """The next job, or the next of one run or study."""
+        if not self._db.value("SELECT 1 FROM jobs WHERE claimed = 0 LIMIT 1"):  # idle polls take no write lock
+            return None
+        with self._db.transaction():
+            run_id = self._db.value(_IN_ORDER, only, 1)
+            if run_id is None or (run := change_run(self._db, run_id, status="running")) is None:
+                return None
+            [job] = self._db.rows("UPDATE jobs SET claimed = 1 WHERE run = ? RETURNING id, kind", run_id)
+            self._db.rows("UPDATE workspaces SET served = ? WHERE id = ?", time.time(), run.workspace)
+            return Claim(self._db, job["id"], job["kind"], run)  # locked before anyone can see it claimed
+
+    def place(self, run_id: str) -> int | None:
+        """1 if the run is next."""
+        waiting = [row["run"] for row in self._db.rows(_IN_ORDER, None, -1)]
+        return waiting.index(run_id) + 1 if run_id in waiting else None
+
+    def counts(self) -> tuple[int, int]:
+        """How many jobs are waiting, and how many are being done."""
+        [row] = self._db.rows("SELECT count(*), coalesce(sum(claimed), 0) FROM jobs")
+        return row[0] - row[1], row[1]
+
+    def fail_orphans(self) -> None:
+        """Mark as failed every run whose worker has died."""
+        for job in self._db.rows("SELECT id, run FROM jobs WHERE claimed = 1"):
+            if not self._db.is_held(f"job-{job['id']}"):
+                with self._db.transaction():
+                    if self._db.value("SELECT 1 FROM jobs WHERE id = ?", job["id"]):  # it may have just finished
+                        end_run(self._db, job["run"], status="failed", error=WORKER_DIED)
+                with suppress(OSError):
+                    Path(self._db.lock(f"job-{job['id']}").lock_file).unlink()

@@ -1,0 +1,136 @@
+"""One workspace's runs: submitting, reading, stopping and deleting."""
+
+import json
+import secrets
+import time
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from idsenv.config import RunConfig
+from idsenv.detector import Score
+from idsenv.errors import UserError
+from idsenv.limits import check_size
+from idsenv.store.database import Database
+from idsenv.store.datasets import Datasets, StoredDataset, checked_name
+from idsenv.store.queue import Queue, change_run, end_run, model_path
+from idsenv.store.run import Run
+
+CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1")
+Curves = dict[str, list[float]]
+
+
+def check_run(dataset: StoredDataset, config: RunConfig) -> None:
+    """Refuse what is already known not to work, before it is queued."""
+    summary = dataset.summary
+    if problem := summary.why_untrainable(config.task):
+        raise UserError(problem)
+    rows = min(summary.rows, dataset.choices.sample or summary.rows)
+    check_size(config, rows, len(summary.features), summary.inputs, len(summary.classes))
+
+
+class Runs:
+    def __init__(self, database: Database, workspace: str) -> None:
+        self._db, self._workspace, self._queue = database, workspace, Queue(database)
+
+    def submit(self, dataset: StoredDataset, config: RunConfig, kind: str = "train", **details: Any) -> Run:
+        """Queue a run. `details` are further fields of `Run`."""
+        check_run(dataset, config)
+        hidden = config.widths(len(dataset.summary.features))
+        fields = {
+            "id": secrets.token_hex(4),
+            "workspace": self._workspace,
+            "name": f"{dataset.name[:60]} {'x'.join(map(str, hidden))}",
+            "created": time.time(),
+            "dataset_id": dataset.id,
+            "dataset": dataset.name,
+            "choices": dataset.choices,
+            "config": config,
+            "hidden": hidden,
+        }
+        run = Run(**(fields | details))
+        with self._db.transaction():
+            Datasets(self._db, self._workspace).get(dataset.id)  # it may have been deleted meanwhile
+            self._db.rows(
+                "INSERT INTO runs (id, workspace, dataset, study, document) VALUES (?, ?, ?, ?, ?)",
+                *(run.id, run.workspace, run.dataset_id, run.study, run.model_dump_json()),
+            )
+            self._db.rows(
+                "INSERT INTO jobs (kind, workspace, study, priority, run) VALUES (?, ?, ?, ?, ?)",
+                *(kind, run.workspace, run.study, run.study is None, run.id),
+            )
+        return run
+
+    def submit_once(self, dataset: StoredDataset, config: RunConfig) -> Run:
+        """As `submit`, but a double click gets the run that its first click started."""
+        with self._db.transaction():
+            for run in self.singles(limit=1):
+                is_same = (run.dataset_id, run.choices, run.config) == (dataset.id, dataset.choices, config)
+                if is_same and run.is_active and time.time() - run.created < 3:
+                    return run
+            return self.submit(dataset, config)
+
+    def all(self) -> list[Run]:
+        """Newest first."""
+        return self._select("1 ORDER BY rowid DESC")
+
+    def singles(self, limit: int = -1) -> list[Run]:
+        """The runs that are not part of a study, newest first."""
+        return self._select("study IS NULL ORDER BY rowid DESC LIMIT ?", limit)
+
+    def find(self, run_id: str | None) -> Run | None:
+        return next(iter(self._select("id = ?", run_id)), None)
+
+    def get(self, run_id: str) -> Run:
+        if (run := self.find(run_id)) is None:
+            raise UserError(f"There is no run '{run_id}'. `idsenv runs` lists them.")
+        return run
+
+    def place(self, run: Run) -> int | None:
+        return self._queue.place(run.id)
+
+    def curves(self, run: Run, most: int | None = None) -> Curves:
+        """A value of each curve for every episode, or for at most `most` evenly spaced ones, the last included."""
+        last = self._db.value("SELECT max(episode) FROM episodes WHERE run = ?", run.id) or 0
+        wanted = [*range(1, last, -(-last // (most or last or 1)) or 1), last]
+        rows = self._db.rows(
+            f"SELECT {', '.join(CURVES)} FROM episodes WHERE run = ? AND episode IN (SELECT value FROM json_each(?))"
+            " ORDER BY episode",
+            *(run.id, json.dumps(wanted)),
+        )
+        return {name: [row[position] for row in rows] for position, name in enumerate(CURVES)}
+
+    def validation_at(self, run: Run, episode: int) -> Score | None:
+        packed = self._db.value("SELECT confusion FROM episodes WHERE run = ? AND episode = ?", run.id, episode)
+        if packed is None or not run.classes:
+            return None
+        confusion = np.frombuffer(zlib.decompress(packed), "<i4").reshape(len(run.classes), -1)
+        return Score.of(confusion, run.classes, run.normal)
+
+    def bundle(self, run: Run) -> Path:
+        path = model_path(self._db, self.get(run.id).id)
+        if run.test is None or not path.exists():
+            raise UserError(f"Run {run.id} has no model: it is {run.status}.")
+        return path
+
+    def rename(self, run: Run, name: str) -> None:
+        change_run(self._db, self.get(run.id).id, name=checked_name(name))
+
+    def stop(self, run: Run) -> None:
+        """A running run keeps its model so far; a queued one just leaves the queue."""
+        with self._db.transaction():
+            if self._db.value("UPDATE jobs SET stop = 1 WHERE run = ? RETURNING claimed", self.get(run.id).id) == 0:
+                end_run(self._db, run.id, status="stopped")
+
+    def delete(self, run: Run) -> None:
+        """Its worker, if it has one, sees that it is gone and drops it."""
+        self._db.rows("DELETE FROM runs WHERE id = ?", self.get(run.id).id)
+        model_path(self._db, run.id).unlink(missing_ok=True)
+        Datasets(self._db, self._workspace).drop_unused()
+
+    def _select(self, condition: str, *values: Any) -> list[Run]:
+        self._queue.fail_orphans()
+        rows = self._db.rows(f"SELECT document FROM runs WHERE workspace = ? AND {condition}", self._workspace, *values)
+        return [Run.model_validate_json(row["document"]) for row in rows]

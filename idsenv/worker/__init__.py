@@ -1,0 +1,1 @@
+"""Claims jobs from the store's queue and does them."""

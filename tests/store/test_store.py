@@ -1,0 +1,96 @@
+import sqlite3
+
+import pytest
+
+from idsenv.agent import train
+from idsenv.data import load_dataset, make_split
+from idsenv.detector import load_model
+from idsenv.errors import UserError
+from idsenv.store import Store, datasets
+from idsenv.worker.jobs import do_job
+from tests.support import QUICK, flows, same_weights
+
+
+def finished(store, dataset, config=QUICK):
+    run = store.workspace().runs.submit(dataset, config)
+    assert do_job(store, store.queue.claim(run.id)) is None
+    return store.workspace().runs.get(run.id)
+
+
+def test_a_stored_run_equals_a_plain_call(store, workspace):
+    dataset = load_dataset(flows().assign(gappy=[None, 1.5, 2.5] * 100), flows(seed=2).assign(gappy=1.0))
+    run = finished(store, workspace.datasets.add(dataset))
+    model = train(QUICK, make_split(dataset))
+    assert same_weights(load_model(workspace.runs.bundle(run)), model)
+    assert (run.status, run.updates, run.test) == ("finished", 80, model.report.test)
+    assert workspace.runs.validation_at(run, 4) == run.validation
+
+
+def test_curves_thin_out_but_keep_the_last_point(store, workspace):
+    run = finished(store, workspace.datasets.get("demo"), QUICK.changed({"episodes": 95, "steps_per_episode": 1}))
+    assert workspace.runs.curves(run)["episode"] == list(range(1, 96))
+    assert workspace.runs.curves(run, 10)["episode"] == [*range(1, 95, 10), 95]
+
+
+def test_a_run_keeps_its_choices_and_its_deleted_dataset(store, workspace, home):
+    stored = workspace.datasets.add(load_dataset(flows()), "mine")
+    run = workspace.runs.submit(stored, QUICK)
+    workspace.datasets.choose(stored, workspace.datasets.load(stored).with_columns(ignore=["port"]))
+    workspace.datasets.delete(workspace.datasets.rename(stored, "renamed"))
+    assert workspace.datasets.find("renamed") is None
+    do_job(store, store.queue.claim())
+    assert "port" in load_model(workspace.runs.bundle(workspace.runs.get(run.id))).detector.encoder.features
+    workspace.runs.delete(run)
+    assert not [*(home / "datasets").iterdir(), *(home / "models").iterdir()]
+
+
+def test_names_never_overwrite_and_never_become_paths(workspace, home):
+    first = workspace.datasets.add(load_dataset(flows()), "../x'; DROP TABLE runs; --")
+    assert workspace.datasets.add(load_dataset(flows())).id == first.id
+    for name in (first.name, "demo"):
+        with pytest.raises(UserError, match="already named"):
+            workspace.datasets.add(load_dataset(flows(seed=1)), name)
+    assert [path.name for path in (home / "datasets").iterdir()] == [f"{first.id}.train.parquet"]
+
+
+def test_a_failed_import_leaves_nothing(workspace, home, monkeypatch):
+    monkeypatch.setattr(datasets, "summarise", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        workspace.datasets.add(load_dataset(flows()))
+    assert not list((home / "datasets").iterdir())
+
+
+def test_a_job_is_claimed_once_and_lives_by_its_lock(store, workspace, home):
+    first, second = (workspace.runs.submit(workspace.datasets.get("demo"), QUICK) for _ in range(2))
+    other = Store(home)
+    with store.queue.claim() as claim:
+        assert (claim.run.id, workspace.runs.place(second)) == (first.id, 1)
+        assert other.queue.claim(first.id) is None
+        assert other.workspace().runs.get(first.id).status == "running"
+    assert other.workspace().runs.get(first.id).status == "failed"
+
+
+def test_a_double_click_makes_one_run(workspace):
+    dataset = workspace.datasets.get("demo")
+    assert workspace.runs.submit_once(dataset, QUICK).id == workspace.runs.submit_once(dataset, QUICK).id
+    workspace.runs.submit_once(dataset, QUICK.changed({"seed": 1}))
+    assert len(workspace.runs.all()) == 2
+
+
+def test_stopping_a_queued_run_takes_it_off_the_queue(store, workspace):
+    run = workspace.runs.submit(workspace.datasets.get("demo"), QUICK)
+    workspace.runs.stop(run)
+    assert (workspace.runs.get(run.id).status, store.queue.claim()) == ("stopped", None)
+    with pytest.raises(UserError, match="no model"):
+        workspace.runs.bundle(run)
+
+
+def test_a_newer_store_is_refused_untouched(home):
+    home.mkdir()
+    connection = sqlite3.connect(home / "store.db")
+    connection.executescript("PRAGMA journal_mode = WAL; CREATE TABLE later (x); PRAGMA user_version = 99;")
+    connection.close()
+    before = {path: path.read_bytes() for path in home.iterdir()}
+    with pytest.raises(UserError, match="newer idsenv"):
+        Store(home)
+    assert {path: path.read_bytes() for path in home.iterdir()} == before
