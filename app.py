@@ -1,0 +1,12 @@
+"""The Home page. `streamlit run app.py` first imports this file for the server, then runs it for each visit."""
+
+import streamlit as st
+
+from idsenv.ui import server
+
+if __name__ == "__main__":
+    from idsenv.ui.home import home
+
+    home()
+else:
+    app = st.App(__file__, middleware=server.guards(), lifespan=server.lifespan)

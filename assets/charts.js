@@ -1,0 +1,73 @@
+// Draws a grid of charts with Plotly.react, which redraws in place: no blank frame, and the viewer's zoom is kept.
+const SCALES = {
+  light: { sequential: [[0, "#f3f8fc"], [1, "#00508a"]], diverging: [[0, "#d98a3d"], [0.5, "#f7f7f7"], [1, "#00508a"]] },
+  dark: { sequential: [[0, "#151d29"], [1, "#6cbcf0"]], diverging: [[0, "#c46a12"], [0.5, "#1b2029"], [1, "#6cbcf0"]] },
+};
+
+function themed(chart, ink, font) {
+  const scales = SCALES[Number(ink.match(/\d+/)[0]) > 128 ? "dark" : "light"];
+  const { traces, layout } = JSON.parse(JSON.stringify(chart).replaceAll('"color":"ink"', `"color":"${ink}"`));
+  for (const trace of traces) if (trace.colorscale) trace.colorscale = scales[trace.colorscale];
+  const axis = { automargin: true, gridcolor: "rgba(128,128,128,0.2)", zerolinecolor: "rgba(128,128,128,0.45)", title: { standoff: 6, font: { size: 13 } } };
+  const template = { layout: {
+    font: { color: ink, family: font, size: 13 }, xaxis: axis, yaxis: axis, margin: { l: 8, r: 12, t: 8, b: 22 },
+    paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", hoverlabel: { namelength: 60 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+  } };
+  return { data: traces, layout: { ...layout, template, height: chart.height } };
+}
+
+function save(name, url) {
+  Object.assign(document.createElement("a"), { download: name, href: url }).click();
+}
+
+async function download(chart, format) {
+  if (format === "csv") return save(`${chart.id}.csv`, URL.createObjectURL(new Blob([csv(chart)], { type: "text/csv" })));
+  const figure = themed(chart, "rgb(0,0,0)", "Helvetica, Arial, sans-serif");
+  Object.assign(figure.layout, { paper_bgcolor: "white", plot_bgcolor: "white" });
+  const size = { width: 700, height: Math.max(400, chart.height), scale: format === "png" ? 3 : 1 };  // 7 inches at 300 dpi
+  save(`${chart.id}.${format}`, await Plotly.toImage(figure, { format, ...size }));
+}
+
+function csv(chart) {
+  const cell = (value) => typeof value === "string"
+    ? `"${value.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'").replaceAll('"', '""')}"` : value ?? "";
+  const names = Object.keys(chart.table), rows = chart.table[names[0]].map((_, row) => names.map((name) => chart.table[name][row]));
+  return [names, ...rows].map((row) => row.map(cell).join(",")).join("\n") + "\n";
+}
+
+function newCard() {
+  const card = Object.assign(document.createElement("figure"), { className: "idsenv-chart" });
+  card.append(...["figcaption", "nav", "div"].map((tag) => document.createElement(tag)));
+  for (const format of ["svg", "png", "csv"]) {
+    const button = Object.assign(document.createElement("button"), { textContent: format.toUpperCase(), title: "Download" });
+    button.onclick = () => download(card.chart, format);
+    card.children[1].append(button);
+  }
+  new ResizeObserver(() => card.lastChild.data && card.offsetWidth && Plotly.Plots.resize(card.lastChild)).observe(card);
+  return card;
+}
+
+async function drawCharts(grid, { charts, columns }, plotlyLoaded, onCell) {
+  grid.style.setProperty("--columns", columns);
+  while (grid.children.length > charts.length) grid.lastChild.remove();
+  charts.forEach((chart, position) => {
+    const card = grid.children[position] ?? grid.appendChild(newCard());
+    Object.assign(card, { chart, onCell });
+    card.dataset.chart = chart.id;
+    card.classList.toggle("clickable", chart.clickable);
+    card.style.gridColumn = `span ${Math.min(chart.span, columns)}`;
+    card.firstChild.textContent = chart.title;
+    card.lastChild.style.height = `${chart.height}px`;
+  });
+  await plotlyLoaded;
+  const { color, fontFamily } = getComputedStyle(grid);
+  for (const card of grid.isConnected ? [...grid.children] : []) {
+    const look = color + JSON.stringify(card.chart), plot = card.lastChild, isNew = !card.look;
+    if (card.look === look) continue;
+    card.look = look;
+    const { data, layout } = themed(card.chart, color, fontFamily);
+    await Plotly.react(plot, data, layout, { displayModeBar: false, showTips: false });
+    if (isNew) plot.on("plotly_click", ({ points: [{ x, y }] }) => card.chart.clickable && card.onCell?.([y, x]));
+  }
+}

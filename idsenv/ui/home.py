@@ -1,0 +1,39 @@
+"""Home: what is this? One button starts a run."""
+
+import streamlit as st
+
+from idsenv.config import preset
+from idsenv.data.demo import DEMO
+from idsenv.ui.frame import go_to, link, open_page, refusals
+from idsenv.ui.live import wait_for_first_point
+
+_SLOW_ENOUGH_TO_WATCH = preset(episodes=100, steps_per_episode=100, epsilon_decay=0.95)
+_CARDS = {
+    "Data": ("Bring data", "Upload a dataset as it was saved. Columns that would leak the answer are left out."),
+    "Train": ("Train an agent", "Set the hidden ratio, gamma and epsilon decay, and watch the curves move."),
+    "Results": ("Read the results", "See where it fails, class by class, and take the model home."),
+}
+
+
+def home() -> None:
+    workspace = open_page("Home")
+    st.space("small")
+    st.title("Watch an agent learn to spot network attacks")
+    st.markdown(
+        "A deep Q-network sees one record of traffic at a time and gives a verdict: normal, or which attack. "
+        "A right verdict earns a reward and a wrong one a penalty. From that alone, it learns.",
+        width=760,
+    )
+    if st.button("Train on the demo data", type="primary", icon=":material/play_arrow:"):
+        with refusals():
+            run = workspace.runs.submit_once(workspace.datasets.get(DEMO), _SLOW_ENOUGH_TO_WATCH)
+            wait_for_first_point(workspace, run)
+            go_to("Train", run=run.id, again=run.id)
+    st.caption("It takes a few seconds, and needs no file and no network. The demo flows are synthetic.")
+    st.space("small")
+    cards = list(_CARDS.items())
+    for start in range(0, len(cards), 4):
+        for column, (page, (title, text)) in zip(st.columns(4), cards[start : start + 4], strict=False):
+            with column.container(border=True, height="stretch"):
+                link(page, f"**{title}**")
+                st.markdown(text)

@@ -1,0 +1,41 @@
+"""Choosing a dataset or a run. The choice is kept in the address, so that it survives a reload."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from idsenv.store import Run, StoredDataset, Workspace
+
+
+def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = None, help: str | None = None) -> str:
+    """An id from `names`: the address's, else the last one chosen on any page, else the default or the first."""
+    wanted = (st.query_params.get(kind), st.session_state.get(f"last-{kind}"), default, *names)
+    key = f"pick-{kind}"
+    st.session_state[key] = chosen = next(option for option in wanted if option in names)
+    st.selectbox(
+        label,
+        list(names),
+        format_func=names.__getitem__,
+        key=key,
+        on_change=lambda: remember(kind, st.session_state[key]),
+        help=help,
+    )
+    remember(kind, str(chosen))
+    return str(chosen)
+
+
+def remember(kind: str, identifier: str) -> None:
+    st.session_state[f"last-{kind}"] = identifier
+    if st.query_params.get(kind) != identifier:
+        st.query_params[kind] = identifier
+
+
+def pick_dataset(workspace: Workspace, default: str | None = None) -> StoredDataset:
+    datasets = {dataset.id: dataset for dataset in workspace.datasets.all()}
+    names = {key: own.name + " (synthetic)" * own.origin.synthetic for key, own in datasets.items()}
+    return datasets[pick("dataset", "Dataset", names, default, help="Add your own on the Data page.")]
+
+
+def pick_run(runs: list[Run]) -> Run:
+    by_id = {run.id: run for run in runs}
+    return by_id[pick("run", "Run", {run.id: f"{run.name} · {run.id}" for run in runs})]

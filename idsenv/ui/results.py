@@ -1,0 +1,83 @@
+"""The sections of the Results page."""
+
+from datetime import datetime
+from typing import Any, get_args
+
+import pandas as pd
+import streamlit as st
+
+from idsenv.detector import Score
+from idsenv.files import csv_bytes
+from idsenv.store import Run, Workspace
+from idsenv.store.tables import curves_table, scores_table
+from idsenv.ui.chart import draw
+from idsenv.ui.run_charts import Shown, confusion_chart, curve_charts, recall_chart, rows_height
+from idsenv.ui.scores import THREE_PLACES
+
+_MOST_POINTS = 2000
+
+
+def downloads(workspace: Workspace, run: Run) -> None:
+    files = {
+        "Model bundle": (f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run).read_bytes()),
+        "Scores as CSV": (f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run))),
+        "Curves as CSV": (f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(workspace.runs.curves(run)))),
+    }
+    for label, (name, content) in files.items():
+        if run.test or label == "Curves as CSV":
+            st.download_button(label, content, name, on_click="ignore", icon=":material/download:", width="stretch")
+
+
+def confusion(workspace: Workspace, run: Run, test: Score) -> None:
+    episodes = workspace.runs.curves(run, 1)["episode"]
+    last = int(episodes[-1]) if episodes else 0
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        parts = ["Test", "Validation, by episode"] if last else ["Test"]
+        part = st.segmented_control("Records", parts, default="Test", required=True)
+        shown: Any = st.segmented_control("Show", get_args(Shown), default="Counts", required=True)
+        episode = last
+        if last > 1:
+            text = "Replays the validation matrix. The test records are scored only once, at the end."
+            episode = st.slider("Episode", 1, last, last, help=text, key=f"episode-{run.id}", disabled=part == "Test")
+    score, what = test, "Test records"
+    if part != "Test":
+        score, what = workspace.runs.validation_at(run, episode) or test, f"Validation records after episode {episode}"
+    height, is_wide = rows_height(len(score.classes), 34, 330), len(score.classes) > 9
+    charts = [
+        confusion_chart(
+            score.confusion, score.classes, f"{what}: confusion matrix", shown, height=height, span=3 + 2 * is_wide
+        ),
+        recall_chart(score, f"{what}: recall", height=height, span=2 + 3 * is_wide),
+    ]
+    draw("confusion", charts, columns=5)
+
+
+def curves(workspace: Workspace, run: Run) -> None:
+    points = workspace.runs.curves(run, _MOST_POINTS)
+    draw("curves", curve_charts(points, run.config.episodes, height=240), columns=2, view=run.id)
+
+
+def settings(run: Run) -> None:
+    fields = type(run.config).model_fields
+    rows = [(fields[key].title, key, str(value)) for key, value in run.config if value is not None]
+    st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)
+
+
+def every_run(runs: list[Run]) -> None:
+    table = pd.DataFrame(
+        {
+            "Open": f"Results?run={run.id}",
+            "Name": run.name,
+            "Status": run.status,
+            "Started": datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M"),
+            "Task": run.config.task,
+            "Seed": run.config.seed,
+            "Validation macro-F1": run.validation.macro_f1 if run.validation else None,
+            "Test accuracy": run.test.accuracy if run.test else None,
+            "Protocol": run.protocol.text if run.protocol else None,
+        }
+        for run in runs
+    )
+    formats = dict.fromkeys(["Validation macro-F1", "Test accuracy"], THREE_PLACES)
+    formats["Open"] = st.column_config.LinkColumn("Run", display_text=r"run=(\w+)")
+    st.dataframe(table, hide_index=True, column_config=formats, placeholder="")

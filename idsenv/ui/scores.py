@@ -1,0 +1,75 @@
+"""A score as figures, a table and per-class matrices."""
+
+import pandas as pd
+import streamlit as st
+
+from idsenv.detector import Score
+from idsenv.detector.metrics import FEW_RECORDS
+from idsenv.ui.chart import Chart, draw
+from idsenv.ui.run_charts import confusion_chart
+from idsenv.ui.text import plain, share
+
+PERCENT = st.column_config.NumberColumn(format="percent")
+THREE_PLACES = st.column_config.NumberColumn(format="%.3f")
+_MOST_MATRICES = 16
+
+
+def headline(score: Score) -> None:
+    figures = {
+        "Accuracy": (share(score.accuracy), "The share of records given their right class."),
+        "Largest class": (
+            share(score.largest_class_accuracy),
+            "The accuracy of always answering the largest class of these records. A model must beat this to be of use.",
+        ),
+        "Macro-F1": (
+            f"{score.macro_f1:.3f}",
+            "The mean F1 of the classes that have records. A rare class counts in full.",
+        ),
+    }
+    if alarm := score.alarm:
+        figures |= {
+            "Alarm precision": (share(alarm.precision), "Of the alarms raised, the share that were attacks."),
+            "Alarm recall": (share(alarm.recall), "Of the attacks, the share that raised an alarm of any class."),
+            "Alarm F1": (f"{alarm.f1:.3f}", "The harmonic mean of alarm precision and recall."),
+            "False alarms": (share(alarm.false_alarm_rate), "Of the normal records, the share that raised an alarm."),
+        }
+    for column, (label, (value, text)) in zip(st.columns(len(figures), gap="xsmall"), figures.items(), strict=True):
+        column.metric(label, value, help=text, border=True)
+    if score.rare_classes:
+        names = plain(", ".join(score.rare_classes))
+        st.caption(f"Under {FEW_RECORDS} records, so their figures and macro-F1 are unsteady: {names}.")
+
+
+def class_table(score: Score) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Class": name,
+            "Records": own.support,
+            "Precision": own.precision,
+            "Recall": own.recall,
+            "F1": own.f1,
+            "Accuracy against the rest": own.accuracy,
+            "False-alarm rate": own.false_alarm_rate,
+        }
+        for name, own in score.per_class.items()
+    )
+
+
+def class_matrices(score: Score, names: list[str]) -> list[Chart]:
+    return [
+        confusion_chart(score.per_class[name].matrix, ["this", "rest"], name, name=f"class-{number}", height=150)
+        for number, name in enumerate(names)
+    ]
+
+
+def each_class(score: Score) -> None:
+    table = class_table(score)
+    formats = dict.fromkeys(table.columns[2:], THREE_PLACES) | {
+        "Records": st.column_config.NumberColumn(format="localized")
+    }
+    st.dataframe(table, hide_index=True, column_config=formats)
+    st.caption("Each class against the rest. That accuracy is high for any rare class, even one that is never caught.")
+    names = score.classes
+    if len(names) > _MOST_MATRICES:
+        names = st.multiselect("Classes to draw", names, names[:8], max_selections=_MOST_MATRICES)
+    draw("class-matrices", class_matrices(score, names), columns=max(3, min(len(names), 5) if len(names) != 6 else 3))

@@ -1,0 +1,35 @@
+"""Users' text stays text: every file, column, class and run name passes through here on its way to a page."""
+
+import html
+import re
+
+_WORD_JOINER = "\u2060"
+
+
+def plain(text: object) -> str:
+    """For anything that Streamlit reads as Markdown."""
+    # Links, emoji codes and arrows are found after escapes are undone, so an invisible joiner breaks those.
+    broken = re.sub(r"(?i)(:(?=[^\s\d])|@|www(?=\.)|[-<>](?=[->=]))", rf"\1{_WORD_JOINER}", " ".join(str(text).split()))
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", broken)
+
+
+def for_chart(text: str, longest: int = 200) -> str:
+    """For Plotly, which draws some HTML. A long name loses its middle, since such names tend to share a start."""
+    if len(text) > longest:
+        text = f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
+    return html.escape(text, quote=False)
+
+
+def share(value: float | None) -> str:
+    """A percentage that never rounds up to perfect, or down to nothing."""
+    if value is None:
+        return "n/a"
+    if 0.9995 <= value < 1:
+        return f"{min(value, 0.9999):.2%}"
+    return f"{max(value, 0.0001):.2%}" if 0 < value < 0.0005 else f"{value:.1%}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,58 @@
+"""What is in my file, and what will the agent see?"""
+
+import streamlit as st
+
+from idsenv.ui import add_data, data_choices, data_views
+from idsenv.ui.frame import go_to, open_page, rename_and_delete
+from idsenv.ui.pickers import pick_dataset
+from idsenv.ui.text import plain
+
+workspace = open_page("Data")
+datasets = workspace.datasets
+
+is_new_here = len(datasets.all()) == 1
+with st.expander("Add a dataset", is_new_here, key=f"add-{st.session_state.get('uploads')}", icon=":material/upload:"):
+    add_data.upload_form(workspace)
+    add_data.download_buttons(workspace)
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    dataset = pick_dataset(workspace)
+    summary = dataset.summary
+    if st.button("Train on it", type="primary", icon=":material/play_arrow:", disabled=bool(summary.untrainable)):
+        go_to("Train", dataset=dataset.id)
+    runs = datasets.run_count(dataset)
+    rename_and_delete(
+        dataset.name,
+        lambda name: datasets.rename(dataset, name),
+        lambda: datasets.delete(dataset),
+        f"Its {runs} run(s) and their models keep working, and its records stay on disk until they are deleted too."
+        if runs
+        else "No run uses it, so its stored records are removed.",
+    )
+
+if summary.untrainable:
+    st.warning(plain(summary.untrainable), icon=":material/warning:")
+if summary.label is None:
+    data_choices.label(workspace, dataset)
+data_views.overview(summary)
+
+classes, columns, preview, feature, split = st.tabs(
+    ["Classes", "Columns", "Preview", "One feature", "Split"], key="data-tab", on_change="rerun"
+)
+if classes.open and summary.label:
+    with classes:
+        data_views.balance(summary)
+        data_choices.classes(workspace, dataset)
+if columns.open:
+    with columns:
+        if summary.label:
+            data_choices.label(workspace, dataset)
+        data_choices.columns(workspace, dataset)
+if preview.open:
+    preview.dataframe(datasets.preview(dataset), hide_index=True, placeholder="")
+if feature.open:
+    with feature:
+        data_views.one_feature(workspace, dataset)
+if split.open:
+    with split:
+        data_choices.split(workspace, dataset)

@@ -1,0 +1,48 @@
+"""What do the settings mean, and is it learning?"""
+
+import streamlit as st
+
+from idsenv.config import preset
+from idsenv.ui import form
+from idsenv.ui.frame import open_page, refusals
+from idsenv.ui.live import live_panel, wait_for_first_point
+from idsenv.ui.pickers import pick_dataset, remember
+
+workspace = open_page("Train")
+runs = workspace.runs
+
+run = runs.find(st.query_params.get("run")) or next(iter(runs.singles(limit=1)), None)
+if repeated := runs.find(st.query_params.pop("again", None)):
+    form.fill(repeated.config)
+    remember("dataset", repeated.dataset_id)
+elif not form.is_filled():
+    form.fill(run.config if run else preset())
+
+controls, watch = st.columns([1, 2.1], gap="medium")
+with controls:
+    left, right = st.columns(2)
+    with left:
+        dataset = pick_dataset(workspace, run.dataset_id if run else None)
+    with right:
+        form.preset_picker()
+    config, problems = form.read(dataset)
+    with st.container():
+        is_pressed = st.button(
+            "Train", type="primary", icon=":material/play_arrow:", width="stretch", disabled=not config, key="train"
+        )
+        if problems:
+            st.caption(form.summary_of(problems))
+        if is_pressed and config:
+            with refusals():
+                run = runs.submit_once(dataset, config)
+                st.query_params["run"] = st.session_state["last-run"] = run.id
+                wait_for_first_point(workspace, run)
+    form.settings(dataset, config, problems)
+
+with watch:
+    if run:
+        live_panel(workspace, run)
+    else:
+        st.info(
+            "Choose the settings and press **Train**. Reward, loss and the confusion matrix appear here as it learns."
+        )

@@ -1,0 +1,69 @@
+"""What a person does on a page."""
+
+import re
+
+from playwright.sync_api import expect
+
+
+def settle(page):
+    page.wait_for_timeout(250)
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def button(page, label):
+    return page.get_by_role("button").filter(has=page.get_by_text(label, exact=True)).locator("visible=true").first
+
+
+def press(page, label):
+    button(page, label).click()
+    settle(page)
+
+
+def fill(page, label, value):
+    field = page.get_by_label(label, exact=True)
+    field.fill(str(value))
+    field.press("Enter")
+    settle(page)
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=re.compile(re.escape(label))).first.click()
+    page.get_by_role("option", name=option, exact=True).click()
+    settle(page)
+
+
+def open_tab(page, name):
+    page.get_by_role("tab", name=name).click()
+    settle(page)
+
+
+def unfold(page, name):
+    page.locator("summary").filter(has_text=name).first.click()
+    settle(page)
+
+
+def upload(page, *files):
+    for position, file in enumerate(files):
+        page.locator("input[type=file]").nth(position).set_input_files(file)
+        expect(
+            page.get_by_test_id("stFileUploader").nth(position).get_by_test_id("stFileChipIconSpinner")
+        ).to_have_count(0)
+        settle(page)
+
+
+def downloaded(page, target):
+    with page.expect_download() as download:
+        target.click()
+    return download.value.path()
+
+
+def chart(page, name):
+    return page.locator(f"[data-chart='{name}'] .js-plotly-plot").first
+
+
+def points(page, name="reward"):
+    return chart(page, name).evaluate("plot => plot.data?.[0]?.x.at(-1) ?? 0")
+
+
+def shows(page, text):
+    expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
