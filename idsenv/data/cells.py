@@ -17,7 +17,7 @@ DecimalMark = Literal[".", ",", "unknown"]
 GAPS = frozenset(["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)", "<na>", "#div/0!"])
 IPV4 = r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)$"
-_GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{marks} \x{{a0}}\x{{202f}}'’]\d{{3}})+({decimal}\d*)?$"
+_GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{marks} '’]\d{{3}})+({decimal}\d*)?$"
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _MANY_DOTS = re.compile(r"[+-]?\d{1,3}(\.\d{3}){2,}")
 _NUMBER_LIKE = re.compile(r"[+-]?([\d.,]*\d[\d.,]*(e[+-]?\d+)?|inf|infinity|0x[0-9a-f]+)", re.IGNORECASE)
@@ -51,7 +51,8 @@ def interpret(name: str, cells: pa.Array, decimal: DecimalMark) -> np.ndarray | 
             return np.asarray(pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
     # Distinct spellings are usually few, so each is looked at once.
     encoded = pc.dictionary_encode(pc.fill_null(pc.cast(cells, pa.string()), ""))
-    spellings, codes = pc.utf8_trim(encoded.dictionary, " \t\r\n\xa0\ufeff\u200b"), encoded.indices.to_numpy()
+    spellings = pc.utf8_trim(pc.utf8_normalize(encoded.dictionary, "NFKC"), " \t\r\n\ufeff\u200b")
+    codes = encoded.indices.to_numpy()
     numbers = _numbers(name, spellings, decimal)
     gaps = pc.is_in(pc.utf8_lower(spellings), pa.array(GAPS)).to_numpy(zero_copy_only=False)
     is_word = np.isnan(numbers) & ~gaps
@@ -110,6 +111,7 @@ def _categorical(words: np.ndarray, codes: np.ndarray) -> pd.Categorical:
 def _numbers(name: str, spellings: pa.Array, decimal: DecimalMark) -> np.ndarray:
     """The number that each spelling stands for, or NaN."""
     text = pc.replace_substring(pc.replace_substring(pc.utf8_lower(spellings), "−", "-"), "∞", "inf")
+    text = pc.replace_substring_regex(text, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")  # as accountants write it
     if decimal == "unknown" and pc.any(found := pc.match_substring_regex(text, f"^{_EITHER_WAY.pattern}$")).as_py():
         raise UserError(
             f"Column '{name}' holds '{text.filter(found)[0]}', and nothing in the file shows whether the comma marks "
@@ -119,7 +121,7 @@ def _numbers(name: str, spellings: pa.Array, decimal: DecimalMark) -> np.ndarray
     grouped = pc.match_substring_regex(text, _GROUPED.format(marks=thousands, decimal=mark))
     if decimal == ",":
         grouped = pc.and_not(grouped, pc.match_substring_regex(text, f"^{IPV4}$"))
-    text = pc.if_else(grouped, pc.replace_substring_regex(text, rf"[{thousands} \x{{a0}}\x{{202f}}'’]", ""), text)
+    text = pc.if_else(grouped, pc.replace_substring_regex(text, rf"[{thousands} '’]", ""), text)
     if decimal != ".":
         text = pc.replace_substring(text, ",", ".")
     plain = pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None)

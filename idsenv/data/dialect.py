@@ -75,8 +75,9 @@ def _delimited(lines: list[str]) -> Dialect:
     if is_numbered or not _is_header(first, records):
         has_index = is_numbered and not first[0]
         holds_words = [not any(map(looks_like_number, column)) for column in zip(*(records or [first]), strict=True)]
-        names = [""] * has_index + names_for_headerless(holds_words[has_index:])
-        first_line = rows[start][0] if is_numbered else rows[start][0] - 1
+        used = width - (width > 2 and not any(row[-1].strip() for row in [first, *records]))  # a trailing separator
+        names = [""] * has_index + names_for_headerless(holds_words[has_index:used]) + [""] * (width - used)
+        first_line = rows[start][0] if is_numbered else rows[start][0] - 1 - "".join(first).count("\n")
         return Dialect(names, first_line, separator, decimal=decimal, notes=notes)
     if any(cell.strip() for row in [first, *records] for cell in row[min(len(first), width) :]):
         raise UserError(f"The header has {len(first)} names but the rows have {width} fields, so they do not match.")

@@ -22,6 +22,7 @@ from idsenv.data.sources import Source
 from idsenv.errors import UserError
 
 MAX_COLUMNS = 2000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order: nearly any bytes are valid Windows-1252
 _HEAD_BYTES = 1 << 20
 _BLOCK_BYTES = 4 << 20
 _BLOCK_CELLS = 1_000_000
@@ -100,7 +101,9 @@ def _text(source: Source, notes: list[str]) -> Iterator[RawBlock]:
     head = source.head(_HEAD_BYTES)
     text = head.decode(encoding, errors="ignore").removeprefix("\ufeff")
     if "\0" in text.rstrip("\0"):
-        raise UserError("It is not a table: it holds binary data. Packet captures must be turned into flows first.")
+        raise UserError(
+            "It is not a table: it holds binary data (NUL bytes). Packet captures must be turned into flows first."
+        )
     lines = io.StringIO(text, newline=None).readlines()
     if len(head) == _HEAD_BYTES and len(lines) < 3:
         raise UserError(f"It is not a table of at most {MAX_COLUMNS:,} columns: its lines are too long.")
@@ -165,10 +168,11 @@ def _encoding(stream: IO[bytes]) -> str:
     blocks = iter(lambda: stream.read(_HEAD_BYTES) + stream.readline(_HEAD_BYTES), b"")
     sample = next((block for block in blocks if not block.isascii()), b"")
     whole_characters = sample.removesuffix(b"\n") if len(sample) % 2 else sample
-    best = from_bytes(whole_characters, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if best is None:
+    matches = from_bytes(whole_characters, cp_isolation=_ENCODINGS, threshold=100)
+    possible = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
+    if not possible:
         raise UserError("It is not a table: it holds binary data, or text that is not UTF-8, UTF-16 or Windows-1252.")
-    return best.encoding
+    return possible[0]
 
 
 def _clean_names(names: list[str]) -> list[str]:

@@ -140,8 +140,9 @@ def _by_content(column: pd.Series) -> str | None:
     steps = np.diff(numbers)
     is_distinct = len(np.unique(numbers)) == len(numbers)
     counts_up = (steps > 0).mean() > 0.97 or (steps < 0).mean() > 0.97
-    counts_rows = is_whole and (counts_up or (is_distinct and high - low < 3 * len(column)))
-    return ROW_NUMBER if counts_rows else None
+    if counts_up:
+        return ROW_NUMBER if is_whole else TIME
+    return ROW_NUMBER if is_whole and is_distinct and high - low < 3 * len(column) else None
 
 
 def _codes_the_label(column: pd.Series, evidence: Evidence) -> bool:

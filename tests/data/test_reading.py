@@ -131,6 +131,16 @@ def test_odd_numbers_keep_their_rows():
     assert "'oops'" in table.notes[0]
 
 
+def test_valid_utf8_is_never_taken_for_windows_1252():
+    frame = read("x,label\n" + "−1.5,Wëb\n(2),We\u0308b\n" * 30).frame
+    assert (set(frame["x"]), set(frame["label"])) == ({-1.5, -2}, {"Wëb"})
+
+
+def test_a_trailing_separator_does_not_hide_a_layout():
+    content = in_layout(KDD, 40).assign(nothing="").to_csv(index=False, header=False)
+    assert summarise(load_dataset(source(content))).classes == {"Normal": 20, "DoS": 20}
+
+
 def test_names_are_trimmed_and_made_distinct():
     assert list(read(", Fwd Len,Fwd  Len ,label\n0,1,2,a\n").frame) == ["Unnamed: 0", "Fwd Len", "Fwd Len.1", "label"]
 

@@ -1,0 +1,59 @@
+"""The docs' snippets run, their links lead somewhere, and the settings page is `RunConfig`.
+
+`python -m tests.test_docs` writes that page again.
+"""
+
+import re
+
+import pytest
+
+from idsenv.config import PRESETS, RunConfig
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SETTINGS = ROOT / "docs" / "settings.md"
+SIGNS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+
+
+def settings_page():
+    lines = [
+        "# Settings\n",
+        "Use a key with `--set KEY=VALUE` or `preset(name, KEY=VALUE)`. Setting one of `hidden` and `hidden_ratio` clears",
+        "the other. A blank cell is the same as `recommended`, the default preset.\n",
+        f"| Key | Meaning | Range | {' | '.join(f'`{name}`' for name in PRESETS)} |",
+        "|---" * (3 + len(PRESETS)) + "|",
+    ]
+    for key, field in RunConfig.model_fields.items():
+        limits = [
+            f"{sign} {getattr(m, name):,}" for m in field.metadata for name, sign in SIGNS.items() if hasattr(m, name)
+        ]
+        limits += RunConfig.model_json_schema()["properties"][key].get("enum", [])
+        first, *others = (
+            "unset" if (value := getattr(own, key)) in (None, "") else str(value) for own in PRESETS.values()
+        )
+        cells = [f"`{key}`", field.description, ", ".join(limits), first, *("" if v == first else v for v in others)]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
+
+
+def test_the_settings_page_is_current():
+    assert SETTINGS.read_text(encoding="utf-8") == settings_page()
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda p: p.name
+)
+def test_the_snippets_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), {})
+    assert re.search("Normal|Flood|Port scan|Password guess|Data theft", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+if __name__ == "__main__":
+    SETTINGS.write_text(settings_page(), encoding="utf-8")
