@@ -66,6 +66,22 @@ def _parser() -> argparse.ArgumentParser:
     _add_run_options(train)
     train.add_argument("--seed", metavar="N", help="the same as --set seed=N")
 
+    sweep = command("sweep", "studies:sweep", "compare settings over seeds")
+    _add_run_options(sweep)
+    sweep.add_argument("--grid", metavar="KEY=V1,V2", action="append", default=[], help="an axis; several make a grid")
+    sweep.add_argument("--baselines", metavar="A,B", nargs="?", const="all", help="add scikit-learn baselines")
+    _add_study_options(sweep)
+
+    resume = command("resume", "studies:resume", "finish a study that was stopped")
+    resume.add_argument("study", metavar="STUDY")
+    resume.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
+
+    papers = command("papers", "studies:papers", "rerun a published experiment, or list them")
+    papers.add_argument("experiment", metavar="EXPERIMENT", nargs="?")
+    papers.add_argument("data", metavar="DATA", nargs="?", help="a file or a stored dataset")
+    _add_data_options(papers)
+    _add_study_options(papers)
+
     command("runs", "runs:list_runs", "list the runs, newest first")
 
     export = command("export", "runs:export", "save a run's model bundle")
@@ -85,6 +101,11 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--normal", metavar="CLASS", help="the class of normal traffic")
     parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="use a column that is left out")
     parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="leave out a column")
+
+
+def _add_study_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seeds", type=int, default=3, metavar="N", help="repeats of each setting; default: 3")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:

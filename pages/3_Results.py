@@ -35,7 +35,7 @@ if run.test and run.protocol:
     )
     scores.headline(run.test)
     matrix, each_class, curves, settings = st.tabs(
-        ["Confusion matrix", "Each class", "Curves", "Settings"], key="results-tab", on_change="rerun"
+        ["Confusion matrix", "Each class", "Curves", "Methods"], key="results-tab", on_change="rerun"
     )
     if matrix.open:
         with matrix:
@@ -48,7 +48,7 @@ if run.test and run.protocol:
             results.curves(workspace, run)
     if settings.open:
         with settings:
-            results.settings(run)
+            results.settings(workspace, run)
 else:
     live_panel(workspace, run)
 

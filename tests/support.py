@@ -115,3 +115,23 @@ def dashboard(home, *options, start=(*IDSENV, "app", "--port"), port=None, **pop
     finally:
         server.kill()
         server.wait()
+
+
+def drain(store):
+    """Do every queued job in this process."""
+    from idsenv.worker.jobs import do_job
+
+    while claim := store.queue.claim():
+        do_job(store, claim)
+
+
+def in_layout(layout, rows):
+    """A synthetic stand-in with a known dataset's columns."""
+    numbers = np.random.default_rng(rows).integers(9, size=(rows, len(layout.columns)))
+    frame = pd.DataFrame(numbers, columns=layout.columns)
+    frame[list(layout.words)] = "word"
+    is_attack = np.arange(rows) % 2
+    answers = (np.where(is_attack, "smurf.", "normal."), 21)
+    if layout.has_flag:
+        answers = (np.where(is_attack, "Backdoors", ""), is_attack)
+    return frame.assign(**dict(zip(layout.columns[-2:], answers, strict=True)))

@@ -15,7 +15,8 @@ MAY_IMPORT = {
     "agent": BASE | {"data", "detector", "limits", "env"},
     "store": BASE | {"data", "detector", "limits"},
     "worker": BASE | {"data", "detector", "limits", "env", "agent", "store"},
-    "ui": BASE | {"data", "detector", "limits", "store"},
+    "ui": BASE | {"data", "detector", "limits", "store", "analysis"},
+    "analysis": BASE | {"data", "detector", "limits", "store"},
     **{name: {"errors"} for name in BASE},
 }
 

@@ -18,8 +18,8 @@ SIGNS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 def settings_page():
     lines = [
         "# Settings\n",
-        "Use a key with `--set KEY=VALUE` or `preset(name, KEY=VALUE)`. Setting one of `hidden` and `hidden_ratio` clears",
-        "the other. A blank cell is the same as `recommended`, the default preset.\n",
+        "Use a key with `--set KEY=VALUE` or `preset(name, KEY=VALUE)`. Setting one of `hidden` and",
+        "`hidden_ratio` clears the other. A blank cell is the same as `recommended`, the default preset.\n",
         f"| Key | Meaning | Range | {' | '.join(f'`{name}`' for name in PRESETS)} |",
         "|---" * (3 + len(PRESETS)) + "|",
     ]

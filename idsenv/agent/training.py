@@ -1,6 +1,7 @@
 """`train()`: the one training path, for the worker, the command line, a cluster and a notebook alike."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from idsenv.errors import UserError
 from idsenv.limits import check_size
 
 _STOP_POLL_SECONDS = 0.1
+_ONE_AT_A_TIME = threading.Lock()  # Stable-Baselines3 seeds the whole process
 _THREAD_POOLS = ThreadpoolController()
 
 
@@ -36,24 +38,26 @@ def train(
         raise UserError("The task is binary but the split is not. Make it with make_split(dataset, config).")
     encoder = Encoder.fit(split.train.frame, split.train.rows, split.features, config.scaling)
     check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes))
-    with _one_fast_thread():
+    with _ONE_AT_A_TIME, _one_fast_thread():
         traffic = Traffic.of(split, config, encoder)
         agent = IntrusionDQN(traffic)
         steps = config.steps(len(split.train))
         watcher = _Watcher(agent, traffic, split, steps, on_episode, should_stop)
         agent.learn(config.episodes * steps * config.batch_size, callback=watcher)
-    layers = [(weights.copy(), biases.copy()) for weights, biases in agent.layers]
-    detector = Detector(traffic.encoder, layers, split.classes, split.labels)
+        layers = [(weights.copy(), biases.copy()) for weights, biases in agent.layers]
+        detector = Detector(traffic.encoder, layers, split.classes, split.labels)
+        dqn_zip = stock_dqn_zip(detector, config)
     report = Report(
         config=config,
         protocol=split.protocol,
+        parameters=sum(weights.size + biases.size for weights, biases in layers),
         updates=watcher.updates,
         train_seconds=watcher.seconds,
         stopped=watcher.updates < config.episodes * steps,
         validation=detector.score(split.validation),
         test=detector.score(split.test),
     )
-    return Model(detector, report, stock_dqn_zip(detector, config))
+    return Model(detector, report, dqn_zip)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ class Episode(BaseModel):
 class Report(BaseModel):
     config: RunConfig
     protocol: Protocol
+    parameters: int | None
     updates: int
     train_seconds: float  # first step to last, live reporting included
     stopped: bool

@@ -8,8 +8,9 @@ from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.queue import Claim, Queue
 from idsenv.store.run import Run
 from idsenv.store.runs import Runs
+from idsenv.store.studies import Studies, Study
 
-__all__ = ["Claim", "Run", "Store", "StoredDataset", "Workspace"]
+__all__ = ["Claim", "Run", "Store", "StoredDataset", "Study", "Workspace"]
 
 
 class Workspace:
@@ -19,6 +20,7 @@ class Workspace:
         self.id = identifier
         self.datasets = Datasets(database, identifier)
         self.runs = Runs(database, identifier)
+        self.studies = Studies(database, identifier)
 
 
 class Store:

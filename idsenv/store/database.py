@@ -26,13 +26,23 @@ CREATE TABLE datasets (
     document TEXT NOT NULL
 );
 CREATE UNIQUE INDEX dataset_names ON datasets (workspace, name) WHERE NOT deleted;
+CREATE TABLE studies (
+    id TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL REFERENCES workspaces,
+    document TEXT NOT NULL
+);
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     workspace TEXT NOT NULL REFERENCES workspaces,
-    dataset TEXT NOT NULL REFERENCES datasets,
-    study TEXT,
+    study TEXT REFERENCES studies,
     document TEXT NOT NULL
 );
+CREATE TABLE run_datasets (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    dataset TEXT NOT NULL REFERENCES datasets,
+    PRIMARY KEY (run, dataset)
+) WITHOUT ROWID;
+CREATE INDEX runs_by_dataset ON run_datasets (dataset);
 CREATE INDEX runs_by_workspace ON runs (workspace);
 CREATE INDEX runs_by_study ON runs (study);
 CREATE TABLE episodes (

@@ -114,7 +114,7 @@ class Datasets:
             return stored if name == stored.name else self._change(stored, name=self._free(name))
 
     def run_count(self, stored: StoredDataset) -> int:
-        return int(self._db.value("SELECT count(*) FROM runs WHERE dataset = ?", stored.id))
+        return int(self._db.value("SELECT count(*) FROM run_datasets WHERE dataset = ?", stored.id))
 
     def delete(self, stored: StoredDataset) -> None:
         """Take it off the list. Its tables stay for as long as a run refers to them."""
@@ -123,7 +123,7 @@ class Datasets:
 
     def drop_unused(self) -> None:
         for row in self._db.rows(
-            "DELETE FROM datasets WHERE deleted AND id NOT IN (SELECT dataset FROM runs) RETURNING id"
+            "DELETE FROM datasets WHERE deleted AND id NOT IN (SELECT dataset FROM run_datasets) RETURNING id"
         ):
             self._remove_tables(row["id"])
 

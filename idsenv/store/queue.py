@@ -5,11 +5,12 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from idsenv.detector import Episode, Model
+from idsenv.detector import Episode, Report
+from idsenv.files import replacing
 from idsenv.store.database import Database
 from idsenv.store.run import Run
 
@@ -25,6 +26,13 @@ SELECT run FROM (
 ) AS waiting JOIN workspaces ON workspaces.id = waiting.workspace
 WHERE ?1 IS NULL OR ?1 IN (run, study) ORDER BY priority DESC, turn, served, waiting.id LIMIT ?2
 """
+
+
+class Outcome(NamedTuple):
+    """What a job leaves. A baseline has no bundle, and one that was stopped has no report either."""
+
+    report: Report | None
+    bundle: bytes | None = None
 
 
 def model_path(database: Database, run_id: str) -> Path:
@@ -92,15 +100,14 @@ class Claim:
             ),
         )
 
-    def finish(self, model: Model) -> None:
+    def finish(self, outcome: Outcome) -> None:
         """The model is whole on disk before the run says that it has one."""
-        model.save(model_path(self._db, self.run.id))
-        report = model.report
-        self.end(
-            status="stopped" if report.stopped else "finished",
-            parameters=sum(weights.size + biases.size for weights, biases in model.detector.layers),
-            **{name: value for name, value in report if name in Run.model_fields},
-        )
+        if outcome.bundle:
+            with replacing(model_path(self._db, self.run.id)) as file:
+                file.write(outcome.bundle)
+        report = outcome.report
+        fields = {name: value for name, value in report if name in Run.model_fields} if report else {}
+        self.end(status="finished" if report and not report.stopped else "stopped", **fields)
 
     def end(self, **changes: Any) -> None:
         self.run = end_run(self._db, self.run.id, **changes) or self.run.model_copy(update=changes)

@@ -11,6 +11,18 @@ from idsenv.detector import Score
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
 
+AGENT = "dqn"
+SVM_RECORDS = 10_000
+BASELINES = {
+    "logistic-regression": "logistic regression",
+    "svm": f"RBF SVM (on at most {SVM_RECORDS:,} records)",
+    "random-forest": "random forest",
+    "gradient-boosting": "gradient boosting (histogram)",
+    "adaboost": "AdaBoost",
+    "naive-bayes": "naive Bayes",
+    "mlp": "MLP",
+}
+
 
 class Run(BaseModel):
     id: str
@@ -19,7 +31,10 @@ class Run(BaseModel):
     created: float
     status: Status = "queued"
     error: str | None = None
+    method: str = AGENT  # or one of BASELINES
     study: str | None = None
+    variant: int = 0  # which of its study's settings
+    repeat: int = 0
 
     dataset_id: str
     dataset: str
@@ -43,6 +58,15 @@ class Run(BaseModel):
     @property
     def is_active(self) -> bool:
         return self.status in ("queued", "running")
+
+    @property
+    def data_key(self) -> tuple[str, ...]:
+        """Equal for runs that learned from, and were scored on, the same data."""
+        return self.dataset_id, self.choices.model_dump_json(exclude={"notes"})
+
+    @property
+    def has_model(self) -> bool:
+        return self.method == AGENT and self.test is not None
 
     @property
     def normal(self) -> str | None:

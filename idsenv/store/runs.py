@@ -16,7 +16,7 @@ from idsenv.limits import check_size
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset, checked_name
 from idsenv.store.queue import Queue, change_run, end_run, model_path
-from idsenv.store.run import Run
+from idsenv.store.run import AGENT, Run
 
 CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1")
 Curves = dict[str, list[float]]
@@ -52,11 +52,14 @@ class Runs:
         }
         run = Run(**(fields | details))
         with self._db.transaction():
-            Datasets(self._db, self._workspace).get(dataset.id)  # it may have been deleted meanwhile
             self._db.rows(
-                "INSERT INTO runs (id, workspace, dataset, study, document) VALUES (?, ?, ?, ?, ?)",
-                *(run.id, run.workspace, run.dataset_id, run.study, run.model_dump_json()),
+                "INSERT INTO runs (id, workspace, study, document) VALUES (?, ?, ?, ?)",
+                *(run.id, run.workspace, run.study, run.model_dump_json()),
             )
+            if not self._db.value(
+                "INSERT INTO run_datasets SELECT ?, id FROM datasets WHERE id = ? RETURNING 1", run.id, run.dataset_id
+            ):
+                raise UserError(f"The dataset '{dataset.name}' has just been deleted.")
             self._db.rows(
                 "INSERT INTO jobs (kind, workspace, study, priority, run) VALUES (?, ?, ?, ?, ?)",
                 *(kind, run.workspace, run.study, run.study is None, run.id),
@@ -72,13 +75,16 @@ class Runs:
                     return run
             return self.submit(dataset, config)
 
-    def all(self) -> list[Run]:
+    def all(self, limit: int = -1) -> list[Run]:
         """Newest first."""
-        return self._select("1 ORDER BY rowid DESC")
+        return self._select("1 ORDER BY rowid DESC LIMIT ?", limit)
 
     def singles(self, limit: int = -1) -> list[Run]:
         """The runs that are not part of a study, newest first."""
         return self._select("study IS NULL ORDER BY rowid DESC LIMIT ?", limit)
+
+    def of_study(self, study_id: str) -> list[Run]:
+        return self._select("study = ? ORDER BY rowid", study_id)
 
     def find(self, run_id: str | None) -> Run | None:
         return next(iter(self._select("id = ?", run_id)), None)
@@ -111,8 +117,9 @@ class Runs:
 
     def bundle(self, run: Run) -> Path:
         path = model_path(self._db, self.get(run.id).id)
-        if run.test is None or not path.exists():
-            raise UserError(f"Run {run.id} has no model: it is {run.status}.")
+        if not run.has_model or not path.exists():
+            why = run.status if run.method == AGENT else "a baseline, kept for its scores alone"
+            raise UserError(f"Run {run.id} has no model: it is {why}.")
         return path
 
     def rename(self, run: Run, name: str) -> None:

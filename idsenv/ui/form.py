@@ -27,11 +27,15 @@ def fill(config: RunConfig) -> None:
         st.session_state[_key(name)] = str(value) if name == "steps_per_episode" else value
 
 
+def current() -> RunConfig:
+    values = {name: st.session_state[_key(name)] for name in FIELDS}
+    return RunConfig().changed(values | ({"hidden_ratio": None} if values["hidden"] else {}))
+
+
 def read(dataset: StoredDataset) -> tuple[RunConfig | None, dict[str, str]]:
     """The form's configuration, or what is wrong with it by field."""
-    values = {name: st.session_state[_key(name)] for name in FIELDS}
     try:
-        config = RunConfig().changed(values | ({"hidden_ratio": None} if values["hidden"] else {}))
+        config = current()
         check_run(dataset, config)
     except SettingsError as error:
         return None, error.problems

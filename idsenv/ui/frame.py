@@ -18,6 +18,8 @@ PAGES = {
     "Data": ("pages/1_Data.py", "table"),
     "Train": ("pages/2_Train.py", "play_circle"),
     "Results": ("pages/3_Results.py", "fact_check"),
+    "Compare": ("pages/4_Compare.py", "balance"),
+    "Papers": ("pages/7_Papers.py", "article"),
 }
 
 
@@ -46,6 +48,11 @@ def link(page: str, label: str, **query: str) -> None:
 
 def go_to(page: str, **query: str) -> None:
     st.switch_page(PAGES[page][0], query_params=query)
+
+
+def download(label: str, name: str, content: Callable[[], bytes | str]) -> None:
+    """The file is made only when the button is pressed."""
+    st.download_button(label, content, name, on_click="ignore", icon=":material/download:")
 
 
 @contextmanager

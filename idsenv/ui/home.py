@@ -12,6 +12,11 @@ _CARDS = {
     "Data": ("Bring data", "Upload a dataset as it was saved. Columns that would leak the answer are left out."),
     "Train": ("Train an agent", "Set the hidden ratio, gamma and epsilon decay, and watch the curves move."),
     "Results": ("Read the results", "See where it fails, class by class, and take the model home."),
+    "Compare": (
+        "Compare settings",
+        "Try five hidden-layer sizes over seeds, and learn whether the best is more than luck.",
+    ),
+    "Papers": ("Rerun the papers", "Set two papers' published figures beside what this computer measures."),
 }
 
 

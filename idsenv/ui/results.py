@@ -6,11 +6,13 @@ from typing import Any, get_args
 import pandas as pd
 import streamlit as st
 
+from idsenv.analysis.methods import methods
+from idsenv.analysis.tables import curves_table, scores_table
 from idsenv.detector import Score
 from idsenv.files import csv_bytes
 from idsenv.store import Run, Workspace
-from idsenv.store.tables import curves_table, scores_table
 from idsenv.ui.chart import draw
+from idsenv.ui.frame import download
 from idsenv.ui.run_charts import Shown, confusion_chart, curve_charts, recall_chart, rows_height
 from idsenv.ui.scores import THREE_PLACES
 
@@ -18,14 +20,11 @@ _MOST_POINTS = 2000
 
 
 def downloads(workspace: Workspace, run: Run) -> None:
-    files = {
-        "Model bundle": (f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run).read_bytes()),
-        "Scores as CSV": (f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run))),
-        "Curves as CSV": (f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(workspace.runs.curves(run)))),
-    }
-    for label, (name, content) in files.items():
-        if run.test or label == "Curves as CSV":
-            st.download_button(label, content, name, on_click="ignore", icon=":material/download:", width="stretch")
+    if run.has_model:
+        download("Model bundle", f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run).read_bytes())
+    if run.test:
+        download("Scores as CSV", f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run)))
+    download("Curves as CSV", f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(workspace.runs.curves(run))))
 
 
 def confusion(workspace: Workspace, run: Run, test: Score) -> None:
@@ -57,7 +56,8 @@ def curves(workspace: Workspace, run: Run) -> None:
     draw("curves", curve_charts(points, run.config.episodes, height=240), columns=2, view=run.id)
 
 
-def settings(run: Run) -> None:
+def settings(workspace: Workspace, run: Run) -> None:
+    st.code(methods([run], workspace.datasets.get(run.dataset_id)), None, wrap_lines=True)
     fields = type(run.config).model_fields
     rows = [(fields[key].title, key, str(value)) for key, value in run.config if value is not None]
     st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)

@@ -1,25 +1,30 @@
 """A worker process: `python -m idsenv.worker HOME SLOT`. The app starts these by itself."""
 
+import os
 import sys
 import time
 
 from filelock import Timeout
 
 from idsenv.store import Store
-from idsenv.store.pool import dashboard_is_open
+from idsenv.store.pool import Pool, dashboard_is_open
 
 _POLL_SECONDS = 0.05
 _SPARE_IDLE_SECONDS = 60  # only slot 0 stays warm for longer
 
 
 def work(store: Store, slot: int) -> None:
-    from idsenv.worker.jobs import do_job, forget_data, warm_up  # slow, so only once the slot is ours
+    # These are slow to import, so only once the slot is ours.
+    from idsenv.worker.baselines import has_abandoned_fit
+    from idsenv.worker.jobs import do_job, forget_data, warm_up
 
     warm_up()
     idle_since = time.monotonic()
     while (store.database.home / "store.db").exists():
         if claim := store.queue.claim():
             do_job(store, claim)
+            if has_abandoned_fit():
+                return
             idle_since = time.monotonic()
             continue
         store.queue.fail_orphans()
@@ -39,6 +44,9 @@ def main() -> None:
         return
     with held:
         work(store, slot)
+    if (store.database.home / "store.db").exists():
+        Pool(store.database).top_up(most=1)  # a job may have come in as this worker left
+    os._exit(0)  # at once: a stopped baseline's fit cannot be ended any other way
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import torch
 
@@ -13,34 +14,56 @@ from idsenv.data import Dataset, Split, make_split
 from idsenv.detector import Episode
 from idsenv.errors import UserError
 from idsenv.store import Claim, Run, Store
+from idsenv.store.queue import Outcome
+from idsenv.store.run import AGENT
+from idsenv.worker.baselines import fit_baseline
 
 
 def do_job(store: Store, claim: Claim, on_episode: Callable[[Episode], None] | None = None) -> Exception | None:
-    """Returns what made the run fail, if anything did."""
+    """Do a job in this process. Returns what made its run fail, if anything did."""
 
     def record(episode: Episode) -> None:
         claim.record(episode)
         if on_episode:
             on_episode(episode)
 
+    def work() -> Outcome:
+        split = make_split(dataset_of(store, claim.run), claim.run.config)
+        claim.describe(**plan_of(claim.run, split))
+        return perform(claim.run, split, record, claim.should_stop)
+
+    return settle(claim, work)
+
+
+def settle(claim: Claim, work: Callable[[], Outcome]) -> Exception | None:
     with claim:
         try:
-            split, config = split_of(store, claim.run), claim.run.config
-            claim.describe(
-                protocol=split.protocol,
-                classes=split.classes,
-                planned_updates=config.episodes * config.steps(len(split.train)),
-                records={"train": len(split.train), "validation": len(split.validation), "test": len(split.test)},
-            )
-            claim.finish(train(config, split, record, claim.should_stop))
+            claim.finish(work())
         except Exception as error:
             claim.end(status="failed", error=_reason(error))
             return error
     return None
 
 
-def split_of(store: Store, run: Run) -> Split:
-    return make_split(replace(_dataset(store, run.workspace, run.dataset_id), choices=run.choices), run.config)
+def perform(run: Run, split: Split, on_episode: Callable[[Episode], None], should_stop: Callable[[], bool]) -> Outcome:
+    """The part of a job that needs no store, and so can be done on another computer."""
+    if run.method != AGENT:
+        return Outcome(fit_baseline(run.method, run.config, split, should_stop))
+    model = train(run.config, split, on_episode, should_stop)
+    return Outcome(model.report, model.to_bytes())
+
+
+def plan_of(run: Run, split: Split) -> dict[str, Any]:
+    return {
+        "protocol": split.protocol,
+        "classes": split.classes,
+        "planned_updates": run.config.episodes * run.config.steps(len(split.train)),
+        "records": {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)},
+    }
+
+
+def dataset_of(store: Store, run: Run) -> Dataset:
+    return replace(_dataset(store, run.workspace, run.dataset_id), choices=run.choices)
 
 
 def warm_up() -> None:

@@ -15,7 +15,7 @@ from idsenv.data.layouts import KDD, UNSW, UNSW_RAW
 from idsenv.data.sources import Source
 from idsenv.data.table import read_table
 from idsenv.errors import UserError
-from tests.support import flows
+from tests.support import flows, in_layout
 
 CLEAN = flows(60).replace("scan", "Wëb – scan")
 TEXT = CLEAN.to_csv(index=False, lineterminator="\n")
@@ -164,18 +164,6 @@ def test_several_files_are_matched_by_name():
     assert [part.rows for part in table.parts] == [60, 60]
     with pytest.raises(UserError, match="lacks 'port'"):
         read(TEXT, CLEAN.drop(columns="port").to_csv(index=False))
-
-
-def in_layout(layout, rows):
-    frame = pd.DataFrame(
-        np.random.default_rng(rows).integers(9, size=(rows, len(layout.columns))), columns=layout.columns
-    )
-    frame[list(layout.words)] = "word"
-    is_attack = np.arange(rows) % 2
-    answers = (np.where(is_attack, "smurf.", "normal."), 21)
-    if layout.has_flag:
-        answers = (np.where(is_attack, "Backdoors", ""), is_attack)
-    return frame.assign(**dict(zip(layout.columns[-2:], answers, strict=True)))
 
 
 @pytest.mark.parametrize(("layout", "attack"), [(KDD, "DoS"), (UNSW, "Backdoor"), (UNSW_RAW, "Backdoor")])

@@ -1,0 +1,1 @@
+"""Reading stored runs: comparisons, tables, methods paragraphs and the papers' experiments."""

@@ -1,0 +1,38 @@
+"""How long a study will take, from this computer's own runs if it has any."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from idsenv.config import RunConfig
+from idsenv.detector.network import parameter_count
+from idsenv.store import Run, StoredDataset
+from idsenv.store.pool import core_count
+from idsenv.store.run import AGENT
+from idsenv.store.studies import Plan
+
+# A fit to one desktop core, which recent runs then scale.
+_SECONDS_PER_UPDATE, _SECONDS_PER_PRODUCT = 3e-4, 9e-11
+_SECONDS_PER_CELL, _BASELINE_SECONDS_PER_CELL = 3e-8, 7e-7
+
+
+def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> float:
+    summary = dataset.summary
+    rows = min(summary.rows, dataset.choices.sample or summary.rows)
+    paces = [
+        run.train_seconds / _training_seconds(run.config, run.updates, run.parameters)
+        for run in recent
+        if run.parameters and run.updates > 100 and run.train_seconds
+    ]
+    seconds = []
+    for variant in plan.variants:
+        config = variant.config
+        parameters = parameter_count([summary.inputs, *config.widths(len(summary.features)), len(summary.classes)])
+        own = _training_seconds(config, config.episodes * config.steps(rows), parameters)
+        if variant.method != AGENT:
+            own = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs
+        seconds.append(own + _SECONDS_PER_CELL * rows * summary.inputs)
+    return median(paces or [1]) * max(max(seconds), sum(seconds) * plan.repeats / core_count())
+
+
+def _training_seconds(config: RunConfig, updates: int, parameters: int) -> float:
+    return updates * (_SECONDS_PER_UPDATE + _SECONDS_PER_PRODUCT * config.batch_size * parameters)

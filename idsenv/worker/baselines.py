@@ -1,0 +1,86 @@
+"""scikit-learn's classifiers on the agent's own split and encoder."""
+
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from idsenv.config import RunConfig
+from idsenv.data import Encoder, Split
+from idsenv.data.split import Records, subsample
+from idsenv.detector import Report, Score
+from idsenv.detector.metrics import Tally
+from idsenv.store.run import SVM_RECORDS
+
+# Defaults, except where a default fails: these need more iterations, or break on a class with a few records.
+_CLASSIFIERS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "logistic-regression": ("linear_model", "LogisticRegression", {"max_iter": 500}),
+    "svm": ("svm", "SVC", {}),
+    "random-forest": ("ensemble", "RandomForestClassifier", {}),
+    "gradient-boosting": (
+        "ensemble",
+        "HistGradientBoostingClassifier",
+        {"early_stopping": False, "l2_regularization": 1},
+    ),
+    "adaboost": ("ensemble", "AdaBoostClassifier", {}),
+    "naive-bayes": ("naive_bayes", "GaussianNB", {}),
+    "mlp": ("neural_network", "MLPClassifier", {}),
+}
+_abandoned = threading.Event()
+
+
+def fit_baseline(name: str, config: RunConfig, split: Split, should_stop: Callable[[], bool]) -> Report | None:
+    """None if it was stopped. A fit cannot be interrupted, so it runs in a thread that is then left behind."""
+    future: Future[Report] = Future()
+
+    def fit() -> None:
+        try:
+            future.set_result(_fit(name, config, split))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=fit, daemon=True).start()
+    while not wait([future], timeout=0.1).done:
+        if should_stop():
+            _abandoned.set()
+            return None
+    return future.result()
+
+
+def has_abandoned_fit() -> bool:
+    return _abandoned.is_set()
+
+
+def _fit(name: str, config: RunConfig, split: Split) -> Report:
+    module, kind, options = _CLASSIFIERS[name]
+    classifier = getattr(import_module(f"sklearn.{module}"), kind)(**options)
+    if "random_state" in classifier.get_params():
+        classifier.set_params(random_state=config.seed)
+    train, truth = split.train, split.train.codes(split.classes)
+    encoder = Encoder.fit(train.frame, train.rows, split.features, config.scaling)
+    used = subsample(np.arange(len(train)), truth, SVM_RECORDS if name == "svm" else None)
+    inputs = encoder.transform(train.frame, train.rows[used])
+
+    def score(records: Records) -> Score:
+        verdicts = classifier.predict(encoder.transform(records.frame, records.rows))
+        return Tally(split.classes, split.labels.normal).add(records.classes, verdicts).score()
+
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
+        started = time.perf_counter()
+        classifier.fit(inputs, truth[used])
+        return Report(
+            config=config,
+            protocol=split.protocol,
+            parameters=None,
+            updates=0,
+            train_seconds=time.perf_counter() - started,
+            stopped=False,
+            validation=score(split.validation),
+            test=score(split.test),
+        )

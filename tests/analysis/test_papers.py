@@ -1,0 +1,54 @@
+import pytest
+
+from idsenv.analysis import papers
+from idsenv.config import PRESETS
+from idsenv.data import load_dataset
+from idsenv.data.layouts import KDD, UNSW
+from idsenv.errors import UserError
+from tests.support import drain, in_layout
+
+EXPERIMENTS = papers.experiments()
+
+
+def shortened(experiment):
+    quick = {"episodes": 1, "steps_per_episode": 1, "batch_size": 20}
+    return experiment.model_copy(update={"settings": experiment.settings | quick})
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_each_runs_on_a_stand_in_and_is_not_called_measured(store, workspace, name):
+    experiment = shortened(EXPERIMENTS[name])
+    layout = KDD if experiment.data == "NSL-KDD" else UNSW
+    dataset = workspace.datasets.add(load_dataset(in_layout(layout, 200), in_layout(layout, 60)))
+    assert set(papers.reproduction_table(workspace, experiment, None, []).iloc[:, 3]) <= {"not measured", ""}
+
+    study = papers.start_experiment(workspace, experiment, dataset, repeats=1)
+    drain(store)
+    runs = workspace.runs.of_study(study.id)
+    table = papers.reproduction_table(workspace, experiment, dataset, runs)
+    assert {run.status for run in runs} == {"finished"}
+    assert papers.study_of(workspace, experiment, dataset) == study
+    assert set(table["reading"]) <= {"not measured", "quoted; not trained here", ""}
+    trained = table[~table["reading"].str.startswith("quoted")]
+    assert trained.groupby("setting")["stand-in, own test"].first().str.match(r"\d").all()
+    if experiment.pooled:
+        assert (runs[0].protocol.name, runs[0].records["test"]) == ("random-with-repeats", 130)
+
+
+def test_on_the_real_files_the_reading_follows_the_measurement(store, workspace, nsl_kdd):
+    experiment = EXPERIMENTS["iterations"].model_copy(update={"grid": {"episodes": [1]}})
+    dataset = workspace.datasets.add(nsl_kdd)
+    study = papers.start_experiment(workspace, experiment, dataset, repeats=1)
+    drain(store)
+    official, random = runs = workspace.runs.of_study(study.id)
+    table = papers.reproduction_table(workspace, experiment, dataset, runs).set_index(["setting", "figure"])
+    line = table.loc["1 iteration", "alarm recall"]
+    assert list(line)[:3] == ["0.719", f"{official.test.alarm.recall:.3f}", f"{random.test.alarm.recall:.3f}"]
+    assert line["reading"] == f"{0.719 - official.test.alarm.recall:.2f} lower here; reached on the random split"
+    assert table.loc["20 iterations", "alarm F1"]["official split"] == "not measured"
+    assert official.config == PRESETS["gulmez-2021"].changed({"episodes": 1})
+
+
+def test_other_columns_are_refused(workspace):
+    with pytest.raises(UserError, match="needs NSL-KDD"):
+        papers.start_experiment(workspace, EXPERIMENTS["ratios"], workspace.datasets.get("demo"))

@@ -1,0 +1,70 @@
+import pandas as pd
+from PIL import Image
+from playwright.sync_api import expect
+
+from idsenv.data import load_dataset
+from idsenv.data.layouts import KDD
+from idsenv.detector import load_model
+from idsenv.store.studies import Plan
+from tests.browser.actions import button, chart, choose, downloaded, open_tab, press, shows
+from tests.support import QUICK, eventually, in_layout
+
+
+def test_one_click_compares_the_five_ratios(page, url, workspace):
+    page.goto(f"{url}/Compare")
+    shows(page, "15 runs, about")
+    press(page, "Start the study")
+    shows(page, "Best on validation")
+    press(page, "Stop")
+    press(page, "Resume")
+    shows(page, "from 3 paired repeats, allowing for 5 settings tried")
+    assert [run.status for run in workspace.runs.all()] == ["finished"] * 15
+
+    table = pd.read_csv(downloaded(page, button(page, "Table as CSV")))
+    assert not [name for name in table if name.startswith("test")]
+    best = load_model(downloaded(page, button(page, "Best model")))
+    assert best.report.config.hidden_ratio == table["hidden_ratio"][0]
+
+    card = page.locator("[data-chart=score]")
+    card.hover()
+    svg, png, csv = (downloaded(page, card.get_by_text(kind, exact=True)) for kind in ("SVG", "PNG", "CSV"))
+    assert "neurons in the first hidden layer" in svg.read_text()
+    assert Image.open(png).width == 2100
+    means = pd.read_csv(csv).groupby("setting")["validation macro-F1"].mean()
+    assert sorted(means.round(9)) == sorted(table["validation macro-F1"].round(9))
+
+    page.get_by_text("Show test scores").click()
+    shows(page, "Test macro-F1 against width")
+    for tab, name in (("Curves", "compare-loss"), ("Confusion matrices", "difference")):
+        open_tab(page, tab)
+        expect(chart(page, name)).to_be_visible()
+    open_tab(page, "Methods")
+    shows(page, "We varied hidden_ratio")
+    press(page, "Add 3 repeats")
+    assert eventually(lambda: len(workspace.runs.all()) == 30)
+
+
+def test_grids_chosen_runs_and_papers(page, url, workspace):
+    demo = workspace.datasets.get("demo")
+    axes = {"gamma": [0, 0.5], "dropout": [0, 0.2]}
+    for grid, kind in ((axes, "heatmap"), (axes | {"hidden": [4, 8]}, "scatter")):
+        study = workspace.studies.start(demo, Plan.of(QUICK, grid, 1, ["naive-bayes"]))
+        eventually(lambda study=study: not workspace.studies.jobs_left(study))
+        page.goto(f"{url}/Compare?study={study.id}")
+        shows(page, "The best baseline, naive Bayes")
+        assert chart(page, "grid").evaluate("plot => plot._fullData[0].type") == kind
+
+    newest = workspace.runs.all()[0]
+    page.goto(f"{url}/Results?run={newest.id}")
+    shows(page, "Test scores")
+    page.goto(f"{url}/Compare?study=chosen")
+    choose(page, "Runs", f"{newest.name} · {newest.id}")
+    shows(page, "Only one setting has finished runs")
+
+    page.goto(f"{url}/Papers")
+    shows(page, "8 have not been measured here")
+    workspace.datasets.add(load_dataset(in_layout(KDD, 300), in_layout(KDD, 50)))
+    page.reload()
+    press(page, "Run it here")
+    shows(page, "Open it in Compare")
+    shows(page, "8 have not been measured here")

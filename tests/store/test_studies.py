@@ -1,0 +1,81 @@
+import pytest
+
+from idsenv.data import load_dataset
+from idsenv.errors import UserError
+from idsenv.store import Store
+from idsenv.store.run import BASELINES
+from idsenv.store.studies import Plan
+from idsenv.worker.jobs import do_job
+from tests.support import QUICK, QUICK_FLAGS, drain, flows, saved
+
+PLAN = Plan.of(QUICK, {"gamma": [0, 0.5], "hidden": [4, 8]}, repeats=2)
+
+
+@pytest.fixture
+def dataset(workspace):
+    return workspace.datasets.add(load_dataset(flows(600)))
+
+
+def test_every_setting_sees_the_same_splits(workspace, dataset):
+    runs = workspace.runs.of_study(workspace.studies.start(dataset, PLAN).id)
+    assert [(run.config.seed, run.config.split_seed) for run in runs] == [(0, 0)] * 4 + [(1, 1)] * 4
+    assert {(run.config.gamma, *run.hidden) for run in runs} == {(0, 4), (0, 8), (0.5, 4), (0.5, 8)}
+
+
+def test_a_single_run_does_not_wait_for_a_study(store, workspace, dataset):
+    workspace.studies.start(dataset, PLAN)
+    single = workspace.runs.submit(dataset, QUICK)
+    with store.queue.claim() as claim:
+        assert claim.run.id == single.id
+
+
+def test_stop_restart_and_resume_repeat_no_finished_run(store, workspace, dataset, home):
+    study = workspace.studies.start(dataset, PLAN)
+    for _ in range(3):
+        do_job(store, store.queue.claim())
+    with store.queue.claim():
+        pass  # its worker dies
+    workspace.studies.stop(study)
+    before = workspace.runs.of_study(study.id)
+    assert [run.status for run in before] == ["finished"] * 3 + ["failed"] + ["stopped"] * 4
+
+    restarted = Store(home)
+    restarted.workspace().studies.resume(study, PLAN.with_repeats(1))
+    drain(restarted)
+    after = workspace.runs.of_study(study.id)
+    assert after[:3] == before[:3]
+    assert sorted((run.repeat, run.variant, run.status) for run in after) == [
+        (repeat, variant, "finished") for repeat in range(3) for variant in range(4)
+    ]
+    workspace.studies.delete(study)
+    assert workspace.runs.all() == workspace.studies.all() == []
+
+
+def test_a_bad_or_huge_grid_is_refused_whole(workspace, dataset):
+    with pytest.raises(UserError, match="3,000,000 runs; the limit for a study is 2,000"):
+        Plan.of(QUICK, dict.fromkeys(["seed", "episodes", "batch_size"], range(1, 101)))
+    with pytest.raises(UserError, match="memory"):
+        workspace.studies.start(dataset, Plan.of(QUICK, {"hidden": [4, "4000x4000"]}))
+    assert workspace.runs.all() == workspace.studies.all() == []
+
+
+def test_every_baseline_is_scored_on_the_agents_records(store, workspace, dataset):
+    study = workspace.studies.start(dataset, Plan.of(QUICK, {}, 1, list(BASELINES)))
+    drain(store)
+    agent, *baselines = workspace.runs.of_study(study.id)
+    assert [run.method for run in baselines] == list(BASELINES)
+    for run in baselines:
+        assert list(map(sum, run.test.confusion)) == list(map(sum, agent.test.confusion))
+        assert run.test.accuracy > run.test.largest_class_accuracy + 0.2
+    with pytest.raises(UserError, match="a baseline"):
+        workspace.runs.bundle(baselines[0])
+
+
+def test_sweep_returns_when_workers_have_done_it(cli, tmp_path):
+    file = saved(flows(), tmp_path / "flows.csv")
+    swept = cli("sweep", file, "--grid", "hidden_ratio=1/2,sqrt,3", "--seeds", 2, *QUICK_FLAGS)
+    assert [(run["hidden"][0], run["status"]) for run in swept["runs"]] == [(n, "finished") for n in (2, 2, 12)] * 2
+    alone = cli("train", file, "--set", "hidden_ratio=3", "--seed", 1, "--set", "split_seed=1", *QUICK_FLAGS)
+    assert alone["test"] == swept["runs"][-1]["test"]
+    assert cli("resume", swept["study"])["runs"] == swept["runs"]
+    assert "at least one seed" in cli("sweep", file, "--grid", "gamma=0", "--seeds", 0, fails=True)
