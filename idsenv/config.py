@@ -155,7 +155,7 @@ class RunConfig(BaseModel):
         text = (value or "").replace(" ", "").lower()
         is_number = re.fullmatch(r"\d{0,6}\.?\d{1,20}|\d{1,6}/[1-9]\d{0,5}", text) and Fraction(text) > 0
         if text and text != "sqrt" and not is_number:
-            raise ValueError("Give a number above 0, a fraction such as 2/3, or sqrt.")
+            raise ValueError("Give a plain number above 0 such as 1.5, a fraction such as 2/3, or sqrt.")
         return text or None
 
     @field_validator("hidden")

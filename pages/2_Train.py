@@ -23,9 +23,9 @@ with controls:
     left, right = st.columns(2)
     with left:
         dataset = pick_dataset(workspace, run.dataset_id if run else None)
-    with right:
-        form.preset_picker()
     config, problems = form.read(dataset)
+    with right:
+        form.preset_picker(config)
     with st.container():
         is_pressed = st.button(
             "Train", type="primary", icon=":material/play_arrow:", width="stretch", disabled=not config, key="train"

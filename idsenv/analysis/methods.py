@@ -45,9 +45,10 @@ def _data(run: Run, dataset: StoredDataset) -> list[str]:
     uses_test_file = origin.test_parts and run.config.test_on == "dataset"
     counts = ", ".join(f"{count:,} {part}" for part, count in run.records.items())
     left_out = "; ".join(f"{name} ({reason})" for name, reason in choices.ignored.items()) or "none"
+    kinds = ", ".join(f"{name} as {kind}" for name, kind in choices.kinds.items())
     optional = {
         f"Kept although flagged as leaks: {', '.join(choices.overruled)}.": choices.overruled,
-        f"Types set by choice: {', '.join(f'{name} as {kind}' for name, kind in choices.kinds.items())}.": choices.kinds,
+        f"Types set by choice: {kinds}.": choices.kinds,
         f"Merged classes: {', '.join(f'{old} into {new}' for old, new in labels.merged.items())}.": labels.merged,
         f"Classes left out: {', '.join(labels.left_out)}.": labels.left_out,
         f"A stratified subsample of about {choices.sample or 0:,} records was used.": choices.sample,

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from idsenv.console import answer, columns
+from idsenv.console import answer, columns, say
 from idsenv.data import Dataset, Summary, load_dataset, summarise
 from idsenv.data.demo import DEMO, demo_dataset
 from idsenv.errors import UserError
@@ -26,7 +26,10 @@ def import_files(options: Namespace) -> None:
 def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
     """DATA as a stored dataset. A file is stored first, so that its runs show in the dashboard."""
     if Path(options.data).is_file():
-        return workspace.datasets.add(_read([options.data], options))
+        added = workspace.datasets.add(_read([options.data], options))
+        for note in added.summary.notes:
+            say(f"Note: {note}")
+        return added
     if (stored := workspace.datasets.find(options.data)) is None:
         names = ", ".join(dataset.name for dataset in workspace.datasets.all())
         raise UserError(f"'{options.data}' is neither a file nor a stored dataset. The stored ones are: {names}.")

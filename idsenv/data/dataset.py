@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from idsenv.data.cells import as_numbers
+from idsenv.data.cells import as_numbers, looks_like_number
 from idsenv.data.find_label import find_labels
 from idsenv.data.identity import Kind, kind_of
 from idsenv.data.labels import MAX_CLASSES, Labels, label_key
@@ -58,6 +59,11 @@ class Dataset:
         kept = (name for name in self.train if name not in choices.ignored and not (labels and name == labels.column))
         return {name: choices.kinds.get(name) or kind_of(self.train[name]) for name in kept}
 
+    def is_in_test_part(self) -> np.ndarray:
+        """For a split by file: which rows of the training table come from the held-out files."""
+        parts = self.origin.parts
+        return np.repeat([number in self.choices.test_parts for number in range(len(parts))], [p.rows for p in parts])
+
     def with_label(self, column: str | None) -> Self:
         """The same tables under another label, with the leaks looked for again."""
         return replace(self, choices=_first_choices(self.train, column))._checked()
@@ -89,7 +95,13 @@ class Dataset:
                 raise UserError(f"There is no class '{changes['normal']}'. The classes are {quoted(known, 100)}.")
             labels = labels.model_copy(update={"normal": normal})
         if labels.normal in labels.merged:
-            raise UserError(f"The normal class, {labels.normal}, cannot be merged away. Merge others into it.")
+            raise UserError(
+                f"The normal class, {labels.normal}, cannot be renamed or merged away. Merge others into it."
+            )
+        spelled = {label_key(name): name for name in [*labels.merged.values(), *(set(known) - set(labels.merged))]}
+        labels = labels.model_copy(
+            update={"merged": {old: spelled[label_key(new)] for old, new in labels.merged.items()}}
+        )
         notes = self.choices.notes if labels.normal == self.choices.labels.normal else []
         return self.with_choices(labels=labels, notes=notes)
 
@@ -113,8 +125,8 @@ class Dataset:
                 f"The test file {file} has no labels in a column '{labels.column}', so nothing can be scored on it. "
                 "Train without it, then give it to the model for verdicts."
             )
-        if labels and (count := len(labels.classes(self.test).categories)) > MAX_CLASSES:
-            raise UserError(f"The test file {file} has {count:,} classes; the limit is {MAX_CLASSES}.")
+        if labels:
+            check_labels(labels, labels.classes(self.test).categories, f"The test file {file}")
         return self
 
 
@@ -161,9 +173,23 @@ def check_kinds(frame: pd.DataFrame, features: dict[str, Kind], what: str) -> di
     return counts
 
 
+def check_labels(labels: Labels, found: Sequence[str], what: str) -> None:
+    """Refuse class codes where names were learned, or the reverse: every verdict would be counted wrong."""
+    if len(found) > MAX_CLASSES:
+        raise UserError(f"{what} has {len(found):,} classes; the limit is {MAX_CLASSES}.")
+    trained = set(labels.spellings.values())
+    new = set(found) - trained - set(labels.merged.values()) - {labels.normal, labels.attack}
+    if len(new) > 1 and all(map(looks_like_number, new)) != all(map(looks_like_number, trained)):
+        raise UserError(
+            f"{what} has labels such as {quoted(sorted(new), 3)}, but training has {quoted(sorted(trained), 3)}."
+        )
+
+
 def _table(given: File | Sequence[File] | pd.DataFrame) -> Table:
     if isinstance(given, pd.DataFrame):
         return table_of(given)
+    if not isinstance(given, File | list | tuple) or not given:
+        raise UserError("Give a file, a list of files or a pandas DataFrame.")
     return read_table([given] if isinstance(given, File) else given)
 
 

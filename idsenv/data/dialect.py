@@ -31,6 +31,8 @@ def find_dialect(lines: list[str]) -> Dialect:
         return _arff(lines)
     if first.startswith(("#separator", "#fields")):
         return _zeek(lines)
+    if re.match(r"\[\s*(\{|$)|\{$", first):
+        raise UserError("It is a JSON document. Save it as CSV, or as JSON lines with one record on each line.")
     if first.startswith("<"):
         raise UserError("It is a web page or an XML file, not a table. Download the raw data file.")
     return _delimited(lines)
@@ -68,7 +70,9 @@ def _delimited(lines: list[str]) -> Dialect:
 
     start = _first_table_row([row for _, row in rows], width)
     first, records = rows[start][1], [row for _, row in rows[start + 1 :] if len(row) == width]
-    notes = (f"Skipped {start} line(s) above the table, from '{rows[0][1][0][:60]}'.",) if start else ()
+    notes: tuple[str, ...] = (
+        (f"Skipped {start} line(s) above the table, from '{rows[0][1][0][:60]}'.",) if start else ()
+    )
     decimal = decimal_mark(islice((cell for row in [first, *records] for cell in row), _SAMPLE_CELLS), separator)
     is_numbered = width > 2 and first[-3:] in ([str(n) for n in range(end - 3, end)] for end in (width - 1, width))
     is_numbered = is_numbered and first[1] in ("0", "1")
@@ -81,6 +85,8 @@ def _delimited(lines: list[str]) -> Dialect:
         return Dialect(names, first_line, separator, decimal=decimal, notes=notes)
     if any(cell.strip() for row in [first, *records] for cell in row[min(len(first), width) :]):
         raise UserError(f"The header has {len(first)} names but the rows have {width} fields, so they do not match.")
+    if len(records) > 2 and records[0] != first and _is_header(records[0], records[1:], certain=True):
+        start, notes = start + 1, (*notes, "Skipped a row of words under the header, such as units.")
     return Dialect([*first, *[""] * width][:width], rows[start][0], separator, decimal=decimal, notes=notes)
 
 

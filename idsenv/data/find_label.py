@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from idsenv.data.cells import as_words
-from idsenv.data.labels import MAX_CLASSES, NORMAL_WORDS, Labels, class_counts, label_key
+from idsenv.data.labels import MAX_CLASSES, NO, NORMAL_WORDS, YES, Labels, class_counts, label_key, tidy
 from idsenv.data.layouts import layout_of
 from idsenv.data.table import match_names, quoted
 from idsenv.errors import UserError
@@ -13,12 +13,11 @@ from idsenv.errors import UserError
 # Names without punctuation, best first: an attack category beats a plain label, which beats a subcategory.
 _CATEGORY = r"(attack|threat|intrusion|malware)(cat|category|type|class|family)|detailedlabel"
 _PLAIN = r"(class|traffic|binary|multi|multiclass|true|flow)?labels?\d?|x?attacks?|class(es|name|ification)?|target"
-_FLAG = r"(is)?(attack|malicious|anomaly|anomalous|intrusion)(label|flag|detected)?|groundtruth|outcome"
+_FLAG = r"(is)?(attack|malicious|anomaly|anomalous|intrusion|normal|benign)(label|flag|detected)?|groundtruth|outcome"
 _FINER = r"(attack)?sub(cat|category|class|type|label)|attackname"
-_VAGUE = r"(traffic)?(category|cat|type)|result|status|verdict|y"
+_VAGUE = r"(traffic)?(category|cat|type)|result|status|verdict|marker|y"
 _RANKS = (_CATEGORY, "category", _PLAIN, _FLAG, _VAGUE, _FINER)
-_NO = frozenset(["0", "false", "no"])
-_YES = frozenset(["1", "true", "yes"])
+_CLEARLY_NORMAL = NORMAL_WORDS - {"good", "clean", "background", "safe", "natural"}  # those may describe anything
 _SAMPLE_ROWS = 100_000
 
 
@@ -58,7 +57,7 @@ def _keys(column: pd.Series) -> set[str]:
 
 def _is_flag(column: pd.Series) -> bool:
     keys = _keys(column)
-    return len(keys) <= 2 and bool(keys & (NORMAL_WORDS | _NO | _YES))
+    return len(keys) <= 2 and bool(keys & (NORMAL_WORDS | NO | YES))
 
 
 def _candidates(frame: pd.DataFrame) -> list[str]:
@@ -66,7 +65,8 @@ def _candidates(frame: pd.DataFrame) -> list[str]:
     found = [
         name
         for name, column in frame.items()
-        if (_named(name, *_RANKS) and column.notna().any()) or (column.dtype != float and _keys(column) & NORMAL_WORDS)
+        if (_named(name, *_RANKS) and column.notna().any())
+        or (column.dtype != float and _keys(column) & _CLEARLY_NORMAL)
     ]
     return sorted(found, key=lambda name: [*(_named(name, rank) for rank in _RANKS), True].index(True))
 
@@ -83,8 +83,10 @@ def _tells(frame: pd.DataFrame, finer: str, coarser: str) -> bool:
 def _choose(frame: pd.DataFrame, candidates: list[str], notes: list[str]) -> str | None:
     holds_normal = [name for name in candidates if _keys(frame[name]) & NORMAL_WORDS]
     sure = [name for name in candidates if is_label_name(name)]
-    likely = sure or [name for name in holds_normal if _named(name, _VAGUE)] or holds_normal
-    likely = likely or [name for name in candidates if _named(name, "category", "y")]
+    answers = [name for name in candidates if _named(name, "category|y|result|verdict")]
+    likely = (
+        sure or [name for name in holds_normal if _named(name, _VAGUE)] or list(dict.fromkeys(holds_normal + answers))
+    )
     if not likely:
         notes.append("No label column was found. If the file has one, choose it (--label COLUMN).")
         return None
@@ -97,6 +99,8 @@ def _choose(frame: pd.DataFrame, candidates: list[str], notes: list[str]) -> str
     if rivals:
         notes.append(f"The label could be {quoted([anchor, *rivals])}, which disagree. Choose one (--label COLUMN).")
         return None
+    if not sure and not _named(anchor, _VAGUE):
+        notes.append(f"'{anchor}' is taken for the label because it has a value for normal traffic. Check that it is.")
     if not _is_flag(frame[anchor]):
         return anchor
     # A yes-or-no label gives way to a category that agrees with it.
@@ -119,7 +123,7 @@ def _spellings(words: pd.Categorical, columns: pd.Index) -> dict[str, str]:
     """Each label's class: the layout's, or else the label's commonest spelling."""
     spellings: dict[str, str] = {}
     for label in class_counts(words):
-        spellings.setdefault(label_key(label), label.rstrip(". ") or label)
+        spellings.setdefault(label_key(label), tidy(label))
     normal = next((name for key, name in spellings.items() if key in NORMAL_WORDS - {"background"}), None)
     for key in spellings:
         if normal and key in NORMAL_WORDS:
@@ -136,14 +140,17 @@ def _spellings(words: pd.Categorical, columns: pd.Index) -> dict[str, str]:
 def _normal_among(classes: set[str], column: str) -> str | None:
     keys = {label_key(name): name for name in sorted(classes)}
     wanted = NORMAL_WORDS
-    if keys.keys() <= _NO | _YES:
-        wanted = _YES if _named(column, "(is)?(normal|benign)") else _NO
-    return next((name for key, name in keys.items() if key in wanted), None)
+    if keys.keys() <= NO | YES:
+        wanted = YES if _named(column, "(is)?(normal|benign)") else NO
+    mentions = [name for key, name in keys.items() if re.search(r"(?<!not )(?<!non )\b(normal|benign)\b", key)]
+    return next((name for key, name in keys.items() if key in wanted), mentions[0] if len(mentions) == 1 else None)
 
 
 def _with_normal(frame: pd.DataFrame, labels: Labels, flag: str | None, notes: list[str]) -> Labels:
     """Settle what blank labels mean and, for coded classes, which code is normal."""
     blanks = int(frame[labels.column].isna().sum())
+    is_category = _named(labels.column, _CATEGORY, _FINER, _VAGUE, "attack")
+    is_often_blank = blanks > len(frame) / 5 and frame[labels.column].dtype != float  # too many to be oversights
     update: dict[str, str | None] = {}
     flag_words = as_words(frame[flag]) if flag else None
     says_normal = _normal_among(set(flag_words.categories), str(flag)) if flag_words is not None else None
@@ -153,7 +160,7 @@ def _with_normal(frame: pd.DataFrame, labels: Labels, flag: str | None, notes: l
         own_name = says_normal if label_key(says_normal) in NORMAL_WORDS else "Normal"
         normal = labels.normal or (among_normal[0] if len(among_normal) == 1 else None if among_normal else own_name)
         update = {"normal": normal, "blank": normal, "flag": flag, "flag_normal": label_key(says_normal)}
-    elif blanks and not flag and labels.normal is None and _named(labels.column, _CATEGORY, _FINER, _VAGUE, "attack"):
+    elif blanks and not flag and labels.normal is None and (is_category or is_often_blank):
         update = {"normal": "Normal", "blank": "Normal"}
         notes.append(f"{blanks:,} record(s) have no attack in '{labels.column}', and are taken to be Normal.")
     elif labels.normal and label_key(labels.normal) not in NORMAL_WORDS:

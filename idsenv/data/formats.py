@@ -77,7 +77,7 @@ def _plain(column: pa.Array) -> pa.Array:
         return column
     if pa.types.is_list(column.type):
         return pc.binary_join(column.cast(pa.list_(pa.string())), ",")
-    return (column.cast(pa.float64()) if pa.types.is_duration(column.type) else column).cast(pa.string())
+    return (column.cast(pa.int64()) if pa.types.is_duration(column.type) else column).cast(pa.string())
 
 
 def _workbook_as_text(source: Source, notes: list[str]) -> Source:

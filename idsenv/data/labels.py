@@ -12,14 +12,20 @@ from idsenv.data.cells import as_words
 MAX_CLASSES = 200
 NORMAL_WORDS = frozenset([
     "normal", "benign", "benigntraffic", "benign traffic", "normal traffic", "legitimate", "legit", "no attack",
-    "non attack", "not attack", "clean", "good", "background",
+    "non attack", "not attack", "no anomaly", "clean", "good", "background", "safe", "natural",
 ])  # fmt: skip
+NO, YES = frozenset(["0", "false", "no"]), frozenset(["1", "true", "yes"])
 UNNAMED_ATTACK = "Unnamed attack"
 
 
 def label_key(label: str) -> str:
     """Labels that differ only by case, spacing, a trailing dot or the kind of dash are one label."""
-    return re.sub(r"(?<=\w)(?:ï¿½|[\s_\-–—\x96\ufffd])+(?=\w)", " ", label.strip().rstrip(". ")).casefold()
+    return re.sub(r"(?<=\w)(?:ï¿½|[\s_\-–—\x96\ufffd])+(?=\w)", " ", tidy(label)).casefold()
+
+
+def tidy(label: str) -> str:
+    """Without KDD Cup 99's trailing dot, or the b'...' that pandas leaves around an ARFF value."""
+    return re.sub(r"^b'(.+)'$", r"\1", label.strip()).rstrip(". ") or label
 
 
 class Labels(BaseModel):
@@ -43,7 +49,9 @@ class Labels(BaseModel):
     def class_of(self, label: str) -> str | None:
         key = label_key(label)
         known = next((self.spellings[k] for k in (key, key.removesuffix("s"), key + "s") if k in self.spellings), None)
-        return self._final(known or (self.normal if key in NORMAL_WORDS else None) or label.rstrip(". ") or label)
+        alike = next((words for words in (NO, YES) if key in words), frozenset())
+        known = known or next((self.spellings[word] for word in alike if word in self.spellings), None)
+        return self._final(known or (self.normal if key in NORMAL_WORDS | NO else None) or tidy(label))
 
     def classes(self, frame: pd.DataFrame) -> pd.Categorical:
         """Each record's class; a gap if it has none or its class is left out."""
@@ -62,7 +70,7 @@ class Labels(BaseModel):
     def names(self, frame: pd.DataFrame) -> pd.Categorical:
         """Each record's own label, which for NSL-KDD is the attack's name rather than its class."""
         words = as_words(frame[self.column])
-        merged, distinct = pd.factorize(words.categories.str.rstrip(". ").str.lower())
+        merged, distinct = pd.factorize(words.categories.map(tidy).str.lower())
         return pd.Categorical.from_codes(np.append(merged, -1)[words.codes], distinct)
 
     def _final(self, name: str | None) -> str | None:

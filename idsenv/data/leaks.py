@@ -1,6 +1,7 @@
 """Columns that would hand the agent its answer, and real features that nearly do."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,18 +12,20 @@ from idsenv.data.labels import MAX_CLASSES, NORMAL_WORDS, Labels, label_key
 from idsenv.data.layouts import KDD, layout_of
 from idsenv.data.table import match_names
 
-ROW_NUMBER = "a row number or identifier"
+ROW_NUMBER = "a row number or identifier: it counts the rows, or is different in nearly all"
 ADDRESS = "an address, which names a machine rather than its behaviour"
 TIME = "a timestamp, which tells when each attack was staged"
 BOOKKEEPING = "bookkeeping of the dataset, not part of the traffic"
 OTHER_LABEL = "another spelling or coding of the label"
+LABEL_NAME = "named like a label, so it may hold the answer"
 EMPTY = "empty"
 
 # Matched against a name's words, so `id` is found in `pkSeqID` and `flow_id` but not in `idle` or `valid`.
 _SIDE = r"(src|dst|source|destination|dest|orig|resp|client|server|s|d)"
 _BY_NAME = {
     ADDRESS: rf"(ip(v ?[46])? ?|eth )?{_SIDE} ?(ip|addr|mac|oui|ip addr|host)(ess|ress)?|id (orig|resp) h"
-    rf"|(ip|mac)( ?address| addr| {_SIDE})?",
+    rf"|(ip|mac) {_SIDE}|(?!.*\b(per|p|n|is|has|num|count|ct)\b)(.+ )?(ip( ?address| addr| int)?)"
+    r"|(.+ )?(mac address|proto ipv 4)|mac( ?addr)?",
     TIME: r"(.* )?(time ?stamp|date ?time|date|epoch)|ts|time|[sle]time|(start|end|last|frame|event) ?time"
     r"|(first|last) (seen|switched)|flow (start|end)( \w*seconds)?",
     ROW_NUMBER: r"unnamed \d+( \d+)?|index( level \d+)?|level 0|idx|no|seq|[ug]?uids?"
@@ -37,6 +40,10 @@ _BY_CONTENT = {
     TIME: r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d\d(\d\d)?|[a-z]{3,9} \d\d?,? \d{4})"
     r"([ t,].*)?|\d\d?:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?",
 }
+_PROTOCOL_FIELD = (
+    r".*\b([sd]?port|dsport|[sd]?ttl|proto(col)?( type| name)?|service)|id (orig|resp) p|(conn )?state|history"
+)
+_MEASUREMENT = r"(bytes?|pkts?|packets?|count|cnt|len|length|size|rate|dur|duration|logins?|flags?|flgs|win|iat)\b"
 _ROWS_PER_CLASS = 5000
 _ENOUGH_ROWS = 10  # fewer rows than this can agree with the label by chance
 
@@ -61,14 +68,18 @@ def columns_to_ignore(frame: pd.DataFrame, labels: Labels | None) -> dict[str, s
     """Every column that must not be a feature, with the reason."""
     evidence = Evidence(frame, labels) if labels else None
     difficulty = _difficulty_columns(frame)
+    layout = layout_of(frame.columns)
+    measured = match_names(layout.columns[: -layout.optional] if layout else [], frame.columns).values()
     ignored = {}
     for name, column in frame.items():
         if labels and name == labels.column:
             continue
         by_content = _by_content(column) or (BOOKKEEPING if name in difficulty else None)
         reason = EMPTY if by_content == EMPTY else _by_name(name) or by_content
-        if is_label_name(name) or (not reason and evidence and _codes_the_label(column, evidence)):
+        if not reason and evidence and _codes_the_label(column, evidence, name in measured):
             reason = OTHER_LABEL
+        if is_label_name(name) and reason != OTHER_LABEL:
+            reason = LABEL_NAME
         if reason:
             ignored[name] = reason
     return ignored
@@ -115,8 +126,12 @@ def _ranges(numbers: np.ndarray, evidence: Evidence) -> np.ndarray:
     return np.searchsorted(np.unique([*quantiles, *seen["min"], *seen["max"]]), filled, side="right")
 
 
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+
+
 def _by_name(name: str) -> str | None:
-    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+    words = _words(name)
     return next((reason for reason, pattern in _BY_NAME.items() if re.fullmatch(pattern, words)), None)
 
 
@@ -126,6 +141,7 @@ def _by_content(column: pd.Series) -> str | None:
         return None if column.notna().any() else EMPTY
     if column.dtype != float:
         spellings = values.iloc[:: len(values) // 200 + 1].astype("str").str.lower()
+        spellings = spellings[spellings != "0"]  # what some tools write for "does not apply"
         for reason, pattern in _BY_CONTENT.items():
             if spellings.str.fullmatch(pattern).mean() > 0.8:
                 return reason
@@ -140,40 +156,52 @@ def _by_content(column: pd.Series) -> str | None:
     steps = np.diff(numbers)
     is_distinct = len(np.unique(numbers)) == len(numbers)
     counts_up = (steps > 0).mean() > 0.97 or (steps < 0).mean() > 0.97
-    if counts_up:
+    if counts_up or (steps.min() >= 0 and (steps > 0).sum() > max(50, len(steps) // 20)):
         return ROW_NUMBER if is_whole else TIME
     return ROW_NUMBER if is_whole and is_distinct and high - low < 3 * len(column) else None
 
 
-def _codes_the_label(column: pd.Series, evidence: Evidence) -> bool:
-    sample = column.iloc[evidence.rows]
-    codes, distinct = pd.factorize(sample)
-    if not 0 < len(distinct) <= 2 * MAX_CLASSES:
-        return False
+def _codes_the_label(column: pd.Series, evidence: Evidence, is_layouts_own: bool) -> bool:
+    """A real feature can agree with the label by nature, so a name that says what it measures raises the bar."""
+    sample, words = column.iloc[evidence.rows], _words(str(column.name))
     is_words = column.dtype != float
     if is_words:
-        keys = as_words(sample).map(label_key, na_action="ignore")
-        if pd.Series(keys).dropna().isin(evidence.class_keys).mean() > 0.5 and len(evidence.class_keys & set(keys)) > 1:
-            return True  # the classes by name, even if it is a model's imperfect guess at them
-        codes = pd.factorize(keys)[0]
-    known = codes >= 0  # a copy with holes is still a copy
-    is_measured = not is_words and not (np.diff(np.sort(distinct)) == 1).all()  # codes count up in ones
-    return any(_mirrors(codes[rows] + 1, evidence, rows, is_measured) for rows in (slice(None), known))
-
-
-def _mirrors(codes: np.ndarray, evidence: Evidence, rows: slice | np.ndarray, is_measured: bool) -> bool:
-    """A coding is fixed by the label, or has one value for normal and others that only attacks have."""
-    if len(codes) - np.bincount(codes).max() < min(_ENOUGH_ROWS, len(evidence.rows) // 4 + 1):
-        return False
-    if _fixes(evidence.classes[rows], codes):
+        sample = as_words(sample).map(label_key, na_action="ignore")
+    codes, distinct = pd.factorize(sample)
+    if is_words and _spells_the_classes(codes, distinct, evidence):
         return True
-    is_attack = evidence.is_attack[rows]
-    marks_normal = len(np.unique(codes[~is_attack])) == 1 and _fixes(codes, is_attack.astype(np.int64))
-    return marks_normal and (not is_measured or _fixes(evidence.names[rows], codes))
+    if not 0 < len(distinct) <= min(2 * MAX_CLASSES, len(codes) // 3):
+        return False
+
+    known = codes >= 0
+    for rows in (slice(None), known) if 0.5 < known.mean() < 1 else (slice(None),):  # a copy with holes is a copy
+        values, classes, is_attack = codes[rows] + 1, evidence.classes[rows], evidence.is_attack[rows].astype(np.int64)
+        if len(values) - np.bincount(values).max() < min(_ENOUGH_ROWS, len(codes) // 4 + 1):
+            continue
+        follows_class, tells_class = _fixes(classes, values), _fixes(values, classes)
+        if is_layouts_own or re.fullmatch(_PROTOCOL_FIELD, words):
+            is_coding = follows_class and tells_class and len(distinct) > 2
+        elif re.search(_MEASUREMENT, words):
+            is_coding = follows_class
+        else:
+            marks_normal = len(np.unique(values[is_attack == 0])) == 1 and _fixes(values, is_attack)
+            is_few_codes = is_words or (len(distinct) <= 50 and (distinct % 1 == 0).all())
+            is_coding = follows_class or (marks_normal and is_few_codes) or (is_words and tells_class)
+            is_coding = is_coding or (_fixes(evidence.names[rows], values) and marks_normal)
+        if is_coding:
+            return True
+    return False
+
+
+def _spells_the_classes(codes: np.ndarray, keys: Sequence[str], evidence: Evidence) -> bool:
+    """Whether most cells name a class, as a model's guess or a capture's file name would."""
+    names = "|".join(re.escape(key) for key in evidence.class_keys)
+    found = pd.Series(keys, dtype="str").str.extract(rf"(?:^|\W)({names})(?:\W|\d|$)")[0]
+    return bool(found.nunique() > 1 and found.notna().to_numpy()[codes[codes >= 0]].mean() > 0.5)
 
 
 def _fixes(cause: np.ndarray, effect: np.ndarray) -> bool:
-    """Whether each value of `cause` always comes with the same value of `effect`."""
-    usual = np.zeros(cause.max() + 1, dtype=effect.dtype)
-    usual[cause] = effect
-    return bool((usual[cause] == effect).all())
+    """Whether each value of `cause` comes with one value of `effect`, bar a slip in a few hundred that vary."""
+    counts = np.bincount(cause * (effect.max() + 1) + effect, minlength=(cause.max() + 1) * (effect.max() + 1))
+    counts = counts.reshape(cause.max() + 1, -1)
+    return bool(len(cause) - counts.max(axis=1).sum() <= 0.003 * (len(cause) - counts.sum(axis=0).max()))

@@ -16,6 +16,7 @@ from idsenv.errors import UserError
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION = 20_000  # it is scored after every episode, and more would only slow the run
 SMALLEST_SHARED_CLASS = 5
+_NAME_IT = "name the normal class (--normal, or Columns on the Data page)"
 
 
 class Protocol(BaseModel):
@@ -60,7 +61,7 @@ def why_untrainable(counts: dict[str, int], labels: Labels | None, n_features: i
     if not n_features:
         return "Every column is left out, so the agent would have no features to see."
     if task == "binary" and labels.normal not in counts:
-        return "The data has no normal class, so there is no alarm to raise. Use the multiclass task."
+        return f"The data has no normal class, so there is no alarm to raise. Use multiclass, or {_NAME_IT}."
     return None
 
 
@@ -79,8 +80,7 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
     rows = test_rows = np.flatnonzero(classes.codes >= 0)
     test_frame = frame
     if method == "by-file":
-        parts = dataset.origin.parts
-        is_test = np.isin(np.repeat(np.arange(len(parts)), [part.rows for part in parts]), choices.test_parts)
+        is_test = dataset.is_in_test_part()
         rows, test_rows = rows[~is_test[rows]], rows[is_test[rows]]
     elif method == "supplied" and dataset.test is not None:
         test_frame, test_rows = dataset.test, np.flatnonzero(labels.classes(dataset.test).codes >= 0)

@@ -1,5 +1,7 @@
 """What is in a dataset, worked out once so that pages and `inspect` need not open its tables."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
@@ -52,6 +54,10 @@ class Summary(BaseModel):
 
 
 def summarise(dataset: Dataset) -> Summary:
+    protocol = describe_protocol(dataset)
+    if protocol.name == "by-file":
+        is_test = dataset.is_in_test_part()
+        dataset = replace(dataset, train=dataset.train[~is_test], test=dataset.train[is_test])
     frame, labels, features = dataset.train, dataset.choices.labels, dataset.features
     layout = layout_of(frame.columns)
     summary = Summary(
@@ -64,7 +70,7 @@ def summarise(dataset: Dataset) -> Summary:
         columns=[_column(name, column, features.get(name)) for name, column in frame.items()],
         layout=layout.name if layout else None,
         citation=layout.citation if layout else None,
-        protocol=describe_protocol(dataset).text,
+        protocol=protocol.text,
         test_rows=0 if dataset.test is None else len(dataset.test),
     )
     if labels:
@@ -125,7 +131,9 @@ def _add_classes(summary: Summary, dataset: Dataset, labels: Labels, keys: np.nd
         notes.append(f"Too few distinct records to hold any out, so used for training only: {quoted(small)}.")
     if official := official_test(frame, labels):
         notes.append(f"The training file is an official test file ({official.title}), so its scores are not official.")
-    notes += strong_features(frame, summary.features, labels)
+    notes += strong_features(
+        frame, [name for name in summary.features if name not in dataset.choices.overruled], labels
+    )
 
 
 def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarray) -> None:
@@ -133,7 +141,7 @@ def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarr
     summary.test_classes = class_counts(classes, labels.normal)
     summary.test_also_in_training = overlap(dataset, keys)
     names = class_counts(labels.names(dataset.test)[classes != labels.normal])
-    trained = set(labels.names(dataset.train).categories)
+    trained = set(class_counts(labels.names(dataset.train)))
     summary.test_only_names = {name: count for name, count in names.items() if name not in trained}
     if unlabelled := int(classes.isna().sum()):
         summary.notes.append(
@@ -143,7 +151,7 @@ def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarr
         summary.notes.append(f"{summary.test_also_in_training:,} record(s) of the test file also occur in training.")
     if unseen := [name for name in summary.test_classes if name not in summary.classes]:
         summary.notes.append(
-            f"Only in the test file: {quoted(unseen)}. They are scored, though no agent can name them."
+            f"Only in the test file: {quoted(unseen)}. They are scored, though only an alarm can catch them."
         )
 
 

@@ -115,10 +115,18 @@ def _without_filler(raw: RawBlock, skipped: Counter[str]) -> Block:
         if isinstance(column, pd.Categorical):
             own_names += column.isin(column.categories[column.categories.str.lower() == name.lower()])
     header = own_names * 2 > len(columns)
-    if not (empty.any() or header.any()):
+    total = np.zeros_like(empty)
+    total[-1:] = len(total) > 2 and any(_ends_in_total(column) for column in columns.values())
+    filler = {"empty row(s)": empty, "repeat(s) of the header": header, "row(s) of totals": total}
+    if not (is_filler := empty | header | total).any():
         return Block(columns, cells)
-    skipped.update({"empty row(s)": int(empty.sum()), "repeat(s) of the header": int(header.sum())})
-    return _without_filler(RawBlock(cells.filter(pa.array(~(empty | header))), raw.decimal), skipped)
+    skipped.update({what: int(rows.sum()) for what, rows in filler.items()})
+    return _without_filler(RawBlock(cells.filter(pa.array(~is_filler)), raw.decimal), skipped)
+
+
+def _ends_in_total(column: np.ndarray | pd.Categorical) -> bool:
+    is_total = str(column[-1]).lower().rstrip(":") in ("total", "totals", "grand total")
+    return is_total and (column == column[-1]).sum() == 1
 
 
 def _same_columns(first: list[str], names: list[str], file: str, earlier: list[Part]) -> dict[str, str]:

@@ -18,11 +18,10 @@ _WHOLE_FORM = ""
 
 
 def is_filled() -> bool:
-    return "preset" in st.session_state
+    return _key("gamma") in st.session_state
 
 
 def fill(config: RunConfig) -> None:
-    st.session_state["preset"] = nearest_preset(config)
     for name, value in config:
         st.session_state[_key(name)] = str(value) if name == "steps_per_episode" else value
 
@@ -44,13 +43,16 @@ def read(dataset: StoredDataset) -> tuple[RunConfig | None, dict[str, str]]:
     return config, {}
 
 
-def preset_picker() -> None:
+def preset_picker(config: RunConfig | None) -> None:
+    nearest = nearest_preset(config) if config else None
+    st.session_state["preset"] = nearest if nearest and config == PRESETS[nearest] else None
     st.selectbox(
         "Preset",
         list(PRESETS),
+        None,
         key="preset",
-        persist_state="session",
-        on_change=lambda: fill(PRESETS[st.session_state["preset"]]),
+        placeholder="own settings",
+        on_change=lambda: fill(PRESETS[name]) if (name := st.session_state["preset"]) else None,
         help="A full set of settings to start from: our own recipe, or a paper's.",
     )
 
@@ -115,9 +117,9 @@ def _field(name: str, problems: dict[str, str]) -> None:
         st.toggle(label, **common)
     # No limits on the widgets: they would keep the last good value in silence, and Train would use that.
     elif field.annotation is int:
-        st.number_input(label, step=1, **common)
+        st.number_input(label, value=None, step=1, **common)
     elif field.annotation is float:
-        st.number_input(label, step=_STEPS.get(name, 0.1), format="%g", **common)
+        st.number_input(label, value=None, step=_STEPS.get(name, 0.1), format="%g", **common)
     else:
         st.text_input(label, **common)
     beside = st.empty()  # always there, so that a message does not move and remount what follows

@@ -33,6 +33,15 @@ def remember(kind: str, identifier: str) -> None:
 def pick_dataset(workspace: Workspace, default: str | None = None) -> StoredDataset:
     datasets = {dataset.id: dataset for dataset in workspace.datasets.all()}
     names = {key: own.name + " (synthetic)" * own.origin.synthetic for key, own in datasets.items()}
+    # A deleted dataset can still be trained on again for as long as a run keeps it.
+    if (
+        (wanted := st.query_params.get("dataset"))
+        and wanted not in datasets
+        and (kept := workspace.datasets.find(wanted))
+    ):
+        datasets[kept.id] = kept
+        names.setdefault(kept.id, f"{kept.name} (deleted)")
+        remember("dataset", kept.id)
     return datasets[pick("dataset", "Dataset", names, default, help="Add your own on the Data page.")]
 
 

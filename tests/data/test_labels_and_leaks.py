@@ -76,6 +76,10 @@ LEAKS = {
     "finer": ((FLOWS["label"].str[0] + FLOWS["proto"]).where(IS_ATTACK, "ok"), OTHER_LABEL),
     "only on attacks": (FLOWS["proto"].where(IS_ATTACK), OTHER_LABEL),
     "guessed": (FLOWS["label"].where(ROW % 20 > 0, "flood").str.upper(), OTHER_LABEL),
+    "rule ids": (IS_ATTACK * RNG.choice([10, 20, 40], 300), OTHER_LABEL),
+    "subkinds": (FLOWS["label"].str[1] + RNG.choice(["1", "2"], 300), OTHER_LABEL),
+    "capture": (FLOWS["label"] + "_" + RNG.choice(["1.pcap", "2.pcap"], 300), OTHER_LABEL),
+    "slow counter": (ROW // 3, ROW_NUMBER),
     "counter": (ROW + 1000, ROW_NUMBER),
     "shuffled counter": (RNG.permutation(ROW), ROW_NUMBER),
     "token": ([f"C{n:x}z" for n in RNG.integers(1 << 60, size=300)], ROW_NUMBER),
@@ -108,6 +112,43 @@ def test_a_strong_real_feature_stays_and_is_pointed_out():
     summary = summary_of(FLOWS.assign(ttl=np.where(IS_ATTACK, 250, 30) + RNG.integers(4, size=300)))
     assert "ttl" in summary.features
     assert any(note.startswith("'ttl' alone tells") for note in summary.notes)
+
+
+def test_a_copy_with_one_slip_is_still_a_copy():
+    frame = flows(2000)
+    copy = (frame["label"] != "normal") ^ (frame.index == 7)
+    assert summary_of(frame.assign(x9=copy)).ignored == {"x9": OTHER_LABEL}
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("Destination Port", np.where(IS_ATTACK, 21, 80)), ("failed_logins", IS_ATTACK * RNG.integers(1, 6, 300))],
+)
+def test_a_measurement_that_agrees_with_the_label_by_nature_stays(name, column):
+    assert name in summary_of(FLOWS.assign(**{name: column})).features
+
+
+def test_a_test_file_may_code_its_labels_another_way_only_if_that_is_clear():
+    summary = summary_of(FLOWS.assign(label=IS_ATTACK * 1), FLOWS.assign(label=IS_ATTACK))
+    assert summary.test_classes == summary.classes
+    with pytest.raises(UserError, match="has labels such as '1', '2'"):
+        load_dataset(FLOWS, FLOWS.assign(label=ROW % 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "normal", "attack", "found"),
+    [
+        ("is_normal", 1, 0, "1"),
+        ("Result", "Safe", "Malicious", "Safe"),
+        ("class", "b'normal'", "b'anomaly'", "normal"),
+        ("label", "None", "dos", "Normal"),
+        ("Label", "flow=From-Normal-V42", "flow=From-Botnet-V42", "flow=From-Normal-V42"),
+    ],
+)
+def test_less_usual_labels(name, normal, attack, found):
+    frame = FLOWS.drop(columns="label").assign(quality=RNG.choice(["good", "poor"], 300))
+    summary = summary_of(frame.assign(**{name: np.where(IS_ATTACK, attack, normal)}))
+    assert (summary.label, summary.normal, summary.classes[found]) == (name, found, COUNTS["normal"])
 
 
 def test_padding_cannot_mark_a_class():

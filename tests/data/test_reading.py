@@ -71,6 +71,8 @@ SAVED_AS = {
     "separator hint": "sep=,\n" + TEXT,
     "empty rows": "\n" + HEADER + "\n,,,,\n".join(ROWS) + "  \n\n",
     "repeated header": HEADER + "".join(ROWS[:30]) + HEADER.upper() + "".join(ROWS[30:]),
+    "units": HEADER + "s,B,number,name,name\n" + "".join(ROWS),
+    "totals": TEXT + "1234,5678,,,Total\n",
     "padded cells": TEXT.replace(",", " , ").replace("\n", " \n"),
     "gzip": gzip.compress(TEXT.encode()),
     "zip": zipped(**{"a/flows.csv": TEXT, "__MACOSX/a/._flows.csv": b"\0\5", "README.txt": "Hello"}),

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from idsenv.config import preset
-from idsenv.data import Encoder, demo_dataset, load_dataset, make_split
+from idsenv.data import Encoder, demo_dataset, load_dataset, make_split, summarise
 from idsenv.data.encoder import MAX_CATEGORIES
 from idsenv.data.split import hold_out
 from tests.support import flows, saved
@@ -49,7 +49,9 @@ def test_repeats_are_kept_only_on_request_and_the_protocol_says_so():
 
 def test_split_by_file_and_subsample(tmp_path):
     files = [saved(flows(rows, seed=rows), tmp_path / f"day{rows}.csv") for rows in (900, 200)]
-    split = make_split(load_dataset(files).with_choices(split="by-file", test_parts=[1], sample=300))
+    dataset = load_dataset(files).with_choices(split="by-file", test_parts=[1], sample=300)
+    split, summary = make_split(dataset), summarise(dataset)
+    assert (summary.rows, sum(summary.test_classes.values())) == (900, 200)
     assert list(split.test.rows) == list(range(900, 1100))
     assert len(split.train) + len(split.validation) == pytest.approx(300, abs=2)
     assert "day200.csv" in split.protocol.text
