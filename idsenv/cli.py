@@ -82,6 +82,18 @@ def _parser() -> argparse.ArgumentParser:
     _add_data_options(papers)
     _add_study_options(papers)
 
+    rule = command("rule", "runs:rule", "score a run's agent under another decision rule, as a linked run")
+    rule.add_argument("run", metavar="RUN")
+    rule.add_argument(
+        "--set", metavar="KEY=VALUE", action="append", required=True, help="alarm_threshold or novelty_budget"
+    )
+
+    more = command("continue", "runs:keep_learning", "train a run further, as a linked run")
+    more.add_argument("run", metavar="RUN")
+    more.add_argument("data", metavar="DATA", nargs="?", help="newly labelled traffic: a file or a stored dataset")
+    _add_data_options(more)
+    more.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as episodes=30")
+
     command("runs", "runs:list_runs", "list the runs, newest first")
 
     export = command("export", "runs:export", "save a run's model bundle")
@@ -92,6 +104,14 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("model", metavar="MODEL.zip")
     predict.add_argument("file", metavar="FILE")
     predict.add_argument("--out", metavar="OUT.csv", required=True)
+
+    refit = command("recalibrate", "models:recalibrate_guard", "fit a model's novelty guard to your normal traffic")
+    refit.add_argument("model", metavar="MODEL.zip")
+    refit.add_argument("file", metavar="FILE")
+    refit.add_argument("--out", metavar="NEW.zip", required=True)
+    refit.add_argument(
+        "--budget", type=float, help="the share of normal traffic it may flag; default: its own, or 0.05"
+    )
     return parser
 
 
@@ -111,5 +131,5 @@ def _add_study_options(parser: argparse.ArgumentParser) -> None:
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a file, the name of a stored dataset, or demo")
     _add_data_options(parser)
-    parser.add_argument("--preset", default="recommended", help="recommended, gulmez-2021 or alavizadeh-2022")
+    parser.add_argument("--preset", default="recommended", help="recommended, zero-day, gulmez-2021 or alavizadeh-2022")
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as hidden_ratio=2/3")

@@ -78,7 +78,7 @@ class RunConfig(BaseModel):
     )  # fmt: skip
 
     episodes: int = _setting(
-        60, "Schedule", "Episodes", "How long to train. Each episode adds one point to the curves.", ge=1, le=100_000
+        80, "Schedule", "Episodes", "How long to train. Each episode adds one point to the curves.", ge=1, le=100_000
     )
     steps_per_episode: int | Literal["pass"] = _setting(
         50, "Schedule", "Steps per episode",
@@ -95,7 +95,7 @@ class RunConfig(BaseModel):
     epsilon_min: float = _setting(0.05, "Schedule", "Epsilon floor", "Epsilon never decays below this.", ge=0, le=1)
 
     learning_rate: float = _setting(
-        0.003, "Learning", "Learning rate", "The size of each step of the Adam optimiser.", gt=0
+        0.01, "Learning", "Learning rate", "The size of each step of the Adam optimiser.", gt=0
     )
     learning_schedule: Literal["cosine", "constant"] = _setting(
         "cosine", "Learning", "Learning-rate schedule",
@@ -137,6 +137,26 @@ class RunConfig(BaseModel):
     split_seed: int = _setting(
         0, "Data", "Split seed", "Fixes which records are held out, apart from the training seed.", ge=0, le=2**31 - 1
     )
+
+    hide: str = _setting(
+        "", "Data", "Attacks to hide",
+        "Classes or attack names, with semicolons between, to keep out of training and validation. The test then shows "
+        "how many attacks are caught that were never seen.",
+        max_length=2000,
+    )  # fmt: skip
+
+    alarm_threshold: float = _setting(
+        0.0, "Decision rule", "Alarm threshold",
+        "An alarm is raised when the best attack's Q-value is more than this above normal's. Lower catches more "
+        "attacks and raises more false alarms.",
+        ge=-1e6, le=1e6,
+    )  # fmt: skip
+    novelty_budget: float = _setting(
+        0.0, "Decision rule", "Novelty budget",
+        "The share of normal traffic that the novelty guard may flag as unfamiliar, to catch attacks that the agent "
+        "never saw. 0 is off.",
+        ge=0, le=0.5,
+    )  # fmt: skip
 
     reward_right_normal: float = _reward(1.0, "Right normal", "a normal record is let through")
     reward_false_alarm: float = _reward(-1.0, "False alarm", "a normal record raises an alarm")
@@ -217,6 +237,10 @@ class RunConfig(BaseModel):
             return math.ceil(n_records / self.batch_size)
         return self.steps_per_episode
 
+    @property
+    def hidden_attacks(self) -> list[str]:
+        return [name.strip() for name in self.hide.split(";" if ";" in self.hide else ",") if name.strip()]
+
     def epsilon(self, episodes_done: int) -> float:
         return max(self.epsilon_min, self.epsilon_start * self.epsilon_decay**episodes_done)
 
@@ -244,6 +268,7 @@ _AS_IN_BOTH_PAPERS = {"scaling": "minmax", "class_balance": "none", "learning_sc
 
 PRESETS: dict[str, RunConfig] = {
     "recommended": RunConfig(),
+    "zero-day": RunConfig(novelty_budget=0.05),
     "gulmez-2021": RunConfig().changed({
         **_AS_IN_BOTH_PAPERS, "task": "binary", "hidden_ratio": "2/3", "hidden_layers": 1, "learning_rate": 0.01,
         "weight_decay": 1e-5, "dropout": 0.3, "episodes": 30, "steps_per_episode": "pass", "batch_size": 1000,

@@ -21,6 +21,12 @@ def columns(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
+def table_lines(table: Any) -> list[str]:
+    """A data frame, with fractions to four places."""
+    cells = table.round(4).astype(object).fillna("").to_numpy()
+    return columns([list(table), *cells])
+
+
 def _printable(text: str) -> str:
     """A file's text must not be able to steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from idsenv.ui import add_data, data_choices, data_views
-from idsenv.ui.frame import go_to, open_page, rename_and_delete
+from idsenv.ui.frame import go_to, open_page, rename_and_delete, show_tabs
 from idsenv.ui.pickers import pick_dataset
 from idsenv.ui.text import plain
 
@@ -36,23 +36,25 @@ if summary.label is None:
     data_choices.label(workspace, dataset)
 data_views.overview(summary)
 
-classes, columns, preview, feature, split = st.tabs(
-    ["Classes", "Columns", "Preview", "One feature", "Split"], key="data-tab", on_change="rerun"
+
+def classes() -> None:
+    data_views.balance(summary)
+    data_choices.classes(workspace, dataset)
+
+
+def columns() -> None:
+    if summary.label:
+        data_choices.label(workspace, dataset)
+    data_choices.columns(workspace, dataset)
+
+
+show_tabs(
+    "data",
+    {
+        **({"Classes": classes} if summary.label else {}),
+        "Columns": columns,
+        "Preview": lambda: st.dataframe(datasets.preview(dataset), hide_index=True, placeholder=""),
+        "One feature": lambda: data_views.one_feature(workspace, dataset),
+        "Split": lambda: data_choices.split(workspace, dataset),
+    },
 )
-if classes.open and summary.label:
-    with classes:
-        data_views.balance(summary)
-        data_choices.classes(workspace, dataset)
-if columns.open:
-    with columns:
-        if summary.label:
-            data_choices.label(workspace, dataset)
-        data_choices.columns(workspace, dataset)
-if preview.open:
-    preview.dataframe(datasets.preview(dataset), hide_index=True, placeholder="")
-if feature.open:
-    with feature:
-        data_views.one_feature(workspace, dataset)
-if split.open:
-    with split:
-        data_choices.split(workspace, dataset)

@@ -6,11 +6,10 @@ import streamlit as st
 
 from idsenv.ui.compare import follow, show_comparison
 from idsenv.ui.frame import open_page, rename_and_delete
-from idsenv.ui.pickers import pick
+from idsenv.ui.pickers import pick, run_names
 from idsenv.ui.study_form import new_study
 
 CHOSEN = "chosen"
-MOST_OFFERED = 500
 
 workspace = open_page("Compare")
 studies = workspace.studies
@@ -36,13 +35,13 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 if study:
     follow(workspace, study, lambda runs: show_comparison(workspace, runs, study))
 else:
-    finished = {run.id: run for run in workspace.runs.all(MOST_OFFERED) if run.status == "finished"}
+    finished = run_names(run for run in workspace.runs.listing() if run.status == "finished")
     chosen = st.multiselect(
         "Runs",
         list(finished),
-        format_func=lambda key: f"{finished[key].name} · {key}",
+        format_func=finished.__getitem__,
         placeholder="Choose finished runs" if finished else "No run has finished yet. Start a study above.",
         help="Runs that differ only in their seeds count as repeats of one setting.",
     )
     if chosen:
-        show_comparison(workspace, [finished[key] for key in chosen], None)
+        show_comparison(workspace, list(filter(None, map(workspace.runs.find, chosen))), None)

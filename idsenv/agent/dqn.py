@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from idsenv.agent.replay import RowReplay, Transitions
 from idsenv.config import RunConfig
+from idsenv.detector import Detector
 from idsenv.detector.network import Layer, activations, q_values
 from idsenv.env import Traffic
 from idsenv.env.batched import BatchedIntrusionEnv
+from idsenv.errors import UserError
 
 
 class IntrusionDQN(DQN):
@@ -68,6 +71,18 @@ class IntrusionDQN(DQN):
         self.target_layers = layers_of(list(self.q_net_target.parameters()))
         self._layer_gradients = layers_of([parameter.grad for parameter in parameters])
         self._flat_gradient = self._gradient.numpy()
+
+    def inherit(self, detector: Detector) -> None:
+        """Take over a detector's weights. A class that it did not know starts as its mean attack."""
+        known = detector.classes
+        if self.batches.traffic.classes[: len(known)] != known or detector.hidden != self.policy.net_arch:
+            raise UserError("A model can only go on with its own hidden widths, and with its own classes first.")
+        attacks = [index for index in range(len(known)) if index != detector.normal]
+        for layers in (self.layers, self.target_layers):
+            for ours, theirs in zip(chain(*layers), chain(*detector.layers), strict=True):
+                ours[: len(theirs)] = theirs
+            for outputs in layers[-1]:
+                outputs[len(known) :] = outputs[attacks].mean(axis=0)
 
     def collect_rollouts(self, env: VecEnv, callback: BaseCallback, *args: Any, **kwargs: Any) -> RolloutReturn:
         """One step: judge a batch of records and remember what happened."""

@@ -14,8 +14,9 @@ from threadpoolctl import ThreadpoolController
 from idsenv.agent.dqn import IntrusionDQN
 from idsenv.agent.export import stock_dqn_zip
 from idsenv.config import RunConfig
-from idsenv.data import Encoder, Split
+from idsenv.data import Split
 from idsenv.detector import Detector, Episode, Model, Report, Score
+from idsenv.detector.evaluation import assemble, change_from, evaluate
 from idsenv.detector.metrics import confusion_matrix
 from idsenv.detector.network import q_values
 from idsenv.env import Traffic
@@ -32,32 +33,39 @@ def train(
     split: Split,
     on_episode: Callable[[Episode], None] | None = None,
     should_stop: Callable[[], bool] | None = None,
+    start: Detector | None = None,
 ) -> Model:
-    """Train on the split's training records, then score the last weights once on its test records."""
+    """Train on the split's training records, then score the last weights once on its test records.
+
+    With `start`, go on from that detector's weights and keep its encoder.
+    """
     if config.task == "binary" and split.labels.attack is None:
         raise UserError("The task is binary but the split is not. Make it with make_split(dataset, config).")
-    encoder = Encoder.fit(split.train.frame, split.train.rows, split.features, config.scaling)
+    if config.hidden_attacks and not split.hidden:
+        raise UserError("The split does not hide those attacks. Make it with make_split(dataset, config).")
+    encoder = start.encoder if start else split.encoder(config.scaling)
     check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes))
     with _ONE_AT_A_TIME, _one_fast_thread():
         traffic = Traffic.of(split, config, encoder)
         agent = IntrusionDQN(traffic)
+        if start:
+            agent.inherit(start)
         steps = config.steps(len(split.train))
         watcher = _Watcher(agent, traffic, split, steps, on_episode, should_stop)
         agent.learn(config.episodes * steps * config.batch_size, callback=watcher)
         layers = [(weights.copy(), biases.copy()) for weights, biases in agent.layers]
-        detector = Detector(traffic.encoder, layers, split.classes, split.labels)
-        dqn_zip = stock_dqn_zip(detector, config)
-    report = Report(
-        config=config,
-        protocol=split.protocol,
-        parameters=sum(weights.size + biases.size for weights, biases in layers),
-        updates=watcher.updates,
-        train_seconds=watcher.seconds,
-        stopped=watcher.updates < config.episodes * steps,
-        validation=detector.score(split.validation),
-        test=detector.score(split.test),
-    )
-    return Model(detector, report, dqn_zip)
+        detector = assemble(layers, encoder, split, config)
+        report = Report(
+            config=config,
+            protocol=split.protocol,
+            parameters=sum(weights.size + biases.size for weights, biases in layers),
+            updates=watcher.updates,
+            train_seconds=watcher.seconds,
+            stopped=watcher.updates < config.episodes * steps,
+            change=change_from(start, detector, split) if start else None,
+            **evaluate(detector, split),
+        )
+        return Model(detector, report, stock_dqn_zip(detector, config))
 
 
 @contextmanager
@@ -132,7 +140,7 @@ class _Watcher(BaseCallback):
         q = q_values(self._agent.layers, self._inputs)
         if not np.isfinite(q).all():
             raise self._diverged()
-        confusion = confusion_matrix(self._truth, q.argmax(axis=1), len(classes))
+        confusion = confusion_matrix(self._truth, q.argmax(axis=1), len(classes), len(classes))
         episode = Episode(
             number=number,
             updates=self.updates,

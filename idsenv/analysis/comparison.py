@@ -7,12 +7,11 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from idsenv.config import RunConfig
 from idsenv.detector import Score
 from idsenv.store import Run
-from idsenv.store.run import AGENT
+from idsenv.store.run import AGENT, BASELINES
 from idsenv.store.studies import PROTOCOL_KEYS, label_of, varying
 
 Pairing = tuple[int, int]
@@ -26,6 +25,8 @@ def margin(values: Sequence[float], comparisons: int = 1) -> float:
     """Half of a 95% t interval for a mean, widened by Bonferroni's rule. NaN for a single value."""
     if len(values) < 2:
         return float("nan")
+    from scipy.special import stdtrit  # slow to import, and most commands never need it
+
     return float(stdtrit(len(values) - 1, 1 - 0.025 / comparisons) * np.std(values, ddof=1) / len(values) ** 0.5)
 
 
@@ -80,7 +81,10 @@ class Comparison:
     @property
     def title(self) -> str:
         run = self.settings[0].first
-        return f"{run.dataset}, {run.config.task}, {run.protocol.text if run.protocol else ''}"
+        return (
+            f"{run.dataset}, {run.config.task}, {run.protocol.text if run.protocol else ''}"
+            + f", hiding {run.config.hide}" * bool(run.config.hide)
+        )
 
     @property
     def figure(self) -> str:
@@ -137,10 +141,15 @@ def compare(runs: Sequence[Run]) -> list[Comparison]:
         seeds = {key: getattr(run.config, key) - run.repeat if one_study else 0 for key in ("seed", "split_seed")}
         config = run.config.model_copy(update=seeds)
         protocol = (*run.data_key, config.split_seed, *(getattr(config, key) for key in PROTOCOL_KEYS))
-        finished = groups.setdefault(protocol, {}).setdefault((run.method, config), {})
+        finished = groups.setdefault(protocol, {}).setdefault((_method(run), config), {})
         if run.status == "finished":
             finished[_pairing(run := run if one_study else run.model_copy(update={"study": None}))] = run
     return [_comparison(group) for group in groups.values() if any(group.values())]
+
+
+def _method(run: Run) -> str:
+    """A continued run is no repeat of a fresh one with the same settings."""
+    return f"continued from {run.parent}" if run.kind == "continue" else run.method
 
 
 def _pairing(run: Run) -> Pairing:
@@ -148,9 +157,14 @@ def _pairing(run: Run) -> Pairing:
 
 
 def _comparison(group: dict[tuple[str, RunConfig], dict[Pairing, Run]]) -> Comparison:
-    keys = varying([config for method, config in group if method == AGENT])
+    keys = varying([config for method, config in group if method not in BASELINES])
     settings = [
-        Setting(label_of(config, keys, method), config, style, [runs[key] for key in sorted(runs)])
+        Setting(
+            label_of(config, keys, method) + f" ({method})" * (method not in (AGENT, *BASELINES)),
+            config,
+            style,
+            [runs[key] for key in sorted(runs)],
+        )
         for style, ((method, config), runs) in enumerate(group.items())
         if runs
     ]

@@ -68,7 +68,9 @@ def _agent(runs: Sequence[Run]) -> list[str]:
     keys = [key for key in RunConfig.model_fields if key not in ("seed", "split_seed")]
     varied = [key for key in varying([run.config for run in runs]) if key in keys]
     fixed = [
-        f"{key}={value}" for key, value in runs[0].config if key in keys and key not in varied and value is not None
+        f"{key}={value}"
+        for key, value in runs[0].config
+        if key in keys and key not in varied and value not in (None, "")
     ]
     widths = ", ".join(dict.fromkeys("x".join(map(str, run.hidden)) for run in runs))
     sentences = [
@@ -77,6 +79,16 @@ def _agent(runs: Sequence[Run]) -> list[str]:
     ]
     if stopped := [run for run in runs if run.status == "stopped"]:
         sentences.append(f"Training was stopped early, after {stopped[0].updates:,} updates.")
+    if (first := runs[0]).parent and first.kind == "continue":
+        added = "".join(f", with '{addition.dataset}' mixed in" for addition in first.additions)
+        sentences.append(f"It went on from the weights and encoder of run {first.parent}{added}.")
+    if any(run.agent_test for run in runs):
+        sentences.append(
+            "A novelty guard also raised alarms, by Mahalanobis distance to the nearest k-means prototype of normal "
+            "training records, calibrated on other normal training records."
+        )
+    if first.rules_scored > 1:
+        sentences.append(f"In all, {first.rules_scored} decision rules were scored on test with these weights.")
     if varied:
         axes = (
             f"{key} in {{{', '.join(dict.fromkeys(str(getattr(run.config, key)) for run in runs))}}}" for key in varied

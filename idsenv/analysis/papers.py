@@ -14,6 +14,7 @@ from idsenv.analysis.tables import deviation, spread
 from idsenv.config import preset
 from idsenv.data.dataset import Origin
 from idsenv.data.layouts import KDD, UNSW, UNSW_TRAINING_ROWS
+from idsenv.data.table import stacked
 from idsenv.errors import UserError
 from idsenv.paths import ASSETS
 from idsenv.store import Run, StoredDataset, Study, Workspace
@@ -159,8 +160,7 @@ def _is_pooled(dataset: StoredDataset) -> bool:
 def _pool(workspace: Workspace, stored: StoredDataset) -> StoredDataset:
     """Both files as one, from which 100,000 rows train and 100,000 test."""
     dataset = workspace.datasets.load(stored)
-    frame = pd.concat([dataset.train, dataset.test], join="inner", ignore_index=True)
-    frame = frame.astype({name: "category" for name in frame if frame[name].dtype != float})
+    frame = stacked([own for own in (dataset.train, dataset.test) if own is not None]).reset_index(drop=True)
     origin = Origin(parts=stored.origin.parts + stored.origin.test_parts)
     return workspace.datasets.add(replace(dataset, train=frame, test=None, origin=origin).with_choices(**_POOLED))
 

@@ -1,12 +1,14 @@
-"""`idsenv predict`."""
+"""`idsenv predict` and `recalibrate`."""
 
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from idsenv.analysis.tables import with_and_without_guard
 from idsenv.commands.runs import describe_score
-from idsenv.console import answer, columns
-from idsenv.detector import load_model, predict_file
+from idsenv.console import answer, columns, table_lines
+from idsenv.detector import load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction
 from idsenv.errors import UserError
 from idsenv.files import replacing
@@ -20,6 +22,15 @@ def predict(options: Namespace) -> None:
     answer(options.json, value, lambda: _describe(prediction, options.out))
 
 
+def recalibrate_guard(options: Namespace) -> None:
+    out, model = _out(options), recalibrate(load_model(options.model), options.file, options.budget)
+    from idsenv.agent.export import stock_dqn_zip  # needs torch; the old bundle's own copy is never read
+
+    replace(model, dqn_zip=stock_dqn_zip(model.detector, model.report.config)).save(out)
+    value = {"out": options.out, "novelty_budget": model.detector.novelty_budget, "notes": model.report.notes}
+    answer(options.json, value, lambda: [*model.report.notes, f"Saved {options.out}"])
+
+
 def _out(options: Namespace) -> Path:
     out = Path(options.out)
     if out.exists() and any(Path(given).exists() and out.samefile(given) for given in (options.model, options.file)):
@@ -30,7 +41,11 @@ def _out(options: Namespace) -> Path:
 def _describe(prediction: Prediction, out: str) -> Iterator[str]:
     yield f"Wrote {prediction.rows:,} verdicts to {out}:"
     yield from columns((name, f"{count:,}") for name, count in prediction.counts.items())
+    if prediction.unfamiliar:
+        yield f"{prediction.unfamiliar:,} of the alarms are unfamiliar traffic, whose class is only a best guess."
     if prediction.test:
         yield "Against the file's own labels:"
         yield from describe_score(prediction.test)
-    yield from (f"Note: {note}" for note in prediction.notes)
+    if prediction.agent_test:
+        yield from table_lines(with_and_without_guard(prediction.agent_test, prediction.test))
+    yield from (f"Note: {note}" for note in [*prediction.notes, prediction.unlike_training] if note)

@@ -1,4 +1,4 @@
-"""`idsenv train`, `runs` and `export`."""
+"""`idsenv train`, `rule`, `continue`, `runs` and `export`."""
 
 import time
 from argparse import Namespace
@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeVar
 
+from idsenv.analysis.tables import before_and_after, with_and_without_guard
 from idsenv.commands.data import dataset_for
 from idsenv.config import RunConfig, preset
-from idsenv.console import answer, columns, say
+from idsenv.console import answer, columns, say, table_lines
 from idsenv.detector import Episode, Score
 from idsenv.errors import UserError
 from idsenv.files import replacing
-from idsenv.store import Claim, Run, Store
+from idsenv.store import Run, Store
 
 T = TypeVar("T")
 
@@ -21,16 +22,27 @@ T = TypeVar("T")
 def train(options: Namespace) -> int:
     config = config_from(options).changed({} if options.seed is None else {"seed": options.seed})
     store = Store()
-    workspace = store.workspace()
-    dataset = dataset_for(workspace, options)
+    dataset = dataset_for(store.workspace(), options)
+    return _do_here(store, lambda: store.workspace().runs.submit(dataset, config), options)
+
+
+def rule(options: Namespace) -> int:
+    store = Store()
+    parent = store.workspace().runs.get(options.run)
+    return _do_here(store, lambda: store.workspace().linked.apply_rule(parent, _changes(options)), options)
+
+
+def keep_learning(options: Namespace) -> int:
+    store = Store()
+    parent = store.workspace().runs.get(options.run)
+    added = dataset_for(store.workspace(), options) if options.data else None
+    return _do_here(store, lambda: store.workspace().linked.keep_learning(parent, _changes(options), added), options)
+
+
+def _do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int:
     with store.database.transaction():  # claimed as it is queued, so it lives and dies with this process
-        run = workspace.runs.submit(dataset, config)
-        claim = store.queue.claim(only=run.id)
+        claim = store.queue.claim(only=submit().id)
     assert claim is not None
-    return do_here(store, claim, options)
-
-
-def do_here(store: Store, claim: Claim, options: Namespace) -> int:
     run, said = claim.run, time.monotonic()
 
     def progress(episode: Episode) -> None:
@@ -73,7 +85,11 @@ def until_done(work: Callable[[], T], stop: Callable[[], None]) -> tuple[T, bool
 
 
 def config_from(options: Namespace) -> RunConfig:
-    return preset(options.preset).changed(dict(pair(setting, "--set") for setting in options.set))
+    return preset(options.preset).changed(_changes(options))
+
+
+def _changes(options: Namespace) -> dict[str, str]:
+    return dict(pair(setting, "--set") for setting in options.set)
 
 
 def pair(text: str, option: str) -> tuple[str, str]:
@@ -99,7 +115,7 @@ def list_runs(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     runs = Store().workspace().runs
-    bundle = runs.bundle(runs.get(options.run)).read_bytes()
+    bundle = runs.bundle(runs.get(options.run))
     with replacing(Path(options.out)) as file:
         file.write(bundle)
     answer(options.json, {"run": options.run, "out": options.out}, lambda: [f"Saved {options.out}"])
@@ -128,6 +144,16 @@ def _describe(run: Run) -> Iterator[str]:
     yield f"Run {run.id} {run.status}: {run.updates:,} updates in {run.train_seconds:.1f} s, hidden widths {run.hidden}"
     if run.validation and run.test and run.protocol:
         yield f"Validation: accuracy {run.validation.accuracy:.4f}  macro-F1 {run.validation.macro_f1:.4f}"
-        yield f"Test, one seed, on the {run.protocol.text}:"
+        yield f"Test, one seed{', agent plus guard' * bool(run.agent_test)} ({run.protocol.text}):"
         yield from describe_score(run.test)
+        if run.agent_test:
+            yield from table_lines(with_and_without_guard(run.agent_test, run.test))
+        for group, own in run.caught().items() if "unseen" in run.caught() else ():
+            alone = f" (agent alone {own['caught_by_agent']:.4f})" * bool(run.agent_test)
+            yield f"  {group} attack names: {own['records']:,} records, {own['caught']:.4f} caught{alone}"
+        if run.change:
+            yield from table_lines(before_and_after(run))
+        if run.rules_scored > 1:
+            yield f"Note: {run.rules_scored} rules have now been scored on test with these weights."
+        yield from (f"Note: {note}" for note in run.notes)
         yield f"Save the model: idsenv export {run.id} model.zip"

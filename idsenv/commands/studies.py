@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.estimate import study_seconds
 from idsenv.analysis.papers import experiments, reproduction_table, start_experiment
 from idsenv.analysis.tables import comparison_table, readable
 from idsenv.commands.data import dataset_for
 from idsenv.commands.runs import config_from, pair, until_done
-from idsenv.console import answer, columns, say
+from idsenv.console import answer, columns, say, table_lines
 from idsenv.errors import UserError
 from idsenv.store import Run, Store, Study
 from idsenv.store.pool import Pool, core_count
@@ -64,7 +62,7 @@ def papers(options: Namespace) -> int:
         study = start_experiment(workspace, experiment, dataset, options.seeds)
         runs, code = _complete(store, study, cluster)
     table = reproduction_table(workspace, experiment, dataset, runs)
-    answer(options.json, {"study": study.id, "figures": table.to_dict("records")}, lambda: _lines(table))
+    answer(options.json, {"study": study.id, "figures": table.to_dict("records")}, lambda: table_lines(table))
     return code
 
 
@@ -115,7 +113,7 @@ def _report(study: Study, runs: list[Run], code: int, options: Namespace) -> int
     def text() -> Iterator[str]:
         for comparison in comparisons:
             yield comparison.title
-            yield from _lines(readable(comparison_table(comparison)))
+            yield from table_lines(readable(comparison_table(comparison)))
             yield from filter(None, [comparison.verdict(), comparison.against_baselines()])
             if comparison.agents:
                 yield f"Its best model: idsenv export {comparison.agents[0].best_run.id} model.zip"
@@ -123,7 +121,3 @@ def _report(study: Study, runs: list[Run], code: int, options: Namespace) -> int
     value: dict[str, Any] = {"study": study.id, "runs": [run.as_json() for run in runs]}
     answer(options.json, value | {"verdicts": [comparison.verdict() for comparison in comparisons]}, text)
     return code
-
-
-def _lines(table: pd.DataFrame) -> list[str]:
-    return columns([list(table), *table.astype(object).fillna("").to_numpy()])

@@ -13,7 +13,7 @@ from idsenv.data.labels import class_counts
 
 MAX_CATEGORIES = 100
 CLIP = 10.0
-_HUGE = 1e100  # far past any measurement, and safe to square
+HUGE = 1e100  # far past any measurement, and safe to square
 _BLOCK_CELLS = 500_000
 
 Rows = np.ndarray | slice
@@ -82,6 +82,18 @@ class Encoder(BaseModel):
         ends = np.cumsum([item.width for item in self.inputs]).tolist()
         return {item.name: slice(end - item.width, end) for item, end in zip(self.inputs, ends, strict=True)}
 
+    def outside(self, frame: pd.DataFrame, rows: Rows = slice(None)) -> np.ndarray:
+        """Whether each record has a number outside the training range, or a category without an input."""
+        found = np.zeros(len(frame), dtype=bool)[rows]
+        for item in self.inputs:
+            if isinstance(item, TextInput):
+                words = as_words(frame[item.name])
+                found |= np.append(~words.categories.str.lower().isin(item.categories), False)[words.codes[rows]]
+            else:
+                numbers = as_numbers(frame[item.name])[rows]
+                found |= (numbers < item.low) | (numbers > item.high)
+        return found
+
     def transform(self, frame: pd.DataFrame, rows: np.ndarray | None = None) -> np.ndarray:
         rows = np.arange(len(frame)) if rows is None else rows
         encoded = np.zeros((len(rows), self.width), dtype=np.float32)
@@ -113,7 +125,7 @@ def _fit_text(name: str, words: pd.Categorical) -> TextInput:
 
 
 def _fit_number(name: str, numbers: np.ndarray, scaling: Scaling) -> NumberInput:
-    finite = np.clip(numbers[np.isfinite(numbers)], -_HUGE, _HUGE)
+    finite = np.clip(numbers[np.isfinite(numbers)], -HUGE, HUGE)
     low, high, fill = (finite.min(), finite.max(), np.sort(finite)[len(finite) // 2]) if len(finite) else (0, 0, 0)
     plain = _plain(numbers, fill, low, high, scaling)
     centre, scale = (low, high - low) if scaling == "minmax" else (plain.mean(), plain.std())
@@ -123,13 +135,13 @@ def _fit_number(name: str, numbers: np.ndarray, scaling: Scaling) -> NumberInput
         low=low,
         high=high,
         centre=centre,
-        scale=scale if low < high and scale > 1 / _HUGE else 1,
+        scale=scale if low < high and scale > 1 / HUGE else 1,
         flags_gaps=bool(np.isnan(numbers).any()),
     )
 
 
 def _plain(numbers: np.ndarray, fill: float, low: float, high: float, scaling: Scaling) -> np.ndarray:
     """Finite numbers, on a signed log scale if that is the scaling."""
-    if not np.abs(numbers).max(initial=0) < _HUGE:
-        numbers = np.clip(np.nan_to_num(numbers, nan=fill, posinf=high, neginf=low), -_HUGE, _HUGE)
+    if not np.abs(numbers).max(initial=0) < HUGE:
+        numbers = np.clip(np.nan_to_num(numbers, nan=fill, posinf=high, neginf=low), -HUGE, HUGE)
     return np.copysign(np.log1p(np.abs(numbers)), numbers) if scaling == "log-standard" else numbers

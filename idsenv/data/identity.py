@@ -21,16 +21,17 @@ def kind_of(column: pd.Series) -> Kind:
     return "number" if column.dtype == float else "text"
 
 
-def record_keys(frame: pd.DataFrame, features: Mapping[str, Kind]) -> np.ndarray:
+def record_keys(frame: pd.DataFrame, features: Mapping[str, Kind], rows: np.ndarray | None = None) -> np.ndarray:
     """A 64-bit hash for each row, equal wherever the features are."""
-    keys = np.ones(len(frame), dtype=np.uint64)
+    some = slice(None) if rows is None else rows
+    keys = np.ones(len(frame if rows is None else rows), dtype=np.uint64)
     for name, kind in features.items():
         if kind == "text":
             words = as_words(frame[name])
             hashes = pd.util.hash_array(words.categories.str.lower().to_numpy(dtype=object), categorize=False)
-            bits = np.append(hashes, np.uint64(0))[words.codes]
+            bits = np.append(hashes, np.uint64(0))[words.codes[some]]
         else:
-            numbers = as_numbers(frame[name]) + 0.0  # -0.0 becomes 0.0
+            numbers = as_numbers(frame[name])[some] + 0.0  # -0.0 becomes 0.0
             numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns
             bits = numbers.view(np.uint64)
         for start in range(0, len(keys), _ROWS_IN_CACHE):

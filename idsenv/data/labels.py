@@ -47,11 +47,14 @@ class Labels(BaseModel):
         return self.model_copy(update={"attack": attack})
 
     def class_of(self, label: str) -> str | None:
+        return self._final(self._spelled(label))
+
+    def _spelled(self, label: str) -> str:
         key = label_key(label)
         known = next((self.spellings[k] for k in (key, key.removesuffix("s"), key + "s") if k in self.spellings), None)
         alike = next((words for words in (NO, YES) if key in words), frozenset())
         known = known or next((self.spellings[word] for word in alike if word in self.spellings), None)
-        return self._final(known or (self.normal if key in NORMAL_WORDS | NO else None) or tidy(label))
+        return known or (self.normal if key in NORMAL_WORDS | NO else None) or tidy(label)
 
     def classes(self, frame: pd.DataFrame) -> pd.Categorical:
         """Each record's class; a gap if it has none or its class is left out."""
@@ -70,8 +73,14 @@ class Labels(BaseModel):
     def names(self, frame: pd.DataFrame) -> pd.Categorical:
         """Each record's own label, which for NSL-KDD is the attack's name rather than its class."""
         words = as_words(frame[self.column])
-        merged, distinct = pd.factorize(words.categories.map(tidy).str.lower())
-        return pd.Categorical.from_codes(np.append(merged, -1)[words.codes], distinct)
+        names = [*map(self._name_of, words.categories), "(no label)"]
+        merged, distinct = pd.factorize(np.array(names, dtype=object), sort=True)
+        return pd.Categorical.from_codes(merged[words.codes], pd.Index(distinct, dtype="str"))
+
+    def _name_of(self, label: str) -> str:
+        own_class = self._spelled(label)
+        is_a_spelling = label_key(own_class).removesuffix("s") == label_key(label).removesuffix("s")
+        return own_class if is_a_spelling or label_key(label) in NO | YES else tidy(label).lower()
 
     def _final(self, name: str | None) -> str | None:
         if name is None or name in self.left_out:

@@ -1,21 +1,27 @@
 """Training, validation and test records, held out so that none is a copy of a training record."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from idsenv.config import RunConfig
+from idsenv.config import RunConfig, Scaling, SettingsError
 from idsenv.data.dataset import Dataset
+from idsenv.data.encoder import Encoder
 from idsenv.data.identity import Kind, official_test, record_keys
-from idsenv.data.labels import Labels, class_counts
+from idsenv.data.labels import Labels, class_counts, label_key
+from idsenv.data.sampling import SMALLEST_SHARED_CLASS, hold_out, subsample
+from idsenv.data.table import quoted
 from idsenv.errors import UserError
 
+T = TypeVar("T")
+
+SPLIT_KEYS = ("task", "test_on", "hide", "split_seed")
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION = 20_000  # it is scored after every episode, and more would only slow the run
-SMALLEST_SHARED_CLASS = 5
 _NAME_IT = "name the normal class (--normal, or Columns on the Data page)"
 
 
@@ -28,17 +34,21 @@ class Protocol(BaseModel):
 
 @dataclass(frozen=True)
 class Records:
-    """Some rows of a table, by number, with their classes."""
+    """Some rows of a table, by number, with their classes and their labels' own names."""
 
     frame: pd.DataFrame
     rows: np.ndarray
     classes: pd.Categorical
+    names: pd.Categorical
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def codes(self, classes: list[str]) -> np.ndarray:
         return np.asarray(pd.Index(classes).get_indexer(self.classes.categories))[self.classes.codes]
+
+    def where(self, keep: np.ndarray) -> "Records":
+        return Records(self.frame, self.rows[keep], self.classes[keep], self.names[keep])
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,19 @@ class Split:
     labels: Labels
     classes: list[str]  # the agent's actions: the classes of the training records, normal first
     protocol: Protocol
+    hidden: frozenset[str] = frozenset()  # the attack names kept out of training on purpose
+    added_test: Records | None = None  # held out of the traffic that a continued run was given
+    _made: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def once(self, name: str, given: object, make: Callable[[], T]) -> T:
+        """Keep the latest result under each name, since a study trains many agents on one split."""
+        if name not in self._made or self._made[name][0] != given:
+            self._made.pop(name, None)
+            self._made[name] = given, make()
+        return cast(T, self._made[name][1])
+
+    def encoder(self, scaling: Scaling) -> Encoder:
+        return self.once(scaling, None, lambda: Encoder.fit(self.train.frame, self.train.rows, self.features, scaling))
 
 
 def why_untrainable(counts: dict[str, int], labels: Labels | None, n_features: int, task: str) -> str | None:
@@ -66,53 +89,77 @@ def why_untrainable(counts: dict[str, int], labels: Labels | None, n_features: i
 
 
 def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
-    """Cut a dataset by its own choices and the configuration's `task`, `test_on` and `split_seed`."""
+    """Cut a dataset by its own choices and the configuration's `SPLIT_KEYS`."""
     config = config or RunConfig()
-    frame, choices, labels, features = dataset.train, dataset.choices, dataset.choices.labels, dataset.features
-    classes = labels.classes(frame) if labels else pd.Categorical([])
-    problem = why_untrainable(class_counts(classes), labels, len(features), config.task)
-    if problem or labels is None:
+    labels, features = dataset.choices.labels, dataset.features
+    counts = class_counts(labels.classes(dataset.train)) if labels else {}
+    if (problem := why_untrainable(counts, labels, len(features), config.task)) or labels is None:
         raise UserError(problem)
+    train, validation, test = cut(dataset, labels, features, config)
+    hidden = _names_to_hide(config.hidden_attacks, train, labels)
+    if hidden:
+        train, validation = (part.where(~part.names.isin(hidden)) for part in (train, validation))
+    if not len(validation) or not len(test):
+        raise UserError(
+            "There are too few distinct records to hold any out for validation and test: "
+            f"some class needs at least {SMALLEST_SHARED_CLASS + 1}."
+        )
+    trained = class_counts(train.classes, labels.normal)
+    if problem := why_untrainable(trained, labels, len(features), config.task):
+        raise UserError(problem)
+    if config.task == "binary":
+        attacks = [name for name in counts if name != labels.normal]
+        labels = labels.for_alarms(attacks[0] if len(attacks) == 1 else "Attack")
+        train, validation, test = (
+            replace(part, classes=labels.classes(part.frame)[part.rows]) for part in (train, validation, test)
+        )
+    classes = list(class_counts(train.classes, labels.normal))
+    return Split(train, validation, test, features, labels, classes, describe_protocol(dataset, config.test_on), hidden)
 
-    rng = np.random.default_rng(config.split_seed)
-    method = _method(dataset, config.test_on)
+
+def cut(
+    dataset: Dataset, labels: Labels, features: dict[str, Kind], config: RunConfig
+) -> tuple[Records, Records, Records]:
+    """Training, validation and test records."""
+    frame, choices = dataset.train, dataset.choices
+    classes, names = labels.classes(frame), labels.names(frame)
+    rng, method = np.random.default_rng(config.split_seed), _method(dataset, config.test_on)
     keys = np.arange(len(frame)) if choices.split == "repeats" else record_keys(frame, features)
     rows = test_rows = np.flatnonzero(classes.codes >= 0)
-    test_frame = frame
     if method == "by-file":
         is_test = dataset.is_in_test_part()
         rows, test_rows = rows[~is_test[rows]], rows[is_test[rows]]
-    elif method == "supplied" and dataset.test is not None:
-        test_frame, test_rows = dataset.test, np.flatnonzero(labels.classes(dataset.test).codes >= 0)
     rows = subsample(rows, classes.codes, choices.sample)
     if method == "random":
         rows, test_rows = hold_out(rows, keys, classes.codes, choices.test_share, rng)
     share = min(VALIDATION_SHARE, MAX_VALIDATION / max(1, len(pd.unique(keys[rows]))))
     rows, validation_rows = hold_out(rows, keys, classes.codes, share, rng)
-    if not len(validation_rows) or not len(test_rows):
-        raise UserError(
-            "There are too few distinct records to hold any out for validation and test: "
-            f"some class needs at least {SMALLEST_SHARED_CLASS + 1}."
-        )
-
-    trained = class_counts(classes[rows], labels.normal)
-    if problem := why_untrainable(trained, labels, len(features), config.task):
-        raise UserError(problem)
-    if config.task == "binary":
-        attacks = [name for name in trained if name != labels.normal]
-        labels = labels.for_alarms(attacks[0] if len(attacks) == 1 else "Attack")
-        classes = labels.classes(frame)
-    test_classes = classes if test_frame is frame else labels.classes(test_frame)
-    train, test = Records(frame, rows, classes[rows]), Records(test_frame, test_rows, test_classes[test_rows])
-    return Split(
-        train=train,
-        validation=Records(frame, validation_rows, classes[validation_rows]),
-        test=test,
-        features=features,
-        labels=labels,
-        classes=list(class_counts(train.classes, labels.normal)),
-        protocol=describe_protocol(dataset, config.test_on),
+    train, validation, test = (
+        Records(frame, own, classes[own], names[own]) for own in (rows, validation_rows, test_rows)
     )
+    if method == "supplied" and dataset.test is not None:
+        whole = Records(
+            dataset.test, np.arange(len(dataset.test)), labels.classes(dataset.test), labels.names(dataset.test)
+        )
+        test = whole.where(whole.classes.codes >= 0)
+    return train, validation, test
+
+
+def check_hidden(wanted: list[str], attacks: Iterable[str]) -> None:
+    known = {label_key(name): name for name in attacks}
+    if unknown := [name for name in wanted if label_key(name) not in known]:
+        problem = f"The training data has no attack {quoted(unknown)}. It has {quoted(known.values(), 60)}."
+        raise SettingsError({"hide": problem})
+
+
+def _names_to_hide(wanted: list[str], train: Records, labels: Labels) -> frozenset[str]:
+    if not wanted:
+        return frozenset()
+    pairs = pd.DataFrame({"class": train.classes, "name": train.names}).drop_duplicates().to_numpy()
+    pairs = pairs[pairs[:, 0] != labels.normal]
+    check_hidden(wanted, pairs.T.ravel())
+    keys = set(map(label_key, wanted))
+    return frozenset(name for own_class, name in pairs if keys & {label_key(own_class), label_key(name)})
 
 
 def _method(dataset: Dataset, test_on: str = "dataset") -> Literal["supplied", "by-file", "random"]:
@@ -148,31 +195,3 @@ def overlap(dataset: Dataset, train_keys: np.ndarray | None = None) -> int:
     if train_keys is None:
         train_keys = record_keys(dataset.train, dataset.features)
     return int(pd.Series(record_keys(dataset.test, dataset.features)).isin(train_keys).sum())
-
-
-def hold_out(
-    rows: np.ndarray, keys: np.ndarray, classes: np.ndarray, share: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that stay and the rows held out: one row for each held-out record, and no copy of it stays."""
-    shuffled = rng.permutation(rows)
-    records = shuffled[~pd.Series(keys[shuffled]).duplicated().to_numpy()]
-    # Copies may disagree on the class, so pin one record of each class, or its last row could leave as a copy.
-    pinned = keys[shuffled[~pd.Series(classes[shuffled]).duplicated().to_numpy()]]
-    held = [rows[:0]]
-    for code in np.unique(classes[records]):
-        own = records[classes[records] == code]
-        if len(own) >= SMALLEST_SHARED_CLASS:
-            free = rng.permutation(own[~np.isin(keys[own], pinned)])  # or much-copied records would come first
-            held.append(free[: max(1, round(len(own) * share))])
-    held_rows = np.sort(np.concatenate(held))
-    return rows[~pd.Series(keys[rows]).isin(keys[held_rows]).to_numpy()], held_rows
-
-
-def subsample(rows: np.ndarray, classes: np.ndarray, size: int | None) -> np.ndarray:
-    """About `size` rows with the classes in proportion, except that a rare class keeps up to 20."""
-    if size is None or size >= len(rows):
-        return rows
-    shuffled = np.random.default_rng(0).permutation(rows)
-    by_class = pd.Series(shuffled).groupby(classes[shuffled])
-    quota = np.maximum(20, np.round(by_class.transform("size") * size / len(rows)))
-    return np.sort(shuffled[by_class.cumcount() < quota])

@@ -12,7 +12,8 @@ from idsenv.data.identity import Kind, kind_of, official_test, record_keys
 from idsenv.data.labels import Labels, class_counts
 from idsenv.data.layouts import layout_of
 from idsenv.data.leaks import strong_features
-from idsenv.data.split import SMALLEST_SHARED_CLASS, describe_protocol, overlap, why_untrainable
+from idsenv.data.sampling import SMALLEST_SHARED_CLASS
+from idsenv.data.split import describe_protocol, overlap, why_untrainable
 from idsenv.data.table import quoted
 
 
@@ -37,6 +38,7 @@ class Summary(BaseModel):
     citation: str | None
     protocol: str
     untrainable: str | None = None
+    attacks: list[str] = []  # the classes, then the finer names, that can be hidden from training
     distinct: dict[str, int] = {}
     best_accuracy: float | None = None  # the most that conflicting labels allow, on the training file
     test_rows: int = 0
@@ -106,6 +108,8 @@ def _add_classes(summary: Summary, dataset: Dataset, labels: Labels, keys: np.nd
     classes = labels.classes(frame)
     summary.classes = class_counts(classes, labels.normal)
     labelled = classes.codes >= 0
+    names = class_counts(labels.names(frame)[labelled & (classes != labels.normal)])
+    summary.attacks = [name for name in summary.classes | names if name != labels.normal]
     if not labelled.all():
         why = "have no label, or one that is left out" if labels.left_out else "have no label"
         notes.append(f"{(~labelled).sum():,} record(s) {why}. They are neither trained on nor scored.")

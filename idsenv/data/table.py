@@ -92,6 +92,13 @@ def table_of(frame: pd.DataFrame, name: str = "data frame") -> Table:
     return read_table([Source(name, Source.upload(name, content).open)])
 
 
+def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Clean tables one under another, with the columns that all of them have."""
+    shared = [name for name in frames[0] if all(name in frame for frame in frames)]
+    columns = {name: _concatenated([frame[name] for frame in frames]) for name in shared}
+    return pd.DataFrame(columns, index=np.concatenate([frame.index for frame in frames]), copy=False)
+
+
 def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     """For each wanted column that is present, its own spelling there."""
     by_key = {name_key(name): name for name in present}
@@ -140,10 +147,16 @@ def _same_columns(first: list[str], names: list[str], file: str, earlier: list[P
     return found
 
 
-def _join(name: str, pieces: list[np.ndarray | pd.Categorical], notes: list[str]) -> np.ndarray | pd.Categorical:
-    if all(isinstance(piece, np.ndarray) for piece in pieces):
+def _concatenated(pieces: Sequence[np.ndarray | pd.Categorical | pd.Series]) -> np.ndarray | pd.Categorical:
+    if all(piece.dtype == float for piece in pieces):
         return np.concatenate(pieces)
-    words = union_categoricals([as_words(piece) for piece in pieces])
+    return union_categoricals([as_words(piece) for piece in pieces])
+
+
+def _join(name: str, pieces: list[np.ndarray | pd.Categorical], notes: list[str]) -> np.ndarray | pd.Categorical:
+    words = _concatenated(pieces)
+    if isinstance(words, np.ndarray):
+        return words
     stray_words = strays(name, words)
     if stray_words is None:
         return words

@@ -4,6 +4,7 @@ from idsenv.detector.bundle import Model, load_model
 from idsenv.detector.metrics import Score
 from idsenv.detector.model import Detector
 from idsenv.detector.predict import predict_file
+from idsenv.detector.recalibration import recalibrate
 from idsenv.detector.report import Episode, Report
 
-__all__ = ["Detector", "Episode", "Model", "Report", "Score", "load_model", "predict_file"]
+__all__ = ["Detector", "Episode", "Model", "Report", "Score", "load_model", "predict_file", "recalibrate"]

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from idsenv import __version__
 from idsenv.data.encoder import Encoder
@@ -18,6 +18,7 @@ from idsenv.data.labels import MAX_CLASSES, Labels
 from idsenv.data.sources import Source, blamed_on
 from idsenv.data.table import File
 from idsenv.detector.bundle_readme import readme
+from idsenv.detector.guard import PROTOTYPES, Guard
 from idsenv.detector.model import Detector
 from idsenv.detector.network import Layer
 from idsenv.detector.report import Report
@@ -26,7 +27,16 @@ from idsenv.files import replacing
 
 FORMAT = 1
 MAX_MEMBER_BYTES = 100_000_000
+_GUARD_ARRAYS = ("centre", "whitening", "prototypes", "calibration")
 _LIBRARIES = ("stable-baselines3", "gymnasium", "torch", "numpy", "pandas")
+
+
+class _Rule(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    alarm_threshold: float
+    novelty_budget: float = Field(ge=0, le=0.5)
+    guard_encoder: Encoder | None
 
 
 class _Manifest(BaseModel):
@@ -34,6 +44,8 @@ class _Manifest(BaseModel):
     encoder: Encoder
     classes: list[str] = Field(min_length=2, max_length=MAX_CLASSES)
     labels: Labels
+    rule: _Rule
+    usual_outside: float
     report: Report
     versions: dict[str, str]
 
@@ -50,27 +62,38 @@ class Model:
         with replacing(Path(path)) as file:
             file.write(self.to_bytes())
 
-    def to_bytes(self) -> bytes:
-        detector = self.detector
+    def to_bytes(self, portable: bool = True) -> bytes:
+        """The bundle. The store keeps it without the portable parts, which it can make again at any time."""
+        detector, guard = self.detector, self.detector.guard
         manifest = _Manifest(
             format=FORMAT,
             encoder=detector.encoder,
             classes=detector.classes,
             labels=detector.labels,
+            rule=_Rule(
+                alarm_threshold=detector.alarm_threshold,
+                novelty_budget=detector.novelty_budget,
+                guard_encoder=guard.encoder if guard else None,
+            ),
+            usual_outside=detector.usual_outside,
             report=self.report,
             versions=_versions(),
         )
-        arrays: dict[str, np.ndarray] = {}
+        arrays = {f"guard_{name}": getattr(guard, name) for name in _GUARD_ARRAYS if guard}
         for depth, (weights, biases) in enumerate(detector.layers):
             arrays |= {f"weights_{depth}": weights, f"biases_{depth}": biases}
         npz, bundle = io.BytesIO(), io.BytesIO()
         np.savez(npz, allow_pickle=False, **arrays)
         with zipfile.ZipFile(bundle, "w") as archive:
-            archive.writestr("README.md", readme(detector, self.report))
             archive.writestr("detector.json", manifest.model_dump_json(indent=1), zipfile.ZIP_DEFLATED)
             archive.writestr("weights.npz", npz.getvalue())
             if self.dqn_zip:
                 archive.writestr("dqn.zip", self.dqn_zip)
+            if portable:
+                from idsenv.detector.portable import onnx_bytes  # slow to import, and workers never need it
+
+                archive.writestr("detector.onnx", onnx_bytes(detector), zipfile.ZIP_DEFLATED)
+                archive.writestr("README.md", readme(detector, self.report, bool(self.dqn_zip)))
         return bundle.getvalue()
 
 
@@ -81,7 +104,16 @@ def load_model(file: File) -> Model:
             with zipfile.ZipFile(stream) as archive:
                 manifest = _read_manifest(_member(archive, "detector.json"))
                 arrays = _read_arrays(_member(archive, "weights.npz"))
-            detector = Detector(manifest.encoder, _layers(arrays, manifest), manifest.classes, manifest.labels)
+            detector = Detector(
+                manifest.encoder,
+                _layers(arrays, manifest),
+                manifest.classes,
+                manifest.labels,
+                _guard(arrays, manifest),
+                manifest.rule.alarm_threshold,
+                manifest.rule.novelty_budget,
+                manifest.usual_outside,
+            )
             return Model(detector, manifest.report)
         except UserError:
             raise
@@ -132,6 +164,26 @@ def _layers(arrays: dict[str, np.ndarray], manifest: _Manifest) -> list[Layer]:
         if biases.ndim != 1 or weights.shape != (len(biases), width):
             raise ValueError("its weights do not fit its encoder")
         width = len(biases)
-    if not layers or width != len(set(manifest.classes)) or width != len(manifest.classes):
+    if (
+        not layers
+        or not manifest.encoder.width
+        or width != len(set(manifest.classes))
+        or width != len(manifest.classes)
+    ):
         raise ValueError("its weights do not fit its classes")
     return layers
+
+
+def _guard(arrays: dict[str, np.ndarray], manifest: _Manifest) -> Guard | None:
+    if (encoder := manifest.rule.guard_encoder) is None:
+        return None
+    guard, width = Guard(encoder, *(arrays[f"guard_{name}"] for name in _GUARD_ARRAYS)), encoder.width
+    shapes = guard.centre.shape, guard.whitening.shape, guard.prototypes.shape[1:], guard.calibration.ndim
+    is_sized = 0 < guard.prototypes.size <= PROTOTYPES * width
+    if (
+        shapes != ((width,), (width, width), (width,), 1)
+        or not is_sized
+        or encoder.features != manifest.encoder.features
+    ):
+        raise ValueError("its guard does not fit its encoder")
+    return guard

@@ -11,6 +11,9 @@ Protocol:
 
     {protocol}
 
+Its rule: an alarm when the best attack's Q-value is more than {threshold:g} above normal's.
+The novelty guard is {guard}.
+{notes}
 Its verdicts, by index:
 
 {classes}
@@ -23,10 +26,32 @@ The columns it needs:
 
     idsenv predict THIS_BUNDLE.zip traffic.csv --out verdicts.csv
 
+## With onnxruntime alone
+
+`detector.onnx` takes the raw columns, and includes the encoder and the rule. Run this in the unpacked bundle, beside a
+clean `traffic.csv` with a header:
+
+```python
+import onnxruntime
+import pandas as pd
+
+session = onnxruntime.InferenceSession("detector.onnx")
+traffic = pd.read_csv("traffic.csv").rename(columns=str.strip)
+columns = {{
+    item.name: pd.to_numeric(traffic[item.name], errors="coerce").to_numpy(float)
+    if item.type == "tensor(double)"
+    else traffic[item.name].fillna("").astype(str).to_numpy(object)
+    for item in session.get_inputs()
+}}
+verdicts, q_values, *unfamiliar_and_novelty = session.run(None, columns)
+```
+"""
+
+_STOCK_DQN = """
 ## With Stable-Baselines3 alone
 
-`DQN.load` unpickles, so only load a `dqn.zip` from someone you trust. The network takes encoded records, which
-`encoder` in `detector.json` describes. Run this in the unpacked bundle, beside a clean `traffic.csv` with a header:
+`dqn.zip` is the agent alone, with no threshold or guard. `DQN.load` unpickles, so only load one from someone you trust.
+The network takes encoded records, which `encoder` in `detector.json` describes:
 
 ```python
 import json
@@ -37,7 +62,7 @@ from stable_baselines3 import DQN
 
 with open("detector.json", encoding="utf-8") as file:
     detector = json.load(file)
-traffic = pd.read_csv("traffic.csv")
+traffic = pd.read_csv("traffic.csv").rename(columns=str.strip)
 inputs = []
 for item in detector["encoder"]["inputs"]:
     column = traffic[item["name"]]
@@ -59,9 +84,12 @@ verdicts = [detector["classes"][action] for action in actions]
 """
 
 
-def readme(detector: Detector, report: Report) -> str:
+def readme(detector: Detector, report: Report, has_dqn: bool) -> str:
     # Indented lines are code to Markdown, so users' names stay text.
-    return _TEXT.format(
+    return (_TEXT + _STOCK_DQN * has_dqn).format(
+        threshold=detector.alarm_threshold,
+        guard="off" if detector.cutoff is None else f"on, with a budget of {detector.novelty_budget:.1%}",
+        notes="".join(f"\n    {_one_line(note)}\n" for note in report.notes),
         hidden=" x ".join(map(str, detector.hidden)),
         accuracy=report.test.accuracy,
         macro_f1=report.test.macro_f1,

@@ -71,9 +71,8 @@ class Score(BaseModel):
         return [name for name, score in self.per_class.items() if 0 < score.support < FEW_RECORDS]
 
 
-def confusion_matrix(true: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
-    cells = true.astype(np.int64) * n_classes + predicted
-    return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+def confusion_matrix(true: np.ndarray, predicted: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    return np.bincount(true.astype(np.int64) * columns + predicted, minlength=rows * columns).reshape(rows, columns)
 
 
 class Tally:
@@ -85,18 +84,23 @@ class Tally:
 
     def add(self, true: pd.Categorical, verdicts: np.ndarray) -> Self:
         labelled = true.codes >= 0
-        counts = confusion_matrix(true.codes[labelled], verdicts[labelled], max(self._known, len(true.categories)))
-        for name, row in zip(true.categories, counts[:, : self._known], strict=False):
+        counts = confusion_matrix(true.codes[labelled], verdicts[labelled], len(true.categories), self._known)
+        for name, row in zip(true.categories, counts, strict=True):
             if row.any():
                 self._rows[name] = self._rows.get(name, 0) + row
         return self
+
+    @property
+    def names(self) -> list[str]:
+        """The model's classes, then any others."""
+        names = list(self._rows)
+        return names[: self._known] + sorted(names[self._known :])
 
     @property
     def total(self) -> int:
         return int(sum(row.sum() for row in self._rows.values()))
 
     def score(self) -> Score:
-        names = list(self._rows)
-        names[self._known :] = sorted(names[self._known :])
+        names = self.names
         confusion = np.pad([self._rows[name] for name in names], ((0, 0), (0, len(names) - self._known)))
         return Score.of(confusion, names, self._normal)

@@ -1,6 +1,7 @@
 """A trained model as users hold it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,23 @@ import pandas as pd
 from idsenv.data.encoder import Encoder
 from idsenv.data.labels import Labels
 from idsenv.data.split import Records
+from idsenv.detector.guard import MAX_INPUTS, Guard, records_needed
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.network import Layer, q_values
 
-_BLOCK_CELLS = 4_000_000
+_BLOCK_CELLS = 1_000_000
+
+
+class Measures(NamedTuple):
+    """What the network and the guard make of some records, before any rule is applied."""
+
+    q: np.ndarray
+    novelty: np.ndarray | None
+
+
+class Decisions(NamedTuple):
+    verdicts: np.ndarray  # indices into the detector's classes
+    unfamiliar: np.ndarray  # true where only the guard raised the alarm, so the class is a best guess
 
 
 @dataclass(frozen=True)
@@ -22,20 +36,76 @@ class Detector:
     layers: list[Layer]
     classes: list[str]
     labels: Labels
+    guard: Guard | None = None
+    alarm_threshold: float = 0.0
+    novelty_budget: float = 0.0
+    usual_outside: float = 0.0  # the share of validation records with a value outside the training range
 
     @property
     def hidden(self) -> list[int]:
         return [len(biases) for _, biases in self.layers[:-1]]
 
-    def q_values(self, frame: pd.DataFrame, rows: np.ndarray | None = None) -> np.ndarray:
+    @property
+    def normal(self) -> int | None:
+        return self.classes.index(self.labels.normal) if self.labels.normal in self.classes else None
+
+    @property
+    def cutoff(self) -> float | None:
+        """The novelty past which the guard raises an alarm; None while it is off."""
+        return self.guard.cutoff(self.novelty_budget) if self.guard and self.normal is not None else None
+
+    def why_guard_is_off(self) -> str | None:
+        """The reason, if it was asked for and cannot be had."""
+        if not self.novelty_budget or self.cutoff is not None:
+            return None
+        if self.normal is None:
+            return "The novelty guard is off: the data has no normal class."
+        if self.encoder.width > MAX_INPUTS:
+            return f"The novelty guard is off: it takes at most {MAX_INPUTS:,} inputs."
+        return (
+            f"The novelty guard is off: too few normal records. A budget of {self.novelty_budget:.1%} needs "
+            f"{records_needed(self.novelty_budget):,} distinct ones to calibrate on, and "
+            f"{len(self.guard.calibration) if self.guard else 0:,} could be spared."
+        )
+
+    def with_rule(self, alarm_threshold: float, novelty_budget: float) -> Self:
+        return replace(self, alarm_threshold=alarm_threshold, novelty_budget=novelty_budget)
+
+    def agent_alone(self) -> Self:
+        return replace(self, guard=None, novelty_budget=0.0)
+
+    def measure(self, frame: pd.DataFrame, rows: np.ndarray | None = None, novelty: bool = True) -> Measures:
         rows = np.arange(len(frame)) if rows is None else rows
-        blocks = np.array_split(rows, len(rows) * self.encoder.width // _BLOCK_CELLS + 1)
-        return np.concatenate([q_values(self.layers, self.encoder.transform(frame, block)) for block in blocks])
+        guard, q, distances = self.guard if novelty else None, [], []
+        for block in np.array_split(rows, len(rows) * self.encoder.width // _BLOCK_CELLS + 1):
+            inputs = self.encoder.transform(frame, block)
+            q.append(q_values(self.layers, inputs))
+            if guard:
+                is_shared = guard.encoder == self.encoder
+                distances.append(guard.novelty(inputs if is_shared else guard.encoder.transform(frame, block)))
+        return Measures(np.concatenate(q), np.concatenate(distances) if guard else None)
+
+    def margins(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each record's best attack, and how far its Q-value is above normal's."""
+        attacks = q.copy()
+        attacks[:, self.normal] = -np.inf
+        best = attacks.argmax(axis=1)
+        return best, q[np.arange(len(q)), best] - q[:, self.normal]
+
+    def decide(self, measures: Measures) -> Decisions:
+        unfamiliar = np.zeros(len(measures.q), dtype=bool)
+        if self.normal is None:
+            return Decisions(measures.q.argmax(axis=1), unfamiliar)
+        best_attack, margin = self.margins(measures.q)
+        alarm = margin > self.alarm_threshold
+        if (cutoff := self.cutoff) is not None and measures.novelty is not None:
+            unfamiliar = ~alarm & (measures.novelty > cutoff)
+        return Decisions(np.where(alarm | unfamiliar, best_attack, self.normal), unfamiliar)
 
     def verdicts(self, frame: pd.DataFrame, rows: np.ndarray | None = None) -> np.ndarray:
         """For each record, an index into `classes`."""
-        return np.asarray(self.q_values(frame, rows).argmax(axis=1))
+        return self.decide(self.measure(frame, rows, novelty=self.cutoff is not None)).verdicts
 
-    def score(self, records: Records) -> Score:
-        verdicts = self.verdicts(records.frame, records.rows)
+    def score(self, records: Records, measures: Measures | None = None) -> Score:
+        verdicts = self.decide(measures).verdicts if measures else self.verdicts(records.frame, records.rows)
         return Tally(self.classes, self.labels.normal).add(records.classes, verdicts).score()

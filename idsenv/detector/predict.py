@@ -1,7 +1,6 @@
 """Verdicts for a file of any size, a block at a time."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import IO
 
 import numpy as np
@@ -9,86 +8,126 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel
 
-from idsenv.data.cells import refuse_destroyed_numbers
-from idsenv.data.dataset import check_kinds, spellings_for
-from idsenv.data.layouts import layout_of
-from idsenv.data.sources import Source, blamed_on, unpack
-from idsenv.data.table import File, quoted, read_blocks
+from idsenv.data.dataset import check_labels
+from idsenv.data.table import File, quoted
+from idsenv.detector.blocks import frames_for
 from idsenv.detector.metrics import Score, Tally
-from idsenv.detector.model import Detector
+from idsenv.detector.model import Decisions, Detector, Measures
 from idsenv.errors import UserError
 from idsenv.files import write_csv
+
+_USUAL_NOVEL_SHARE = 0.05
+_FEWEST_TO_JUDGE = 30
 
 
 class Prediction(BaseModel):
     rows: int
     counts: dict[str, int]
+    unfamiliar: int  # alarms that only the guard raised
+    unlike_training: str | None  # how the traffic differs from the training data, if it does
     test: Score | None  # if the file has labels
+    agent_test: Score | None  # and the guard is on
     notes: list[str]
 
 
 def predict_file(
-    detector: Detector, file: File, out: IO[bytes], on_rows: Callable[[int], None] | None = None
+    detector: Detector, file: File, out: IO[bytes], on_rows: Callable[[int], object] | None = None
 ) -> Prediction:
     """Write one CSV row for each record, in order: the columns the model does not use, then what it says."""
     notes: list[str] = []
-    counts = np.zeros(len(detector.classes), dtype=np.int64)
-    tally = Tally(detector.classes, detector.labels.normal)
+    totals = _Totals(detector)
     kept: list[str] | None = None
     for frame, raw in frames_for(detector, file, notes):
-        q = detector.q_values(frame)
-        verdicts = q.argmax(axis=1)
-        said = {"prediction": pa.DictionaryArray.from_arrays(verdicts, detector.classes)}
-        said |= {f"q_{name}": q[:, index] for index, name in enumerate(detector.classes)}
-        is_first = kept is None
+        measures = detector.measure(frame)
+        decisions = detector.decide(measures)
+        said = _columns(detector, measures, decisions)
         kept = [name for name in frame if name not in detector.encoder.features] if kept is None else kept
         own = {
             f"input_{name}" if name in said else name: raw[name] if name in frame else pa.nulls(len(frame))
             for name in kept
         }
-        write_csv(pa.table(own | said), out, header=is_first)
-        counts += np.bincount(verdicts, minlength=len(counts))
-        if detector.labels.column in frame:
-            tally.add(detector.labels.classes(frame), verdicts)
+        write_csv(pa.table(own | said), out, header=not totals.rows)
+        totals.add(frame, measures, decisions)
         if on_rows:
-            on_rows(int(counts.sum()))
-    rows = int(counts.sum())
-    score = tally.score() if tally.total else None
-    if score and tally.total < rows:
-        notes.append(f"{rows - tally.total:,} record(s) have no label, or one that was left out, and are not scored.")
-    if score and (unknown := score.classes[len(detector.classes) :]):
-        notes.append(f"The model has no class for {quoted(unknown)}, so it cannot name those records rightly.")
-    return Prediction(
-        rows=rows, counts=dict(zip(detector.classes, counts.tolist(), strict=True)), test=score, notes=notes
-    )
+            on_rows(totals.rows)
+    return totals.prediction(notes)
 
 
-def frames_for(detector: Detector, file: File, notes: list[str]) -> Iterator[tuple[pd.DataFrame, pa.RecordBatch]]:
-    """A file's blocks, cleaned and raw, under the model's own column names."""
-    packed, features = Source.of(file), detector.encoder.features
-    with blamed_on(packed):
-        sources = unpack(packed)
-    strays: Counter[str] = Counter()
-    for source in sources:
-        names = None
-        for block in read_blocks(source, notes):
-            frame = pd.DataFrame(block.columns, copy=False)
-            names = names or spellings_for(frame, list(features), detector.labels)
-            frame.columns = names
-            with blamed_on(source):
-                _check_columns(frame, detector)
-                for name in (
-                    name for name, kind in features.items() if kind == "number" and frame[name].dtype != float
-                ):
-                    refuse_destroyed_numbers(name, frame[name].cat.categories[:1000])
-                strays.update(check_kinds(frame, features, "It"))
-            yield frame, block.raw.rename_columns(names)
-    notes.extend(f"{count:,} cell(s) of '{name}' are not numbers, and count as gaps." for name, count in strays.items())
+def _columns(detector: Detector, measures: Measures, decisions: Decisions) -> dict[str, object]:
+    said: dict[str, object] = {"prediction": pa.DictionaryArray.from_arrays(decisions.verdicts, detector.classes)}
+    if measures.novelty is not None:
+        said |= {"unfamiliar": decisions.unfamiliar, "novelty": measures.novelty}
+    return said | {f"q_{name}": measures.q[:, index] for index, name in enumerate(detector.classes)}
 
 
-def _check_columns(frame: pd.DataFrame, detector: Detector) -> None:
-    features = detector.encoder.features
-    if missing := [name for name in features if name not in frame]:
-        layout = layout_of(features)
-        needs = f"the {layout.name} layout" if layout else f"these {len(features)} columns"
-        raise UserError(f"It lacks {quoted(missing)}. The model needs {needs}: {quoted(features, 100)}.")
+class _Totals:
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._counts = np.zeros(len(detector.classes), dtype=np.int64)
+        self._tally, self._agents_tally = (Tally(detector.classes, detector.labels.normal) for _ in range(2))
+        self._usual_novelty = detector.guard.cutoff(_USUAL_NOVEL_SHARE) if detector.guard else None
+        self.rows = self._unfamiliar = self._outside = self._let_through = self._novel = 0
+
+    def add(self, frame: pd.DataFrame, measures: Measures, decisions: Decisions) -> None:
+        detector = self._detector
+        agents = detector.agent_alone().decide(measures).verdicts if decisions.unfamiliar.any() else decisions.verdicts
+        self.rows += len(frame)
+        self._counts += np.bincount(decisions.verdicts, minlength=len(self._counts))
+        self._unfamiliar += int(decisions.unfamiliar.sum())
+        self._outside += int(detector.encoder.outside(frame).sum())
+        if self._usual_novelty is not None and measures.novelty is not None:
+            let_through = measures.novelty[agents == detector.normal]
+            self._let_through += len(let_through)
+            self._novel += int((let_through > self._usual_novelty).sum())
+        if detector.labels.column in frame:
+            true = detector.labels.classes(frame)
+            self._tally.add(true, decisions.verdicts)
+            self._agents_tally.add(true, agents)
+
+    def prediction(self, notes: list[str]) -> Prediction:
+        detector, score = self._detector, self._score(notes)
+        return Prediction(
+            rows=self.rows,
+            counts=dict(zip(detector.classes, self._counts.tolist(), strict=True)),
+            unfamiliar=self._unfamiliar,
+            unlike_training=self._difference(),
+            test=score,
+            agent_test=self._agents_tally.score() if score and detector.cutoff is not None else None,
+            notes=notes,
+        )
+
+    def _score(self, notes: list[str]) -> Score | None:
+        if not self._tally.total:
+            return None
+        try:
+            check_labels(self._detector.labels, self._tally.names, "The file")
+        except UserError as error:
+            notes.append(f"{error} So it is not scored.")
+            return None
+        if unlabelled := self.rows - self._tally.total:
+            notes.append(f"{unlabelled:,} record(s) have no label, or one that was left out, and are not scored.")
+        if unknown := self._tally.names[len(self._counts) :]:
+            notes.append(f"The model has no class for {quoted(unknown)}, so only an alarm can catch those records.")
+        return self._tally.score()
+
+    def _difference(self) -> str | None:
+        signs, usual = [], self._detector.usual_outside
+        if (
+            self._let_through >= _FEWEST_TO_JUDGE
+            and (novel := self._novel / self._let_through) > 4 * _USUAL_NOVEL_SHARE
+        ):
+            signs.append(
+                f"{novel:.0%} of the records that the agent calls normal are far from the normal traffic it "
+                f"knows, where {_USUAL_NOVEL_SHARE:.0%} is usual"
+            )
+        if self.rows >= _FEWEST_TO_JUDGE and (outside := self._outside / self.rows) > 2 * usual + 0.1:
+            signs.append(
+                f"{outside:.0%} of the records have a value outside the training range, where {usual:.0%} is usual"
+            )
+        if not signs:
+            return None
+        return (
+            f"This traffic is unlike the training data: {'; '.join(signs)}. It holds new attacks or comes from another "
+            "network, so the model's own scores do not apply. For another network, recalibrate the guard on its "
+            "normal traffic."
+        )

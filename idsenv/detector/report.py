@@ -17,7 +17,53 @@ class Episode(BaseModel):
     validation: Score
 
 
-class Report(BaseModel):
+class AttackCount(BaseModel):
+    """One attack name's test records, and how many raised an alarm of any class."""
+
+    name: str
+    seen: bool  # in training
+    hidden: bool  # unseen because the run hid it
+    records: int
+    caught: int
+    caught_by_agent: int
+
+
+class Change(BaseModel):
+    """A continued run against its parent. The old data's score afterwards is the run's own test score."""
+
+    old_before: Score
+    new_before: Score | None
+    new_after: Score | None
+
+
+class Scores(BaseModel):
+    """What a run measures at its end, beyond the two main scores."""
+
+    agent_validation: Score | None = None  # without the guard, whenever the guard is on
+    agent_test: Score | None = None
+    attacks: list[AttackCount] = []
+    change: Change | None = None
+    notes: list[str] = []
+
+    def caught(self) -> dict[str, dict[str, float]]:
+        """The share of test attacks caught, by whether training saw their name."""
+        groups = {
+            "seen": [attack for attack in self.attacks if attack.seen],
+            "unseen": [attack for attack in self.attacks if not attack.seen],
+            "hidden": [attack for attack in self.attacks if attack.hidden],
+        }
+        return {
+            name: {
+                "records": records,
+                "caught": sum(attack.caught for attack in group) / records,
+                "caught_by_agent": sum(attack.caught_by_agent for attack in group) / records,
+            }
+            for name, group in groups.items()
+            if (records := sum(attack.records for attack in group))
+        }
+
+
+class Report(Scores):
     config: RunConfig
     protocol: Protocol
     parameters: int | None

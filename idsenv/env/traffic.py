@@ -44,12 +44,13 @@ class Traffic:
     @classmethod
     def of(cls, split: Split, config: RunConfig | None = None, encoder: Encoder | None = None) -> Self:
         config, train, classes = config or RunConfig(), split.train, split.classes
-        encoder = encoder or Encoder.fit(train.frame, train.rows, split.features, config.scaling)
+        encoder = encoder or split.encoder(config.scaling)
         truth = train.codes(classes)
         normal = classes.index(split.labels.normal) if split.labels.normal in classes else None
         rewards = reward_table(config, len(classes), normal)
         rows_by_class = [np.flatnonzero(truth == code) for code in range(len(classes))]
-        return cls(encoder, encoder.transform(train.frame, train.rows), truth, classes, rewards, config, rows_by_class)
+        records = split.once("inputs", encoder, lambda: encoder.transform(train.frame, train.rows))
+        return cls(encoder, records, truth, classes, rewards, config, rows_by_class)
 
     def deck(self, rng: np.random.Generator) -> np.ndarray:
         """The next rows to show: a whole shuffled pass, or independent draws with the chosen class balance."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from idsenv.paths import store_home
 from idsenv.store.database import LOCAL, Database
 from idsenv.store.datasets import Datasets, StoredDataset
+from idsenv.store.linked import Linked
 from idsenv.store.queue import Claim, Queue
 from idsenv.store.run import Run
 from idsenv.store.runs import Runs
@@ -20,6 +21,7 @@ class Workspace:
         self.id = identifier
         self.datasets = Datasets(database, identifier)
         self.runs = Runs(database, identifier)
+        self.linked = Linked(database, identifier)
         self.studies = Studies(database, identifier)
 
 

@@ -3,6 +3,7 @@
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,12 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from idsenv.data import Dataset, Summary, demo_dataset, summarise
+from idsenv.data import Dataset, Split, Summary, demo_dataset, make_split, summarise
 from idsenv.data.dataset import Choices, Origin
 from idsenv.data.demo import DEMO
+from idsenv.data.extend import extend_split
 from idsenv.errors import UserError
 from idsenv.files import replacing
 from idsenv.store.database import Database
+from idsenv.store.run import Run
 
 MAX_NAME = 100
 
@@ -93,6 +96,13 @@ class Datasets:
     def load(self, stored: StoredDataset, choices: Choices | None = None) -> Dataset:
         test = self.table(stored, "test") if stored.origin.test_parts else None
         return Dataset(self.table(stored), test, stored.origin, choices or stored.choices)
+
+    def split(self, run: Run, dataset: Dataset | None = None) -> Split:
+        """The records that a run was trained and scored on. `dataset` saves reading its tables again."""
+        split = make_split(replace(dataset or self.load(self.get(run.dataset_id)), choices=run.choices), run.config)
+        for addition in run.additions:
+            split = extend_split(split, self.load(self.get(addition.dataset_id), addition.choices), run.config)
+        return split
 
     def table(self, stored: StoredDataset, part: str = "train", columns: list[str] | None = None) -> pd.DataFrame:
         with pq.ParquetFile(self._path(stored.id, part)) as file:

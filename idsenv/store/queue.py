@@ -67,8 +67,8 @@ def end_run(database: Database, run_id: str, **changes: Any) -> Run | None:
 class Claim:
     """A job in hand, and everything that its worker may write."""
 
-    def __init__(self, database: Database, job: int, kind: str, run: Run) -> None:
-        self._db, self.kind, self.run = database, kind, run
+    def __init__(self, database: Database, job: int, run: Run) -> None:
+        self._db, self.run = database, run
         self._lock = database.lock(f"job-{job}")
         self._lock.acquire()
 
@@ -125,9 +125,9 @@ class Queue:
             run_id = self._db.value(_IN_ORDER, only, 1)
             if run_id is None or (run := change_run(self._db, run_id, status="running")) is None:
                 return None
-            [job] = self._db.rows("UPDATE jobs SET claimed = 1 WHERE run = ? RETURNING id, kind", run_id)
+            [job] = self._db.rows("UPDATE jobs SET claimed = 1 WHERE run = ? RETURNING id", run_id)
             self._db.rows("UPDATE workspaces SET served = ? WHERE id = ?", time.time(), run.workspace)
-            return Claim(self._db, job["id"], job["kind"], run)  # locked before anyone can see it claimed
+            return Claim(self._db, job["id"], run)  # locked before anyone can see it claimed
 
     def place(self, run_id: str) -> int | None:
         """1 if the run is next."""

@@ -1,6 +1,6 @@
 """A run as the store keeps it."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -8,6 +8,7 @@ from idsenv.config import RunConfig
 from idsenv.data.dataset import Choices
 from idsenv.data.split import Protocol
 from idsenv.detector import Score
+from idsenv.detector.report import Scores
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
 
@@ -24,7 +25,30 @@ BASELINES = {
 }
 
 
-class Run(BaseModel):
+class Addition(BaseModel):
+    """Newly labelled traffic that a continued run was given."""
+
+    dataset_id: str
+    dataset: str
+    choices: Choices
+
+
+class Listed(NamedTuple):
+    """A line about a run, which is quick to read for thousands of them."""
+
+    id: str
+    name: str
+    status: Status
+    method: str
+    created: float
+    task: str
+    seed: int
+    validation_macro_f1: float | None
+    test_accuracy: float | None
+    protocol: str | None
+
+
+class Run(Scores):
     id: str
     workspace: str
     name: str
@@ -35,6 +59,12 @@ class Run(BaseModel):
     study: str | None = None
     variant: int = 0  # which of its study's settings
     repeat: int = 0
+
+    kind: Literal["train", "rule", "continue"] = "train"
+    parent: str | None = None  # the run whose model this one started from
+    weights_of: str | None = None  # for a rule: the run that trained its weights
+    rules_scored: int = 1  # how many decision rules have been scored on test with these weights
+    additions: list[Addition] = []
 
     dataset_id: str
     dataset: str
@@ -62,7 +92,7 @@ class Run(BaseModel):
     @property
     def data_key(self) -> tuple[str, ...]:
         """Equal for runs that learned from, and were scored on, the same data."""
-        return self.dataset_id, self.choices.model_dump_json(exclude={"notes"})
+        return self.dataset_id, self.choices.model_dump_json(exclude={"notes"}), *map(repr, self.additions)
 
     @property
     def has_model(self) -> bool:
@@ -74,6 +104,12 @@ class Run(BaseModel):
 
     def as_json(self) -> dict[str, Any]:
         """As the command line prints it."""
-        values = self.model_dump(mode="json", exclude={"choices", "workspace"})
+        values = self.model_dump(
+            mode="json", exclude={"choices": True, "workspace": True, "additions": {"__all__": {"choices"}}}
+        )
         protocol = values["protocol"] or {}
-        return values | {"protocol": protocol.get("name"), "protocol_text": protocol.get("text")}
+        return values | {
+            "protocol": protocol.get("name"),
+            "protocol_text": protocol.get("text"),
+            "caught": self.caught(),
+        }

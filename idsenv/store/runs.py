@@ -3,20 +3,22 @@
 import json
 import secrets
 import time
+import zipfile
 import zlib
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from idsenv.config import RunConfig
-from idsenv.detector import Score
+from idsenv.data.split import check_hidden
+from idsenv.detector import Model, Score, load_model
 from idsenv.errors import UserError
 from idsenv.limits import check_size
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset, checked_name
 from idsenv.store.queue import Queue, change_run, end_run, model_path
-from idsenv.store.run import AGENT, Run
+from idsenv.store.run import AGENT, Listed, Run
 
 CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1")
 Curves = dict[str, list[float]]
@@ -27,6 +29,7 @@ def check_run(dataset: StoredDataset, config: RunConfig) -> None:
     summary = dataset.summary
     if problem := summary.why_untrainable(config.task):
         raise UserError(problem)
+    check_hidden(config.hidden_attacks, summary.attacks)
     rows = min(summary.rows, dataset.choices.sample or summary.rows)
     check_size(config, rows, len(summary.features), summary.inputs, len(summary.classes))
 
@@ -35,10 +38,11 @@ class Runs:
     def __init__(self, database: Database, workspace: str) -> None:
         self._db, self._workspace, self._queue = database, workspace, Queue(database)
 
-    def submit(self, dataset: StoredDataset, config: RunConfig, kind: str = "train", **details: Any) -> Run:
+    def submit(self, dataset: StoredDataset, config: RunConfig, **details: Any) -> Run:
         """Queue a run. `details` are further fields of `Run`."""
-        check_run(dataset, config)
-        hidden = config.widths(len(dataset.summary.features))
+        if "parent" not in details:  # a linked run has its parent's choices, whatever the dataset's are now
+            check_run(dataset, config)
+        hidden = details.get("hidden") or config.widths(len(dataset.summary.features))
         fields = {
             "id": secrets.token_hex(4),
             "workspace": self._workspace,
@@ -56,13 +60,13 @@ class Runs:
                 "INSERT INTO runs (id, workspace, study, document) VALUES (?, ?, ?, ?)",
                 *(run.id, run.workspace, run.study, run.model_dump_json()),
             )
-            if not self._db.value(
-                "INSERT INTO run_datasets SELECT ?, id FROM datasets WHERE id = ? RETURNING 1", run.id, run.dataset_id
-            ):
-                raise UserError(f"The dataset '{dataset.name}' has just been deleted.")
+            for dataset_id in {run.dataset_id, *(addition.dataset_id for addition in run.additions)}:
+                keep = "INSERT INTO run_datasets SELECT ?, id FROM datasets WHERE id = ? RETURNING 1"
+                if not self._db.value(keep, run.id, dataset_id):
+                    raise UserError("Its dataset has just been deleted.")
             self._db.rows(
                 "INSERT INTO jobs (kind, workspace, study, priority, run) VALUES (?, ?, ?, ?, ?)",
-                *(kind, run.workspace, run.study, run.study is None, run.id),
+                *(run.kind, run.workspace, run.study, run.study is None, run.id),
             )
         return run
 
@@ -79,12 +83,23 @@ class Runs:
         """Newest first."""
         return self._select("1 ORDER BY rowid DESC LIMIT ?", limit)
 
+    def listing(self) -> list[Listed]:
+        """Newest first."""
+        self._queue.fail_orphans()
+        fields = "id name status method created config.task config.seed validation.macro_f1 test.accuracy protocol.text"
+        paths = ", ".join(f"'$.{field}'" for field in fields.split())
+        query = f"SELECT json_extract(document, {paths}) FROM runs WHERE workspace = ? ORDER BY rowid DESC"
+        return [Listed(*json.loads(row[0])) for row in self._db.rows(query, self._workspace)]
+
     def singles(self, limit: int = -1) -> list[Run]:
         """The runs that are not part of a study, newest first."""
         return self._select("study IS NULL ORDER BY rowid DESC LIMIT ?", limit)
 
     def of_study(self, study_id: str) -> list[Run]:
         return self._select("study = ? ORDER BY rowid", study_id)
+
+    def sharing_weights(self, run_id: str) -> list[Run]:
+        return self._select("? IN (id, json_extract(document, '$.weights_of'))", run_id)
 
     def find(self, run_id: str | None) -> Run | None:
         return next(iter(self._select("id = ?", run_id)), None)
@@ -115,12 +130,16 @@ class Runs:
         confusion = np.frombuffer(zlib.decompress(packed), "<i4").reshape(len(run.classes), -1)
         return Score.of(confusion, run.classes, run.normal)
 
-    def bundle(self, run: Run) -> Path:
+    def bundle(self, run: Run) -> bytes:
+        return self.model(run).to_bytes()
+
+    def model(self, run: Run) -> Model:
         path = model_path(self._db, self.get(run.id).id)
         if not run.has_model or not path.exists():
             why = run.status if run.method == AGENT else "a baseline, kept for its scores alone"
             raise UserError(f"Run {run.id} has no model: it is {why}.")
-        return path
+        with zipfile.ZipFile(path) as archive:
+            return replace(load_model(path), dqn_zip=archive.read("dqn.zip"))  # our own file, and only passed on
 
     def rename(self, run: Run, name: str) -> None:
         change_run(self._db, self.get(run.id).id, name=checked_name(name))

@@ -19,7 +19,7 @@ from idsenv.store.runs import Runs, check_run
 
 MAX_RUNS = 2000
 # Settings that change which records are scored, or what counts as right. Runs that differ in one are never ranked.
-PROTOCOL_KEYS = ("task", "test_on")
+PROTOCOL_KEYS = ("task", "test_on", "hide")
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -96,7 +96,7 @@ def varying(configs: Sequence[RunConfig]) -> list[str]:
 
 
 def label_of(config: RunConfig, keys: Sequence[str], method: str = AGENT) -> str:
-    parts = [f"{key}={value}" for key in keys if (value := getattr(config, key)) is not None]
+    parts = [f"{key}={value}" for key in keys if (value := getattr(config, key)) not in (None, "")]
     return BASELINES.get(method) or ", ".join(parts) or "the agent"
 
 
@@ -196,7 +196,7 @@ class Studies:
                 name = f"{label_of(base, keys, variant.method)[:80]}, seed {config.seed}"
                 details = {"study": study.id, "variant": number, "repeat": repeat, "choices": study.choices}
                 baseline: dict[str, Any] = {} if variant.method == AGENT else {"hidden": []}
-                self._runs.submit(dataset, config, "train", name=name, method=variant.method, **details, **baseline)
+                self._runs.submit(dataset, config, name=name, method=variant.method, **details, **baseline)
 
     def _change(self, study: Study, **changes: object) -> Study:
         with self._db.transaction():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
@@ -14,7 +15,7 @@ from idsenv.store import Run, Study, Workspace
 from idsenv.store.run import BASELINES
 from idsenv.ui import study_charts
 from idsenv.ui.chart import draw
-from idsenv.ui.frame import download, link, refusals
+from idsenv.ui.frame import download, link, refusals, show_tabs
 from idsenv.ui.text import plain
 
 _MORE_REPEATS = 3
@@ -79,15 +80,12 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
             _extend(workspace, study)
         if comparison.agents:
             best = comparison.agents[0].best_run
-            download("Best model", f"idsenv-{best.id}.zip", lambda: workspace.runs.bundle(best).read_bytes())
+            download("Best model", f"idsenv-{best.id}.zip", lambda: workspace.runs.bundle(best))
             link("Results", "Its results", run=best.id)
         with_test = st.toggle("Show test scores", help="They are only reported. The ranking always uses validation.")
     part = "test" if with_test else "validation"
     views = {"Ranking": _ranking, "Curves": _curves, "Confusion matrices": _matrices, "Methods": _methods}
-    for tab, view in zip(st.tabs(list(views), key="compare-tab", on_change="rerun"), views.values(), strict=True):
-        if tab.open:
-            with tab:
-                view(workspace, comparison, part)
+    show_tabs("compare", {name: partial(view, workspace, comparison, part) for name, view in views.items()})
     st.caption(plain(f"{comparison.title}. Each ± is a standard deviation over the repeats."))
 
 

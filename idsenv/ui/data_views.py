@@ -7,6 +7,7 @@ import streamlit as st
 from idsenv.data import Summary
 from idsenv.data.cells import as_words
 from idsenv.data.labels import class_counts
+from idsenv.detector.metrics import confusion_matrix
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui.chart import Chart, axes, draw, line_style
 from idsenv.ui.run_charts import bar_chart, heat_map, named_ticks, row_shares
@@ -74,9 +75,7 @@ def one_feature(workspace: Workspace, dataset: StoredDataset) -> None:
 
 def _tally(classes: np.ndarray, n_classes: int, bins: np.ndarray, n_bins: int) -> np.ndarray:
     known = classes >= 0
-    return row_shares(
-        np.bincount(classes[known] * n_bins + bins[known], minlength=n_classes * n_bins).reshape(-1, n_bins)
-    )
+    return row_shares(confusion_matrix(classes[known], bins[known], n_classes, n_bins))
 
 
 def _values(column: pd.Series, classes: np.ndarray, order: list[str]) -> Chart:

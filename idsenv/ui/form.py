@@ -1,5 +1,6 @@
 """The settings form, made from `RunConfig`, so that a setting is described in one place."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
@@ -13,7 +14,7 @@ from idsenv.ui.run_charts import epsilon_preview, network_chart
 from idsenv.ui.text import plain
 
 FIELDS = RunConfig.model_fields
-_STEPS = {"gamma": 0.05, "epsilon_decay": 0.05, "learning_rate": 0.001, "weight_decay": 0.00001}
+_STEPS = {"gamma": 0.05, "epsilon_decay": 0.05, "learning_rate": 0.001, "weight_decay": 0.00001, "novelty_budget": 0.01}
 _WHOLE_FORM = ""
 
 
@@ -78,7 +79,7 @@ def settings(dataset: StoredDataset, config: RunConfig | None, problems: dict[st
                 st.session_state[f"group-{group}"] = True
             with st.expander(group, key=f"group-{group}", on_change="rerun"):
                 for name in names:
-                    _field(name, problems)
+                    _field(name, problems, summary.attacks)
 
 
 def summary_of(problems: dict[str, str]) -> str:
@@ -99,7 +100,7 @@ def _groups() -> dict[str, list[str]]:
     return groups
 
 
-def _field(name: str, problems: dict[str, str]) -> None:
+def _field(name: str, problems: dict[str, str], attacks: Sequence[str] = ()) -> None:
     field, value = FIELDS[name], st.session_state[_key(name)]
     label = str(field.title)
     common: dict[str, Any] = {"key": _key(name), "help": field.description, "persist_state": "session"}
@@ -111,6 +112,13 @@ def _field(name: str, problems: dict[str, str]) -> None:
         )
     elif name == "hidden":
         st.text_input(label, None, placeholder="such as 100x100", on_change=_widths_set, **common)
+    elif name == "hide":
+        hidden = RunConfig(hide=value).hidden_attacks
+        st.session_state["hidden-attacks"] = hidden
+        options = list(dict.fromkeys([*attacks, *hidden]))
+        st.multiselect(
+            label, options, key="hidden-attacks", placeholder="None", on_change=_hide_set, help=field.description
+        )
     elif get_origin(field.annotation) is Literal:
         st.selectbox(label, get_args(field.annotation), **common)
     elif field.annotation is bool:
@@ -125,6 +133,10 @@ def _field(name: str, problems: dict[str, str]) -> None:
     beside = st.empty()  # always there, so that a message does not move and remount what follows
     if name in problems:
         beside.error(plain(problems[name]))
+
+
+def _hide_set() -> None:
+    st.session_state[_key("hide")] = "; ".join(st.session_state["hidden-attacks"])
 
 
 def _ratio_set() -> None:

@@ -1,7 +1,7 @@
 """What every page starts with, and the few pieces that all of them share."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 
@@ -19,6 +19,7 @@ PAGES = {
     "Train": ("pages/2_Train.py", "play_circle"),
     "Results": ("pages/3_Results.py", "fact_check"),
     "Compare": ("pages/4_Compare.py", "balance"),
+    "Detect": ("pages/5_Detect.py", "radar"),
     "Papers": ("pages/7_Papers.py", "article"),
 }
 
@@ -48,6 +49,14 @@ def link(page: str, label: str, **query: str) -> None:
 
 def go_to(page: str, **query: str) -> None:
     st.switch_page(PAGES[page][0], query_params=query)
+
+
+def show_tabs(key: str, views: Mapping[str, Callable[[], object]]) -> None:
+    """Only the open tab is worked out."""
+    for tab, view in zip(st.tabs(list(views), key=f"{key}-tab", on_change="rerun"), views.values(), strict=True):
+        if tab.open:
+            with tab, refusals():
+                view()
 
 
 def download(label: str, name: str, content: Callable[[], bytes | str]) -> None:

@@ -16,6 +16,10 @@ _CARDS = {
         "Compare settings",
         "Try five hidden-layer sizes over seeds, and learn whether the best is more than luck.",
     ),
+    "Detect": (
+        "Judge new traffic",
+        "Give a trained model a file, and get a verdict and a novelty score for each record.",
+    ),
     "Papers": ("Rerun the papers", "Set two papers' published figures beside what this computer measures."),
 }
 

@@ -1,10 +1,11 @@
 """Choosing a dataset or a run. The choice is kept in the address, so that it survives a reload."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import streamlit as st
 
 from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.store.run import Listed
 
 
 def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = None, help: str | None = None) -> str:
@@ -45,6 +46,11 @@ def pick_dataset(workspace: Workspace, default: str | None = None) -> StoredData
     return datasets[pick("dataset", "Dataset", names, default, help="Add your own on the Data page.")]
 
 
-def pick_run(runs: list[Run]) -> Run:
-    by_id = {run.id: run for run in runs}
-    return by_id[pick("run", "Run", {run.id: f"{run.name} · {run.id}" for run in runs})]
+def run_names(runs: Iterable[Listed]) -> dict[str, str]:
+    return {run.id: f"{run.name} · {run.id}" for run in runs}
+
+
+def pick_run(workspace: Workspace, runs: Iterable[Listed]) -> Run:
+    if (run := workspace.runs.find(pick("run", "Run", run_names(runs)))) is None:
+        st.rerun()  # it was deleted a moment ago
+    return run

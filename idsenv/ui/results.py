@@ -1,5 +1,6 @@
 """The sections of the Results page."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, get_args
 
@@ -7,24 +8,46 @@ import pandas as pd
 import streamlit as st
 
 from idsenv.analysis.methods import methods
-from idsenv.analysis.tables import curves_table, scores_table
+from idsenv.analysis.tables import curves_table, scores_table, with_and_without_guard
 from idsenv.detector import Score
 from idsenv.files import csv_bytes
 from idsenv.store import Run, Workspace
+from idsenv.store.run import Listed
+from idsenv.ui import inside, scores, zero_day
 from idsenv.ui.chart import draw
 from idsenv.ui.frame import download
+from idsenv.ui.live import badge
 from idsenv.ui.run_charts import Shown, confusion_chart, curve_charts, recall_chart, rows_height
 from idsenv.ui.scores import THREE_PLACES
+from idsenv.ui.text import duration, plain
 
 _MOST_POINTS = 2000
 
 
 def downloads(workspace: Workspace, run: Run) -> None:
     if run.has_model:
-        download("Model bundle", f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run).read_bytes())
+        download("Model bundle", f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run))
     if run.test:
         download("Scores as CSV", f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run)))
     download("Curves as CSV", f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(workspace.runs.curves(run))))
+
+
+def headline(run: Run, test: Score) -> None:
+    assert run.protocol is not None
+    work = f"{run.updates:,} updates" if run.has_model else "fitted"
+    st.markdown(
+        f"{badge(run)} **Test scores{', agent plus guard' * bool(run.agent_test)}: {plain(run.protocol.text)}**, "
+        f"{run.records['test']:,} records. One seed; {work} in {duration(run.train_seconds)} on {plain(run.dataset)}."
+    )
+    scores.headline(test)
+    with st.container(gap="xsmall"):
+        if run.agent_test:
+            scores.figures_table(with_and_without_guard(run.agent_test, test))
+        if line := zero_day.summary_line(run):
+            st.markdown(line)
+        for note in run.notes:
+            st.warning(plain(note))
+        zero_day.lineage(run)
 
 
 def confusion(workspace: Workspace, run: Run, test: Score) -> None:
@@ -40,7 +63,10 @@ def confusion(workspace: Workspace, run: Run, test: Score) -> None:
             episode = st.slider("Episode", 1, last, last, help=text, key=f"episode-{run.id}", disabled=part == "Test")
     score, what = test, "Test records"
     if part != "Test":
-        score, what = workspace.runs.validation_at(run, episode) or test, f"Validation records after episode {episode}"
+        score, what = (
+            workspace.runs.validation_at(run, episode) or test,
+            f"Validation records after episode {episode}" + ", agent alone" * bool(run.agent_test),
+        )
     height, is_wide = rows_height(len(score.classes), 34, 330), len(score.classes) > 9
     charts = [
         confusion_chart(
@@ -48,7 +74,15 @@ def confusion(workspace: Workspace, run: Run, test: Score) -> None:
         ),
         recall_chart(score, f"{what}: recall", height=height, span=2 + 3 * is_wide),
     ]
-    draw("confusion", charts, columns=5)
+    # Only the last weights are kept, and the replayed matrices are of the agent alone with no threshold.
+    can_list = run.has_model and (part == "Test" or score == run.validation)
+    charts[0] = replace(charts[0], clickable=can_list)
+    if cell := draw("confusion", charts, columns=5):
+        st.session_state["cell"] = run.id, part, *(score.classes[int(index)] for index in cell)
+    if can_list and (chosen := st.session_state.get("cell", ()))[:2] == (run.id, part):
+        inside.cell_records(workspace, run, "test" if part == "Test" else "validation", *chosen[2:])
+    elif can_list:
+        st.caption("Click a cell of the matrix to list its records.")
 
 
 def curves(workspace: Workspace, run: Run) -> None:
@@ -63,18 +97,18 @@ def settings(workspace: Workspace, run: Run) -> None:
     st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)
 
 
-def every_run(runs: list[Run]) -> None:
+def every_run(runs: list[Listed]) -> None:
     table = pd.DataFrame(
         {
             "Open": f"Results?run={run.id}",
             "Name": run.name,
             "Status": run.status,
             "Started": datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M"),
-            "Task": run.config.task,
-            "Seed": run.config.seed,
-            "Validation macro-F1": run.validation.macro_f1 if run.validation else None,
-            "Test accuracy": run.test.accuracy if run.test else None,
-            "Protocol": run.protocol.text if run.protocol else None,
+            "Task": run.task,
+            "Seed": run.seed,
+            "Validation macro-F1": run.validation_macro_f1,
+            "Test accuracy": run.test_accuracy,
+            "Protocol": run.protocol,
         }
         for run in runs
     )

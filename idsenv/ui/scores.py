@@ -9,7 +9,6 @@ from idsenv.ui.chart import Chart, draw
 from idsenv.ui.run_charts import confusion_chart
 from idsenv.ui.text import plain, share
 
-PERCENT = st.column_config.NumberColumn(format="percent")
 THREE_PLACES = st.column_config.NumberColumn(format="%.3f")
 _MOST_MATRICES = 16
 
@@ -38,6 +37,12 @@ def headline(score: Score) -> None:
     if score.rare_classes:
         names = plain(", ".join(score.rare_classes))
         st.caption(f"Under {FEW_RECORDS} records, so their figures and macro-F1 are unsteady: {names}.")
+
+
+def figures_table(table: pd.DataFrame) -> None:
+    st.dataframe(
+        table, hide_index=True, column_config=dict.fromkeys(table.columns[1:], THREE_PLACES), placeholder="n/a"
+    )
 
 
 def class_table(score: Score) -> pd.DataFrame:

@@ -12,8 +12,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from idsenv.config import RunConfig
-from idsenv.data import Encoder, Split
-from idsenv.data.split import Records, subsample
+from idsenv.data import Split
+from idsenv.data.sampling import subsample
+from idsenv.data.split import Records
 from idsenv.detector import Report, Score
 from idsenv.detector.metrics import Tally
 from idsenv.store.run import SVM_RECORDS
@@ -63,7 +64,7 @@ def _fit(name: str, config: RunConfig, split: Split) -> Report:
     if "random_state" in classifier.get_params():
         classifier.set_params(random_state=config.seed)
     train, truth = split.train, split.train.codes(split.classes)
-    encoder = Encoder.fit(train.frame, train.rows, split.features, config.scaling)
+    encoder = split.encoder(config.scaling)
     used = subsample(np.arange(len(train)), truth, SVM_RECORDS if name == "svm" else None)
     inputs = encoder.transform(train.frame, train.rows[used])
 

@@ -3,20 +3,24 @@
 import logging
 import sqlite3
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 import torch
 
 from idsenv.agent import train
-from idsenv.data import Dataset, Split, make_split
-from idsenv.detector import Episode
+from idsenv.data import Dataset, Split
+from idsenv.data.split import SPLIT_KEYS
+from idsenv.detector import Episode, Model
+from idsenv.detector.evaluation import evaluate
 from idsenv.errors import UserError
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
 from idsenv.store.run import AGENT
 from idsenv.worker.baselines import fit_baseline
+
+_last_split: dict[tuple[Any, ...], Split] = {}
 
 
 def do_job(store: Store, claim: Claim, on_episode: Callable[[Episode], None] | None = None) -> Exception | None:
@@ -28,9 +32,10 @@ def do_job(store: Store, claim: Claim, on_episode: Callable[[Episode], None] | N
             on_episode(episode)
 
     def work() -> Outcome:
-        split = make_split(dataset_of(store, claim.run), claim.run.config)
-        claim.describe(**plan_of(claim.run, split))
-        return perform(claim.run, split, record, claim.should_stop)
+        run, split = claim.run, _split(store, claim.run)
+        parent = store.workspace(run.workspace).linked.parent_model(run)
+        claim.describe(**plan_of(run, split))
+        return perform(run, split, record, claim.should_stop, parent)
 
     return settle(claim, work)
 
@@ -45,12 +50,23 @@ def settle(claim: Claim, work: Callable[[], Outcome]) -> Exception | None:
     return None
 
 
-def perform(run: Run, split: Split, on_episode: Callable[[Episode], None], should_stop: Callable[[], bool]) -> Outcome:
+def perform(
+    run: Run,
+    split: Split,
+    on_episode: Callable[[Episode], None],
+    should_stop: Callable[[], bool],
+    parent: Model | None = None,
+) -> Outcome:
     """The part of a job that needs no store, and so can be done on another computer."""
     if run.method != AGENT:
         return Outcome(fit_baseline(run.method, run.config, split, should_stop))
-    model = train(run.config, split, on_episode, should_stop)
-    return Outcome(model.report, model.to_bytes())
+    if parent and run.kind == "rule":
+        detector = parent.detector.with_rule(run.config.alarm_threshold, run.config.novelty_budget)
+        scores = {"config": run.config, "change": None, **evaluate(detector, split)}
+        model = Model(detector, parent.report.model_copy(update=scores), parent.dqn_zip)
+    else:
+        model = train(run.config, split, on_episode, should_stop, parent.detector if parent else None)
+    return Outcome(model.report, model.to_bytes(portable=False))
 
 
 def plan_of(run: Run, split: Split) -> dict[str, Any]:
@@ -63,16 +79,27 @@ def plan_of(run: Run, split: Split) -> dict[str, Any]:
 
 
 def dataset_of(store: Store, run: Run) -> Dataset:
-    return replace(_dataset(store, run.workspace, run.dataset_id), choices=run.choices)
+    return _dataset(store, run.workspace, run.dataset_id)
 
 
 def warm_up() -> None:
-    """torch imports a large part of itself when the first optimiser is made."""
+    """Import now what the first run would: torch loads a large part of itself with its first optimiser."""
+    import_module("scipy.cluster.vq")
     torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
 
 
 def forget_data() -> None:
     _dataset.cache_clear()
+    _last_split.clear()
+
+
+def _split(store: Store, run: Run) -> Split:
+    """A study's runs come repeat by repeat, so the next one usually has the same split."""
+    key = (store, *run.data_key, *(getattr(run.config, name) for name in SPLIT_KEYS))
+    if key not in _last_split:
+        _last_split.clear()
+        _last_split[key] = store.workspace(run.workspace).datasets.split(run, dataset_of(store, run))
+    return _last_split[key]
 
 
 @lru_cache(maxsize=1)

@@ -68,7 +68,7 @@ def test_the_target_network_is_copied_on_schedule(demo_split, steps, is_fresh):
 def test_gamma_raises_the_values(demo_split):
     def mean_best_q(gamma):
         detector = train(preset(episodes=12, gamma=gamma, target_update=10), demo_split).detector
-        return detector.q_values(demo_split.validation.frame).max(axis=1).mean()
+        return detector.measure(demo_split.validation.frame).q.max(axis=1).mean()
 
     assert mean_best_q(0.5) == pytest.approx(2 * mean_best_q(0), rel=0.1)
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 SECTIONS = {
-    "papers": "quality",
+    **dict.fromkeys(["zero_day", "forest", "hidden", "continuing", "another_network"], "quality"),
     "updates": "training",
     "worker": "training",
     "files": "files",

@@ -1,16 +1,143 @@
 """Scores over seeds. Test records are only reported."""
 
+import io
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+
 from idsenv.agent import train
 from idsenv.config import preset
-from idsenv.data import load_dataset, make_split
+from idsenv.data import load_dataset, make_split, summarise
+from idsenv.data.extend import extend_split
+from idsenv.detector import predict_file, recalibrate
+from idsenv.detector.metrics import Tally
+from idsenv.store.linked import MORE_EPISODES
 from tests.benchmarks.measure import row, spread
-from tests.support import KDD_TEST, KDD_TRAIN
+from tests.support import DATA, KDD_TEST, KDD_TRAIN, saved
+
+SEEDS = range(5)
+OTHERS = {
+    "UNSW-NB15": DATA / "unsw-nb15" / "UNSW_NB15_testing-set.csv",
+    "CIC-IDS2017": DATA / "wild" / "cicids2017_multiclass.csv.gz",
+    "IoT-23": DATA / "wild" / "iot23_conn.log.labeled",
+}
 
 
-def papers(_):
-    dataset = load_dataset(KDD_TRAIN, KDD_TEST)
-    for name, test_on in (("alavizadeh-2022", "dataset"), ("gulmez-2021", "dataset"), ("gulmez-2021", "random")):
-        configs = [preset(name, test_on=test_on, seed=seed, split_seed=seed) for seed in range(3)]
-        tests = [train(config, make_split(dataset, config)).report.test for config in configs]
-        recalls = [f"{own} {spread([test.per_class[own].recall for test in tests])}" for own in tests[0].classes]
-        row(name, test_on, spread([test.accuracy for test in tests]), *recalls)
+def zero_day(_):
+    dataset, reports = load_dataset(KDD_TRAIN, KDD_TEST), []
+    for config in (preset("zero-day", seed=seed, split_seed=seed) for seed in SEEDS):
+        reports.append(train(config, make_split(dataset, config)).report)
+    row("", "alarm accuracy", "false alarms", "five-class accuracy", "macro-F1", "unseen names caught")
+    for title, part, caught in (
+        ("agent alone", "agent_test", "caught_by_agent"),
+        ("agent plus guard", "test", "caught"),
+    ):
+        figures = [
+            (
+                own.alarm.accuracy,
+                own.alarm.false_alarm_rate,
+                own.accuracy,
+                own.macro_f1,
+                report.caught()["unseen"][caught],
+            )
+            for report in reports
+            for own in [getattr(report, part)]
+        ]
+        row(title, *map(spread, zip(*figures, strict=True)))
+
+
+def forest_macro_f1(split, seed):
+    """A default random forest on the same features, unscaled."""
+    encoder = split.encoder("minmax")
+
+    def inputs(records):
+        encoded = encoder.transform(records.frame, records.rows)
+        for item in (item for item in encoder.inputs if item.kind == "number"):
+            raw = records.frame[item.name].to_numpy()[records.rows]
+            encoded[:, encoder.spans[item.name].start] = np.nan_to_num(
+                raw, nan=item.fill, posinf=item.high, neginf=item.low
+            )
+        return encoded
+
+    forest = RandomForestClassifier(random_state=seed, n_jobs=-1).fit(
+        inputs(split.train), split.train.codes(split.classes)
+    )
+    return Tally(split.classes, None).add(split.test.classes, forest.predict(inputs(split.test))).score().macro_f1
+
+
+def forest(_):
+    row("data", "recommended", "random forest", "difference")
+    for name, files in {
+        "NSL-KDD": (KDD_TRAIN, KDD_TEST),
+        **{name: [OTHERS[name]] for name in ("UNSW-NB15", "CIC-IDS2017")},
+    }.items():
+        split = make_split(load_dataset(*files))  # split seed 0, whose test records no tuning has seen
+        ours = np.array([train(preset(seed=seed), split).report.test.macro_f1 for seed in SEEDS])
+        theirs = np.array([forest_macro_f1(split, seed) for seed in SEEDS])
+        row(name, spread(ours), spread(theirs), f"{ours.mean() - theirs.mean():+.3f}")
+
+
+def hidden(_):
+    """Each attack class with 100 records or more is hidden in turn."""
+    row("data", "classes hidden", "agent alone: caught", "false alarms", "with the guard: caught", "false alarms")
+    for name, file in {"KDDTrain+": KDD_TRAIN, **OTHERS}.items():
+        dataset = load_dataset(file)
+        attacks = [own for own, count in list(summarise(dataset).classes.items())[1:] if count >= 100]
+        figures = []
+        for attack in attacks:
+            split = make_split(dataset, preset(hide=attack))
+            reports = [train(preset("zero-day", hide=attack, seed=seed), split).report for seed in range(3)]
+            figures.append(
+                [
+                    (
+                        caught["caught_by_agent"],
+                        (own.agent_test or own.test).alarm.false_alarm_rate,
+                        caught["caught"],
+                        own.test.alarm.false_alarm_rate,
+                    )
+                    for own in reports
+                    for caught in [own.caught()["hidden"]]
+                ]
+            )
+        row(name, len(attacks), *map(spread, np.mean(figures, axis=0).T))
+
+
+def continuing(_):
+    dataset, figures = load_dataset(KDD_TRAIN, KDD_TEST), []
+    probe = dataset.train[np.asarray(dataset.choices.labels.classes(dataset.train) == "Probe")]
+    for seed in SEEDS:
+        config, shuffled = preset(hide="Probe", seed=seed, split_seed=seed), probe.sample(frac=1, random_state=seed)
+        given, other = shuffled.iloc[: len(probe) // 2], shuffled.iloc[len(probe) // 2 :]
+        split = make_split(dataset, config)
+        before = train(config, split).detector
+        more = config.changed({"episodes": MORE_EPISODES})
+        after = train(more, extend_split(split, load_dataset(given), more), start=before).detector
+        old = [part.where(np.asarray(part.classes != "Probe")) for part in (split.validation, split.test)]
+        figures.append(
+            [
+                [(own.verdicts(other) != 0).mean(), *(own.score(part).accuracy for part in old)]
+                for own in (before, after)
+            ]
+        )
+    row("", "other half of Probe caught", "old classes, validation accuracy", "old classes, KDDTest+ accuracy")
+    for title, values in zip(("before", "after"), np.transpose(figures, (1, 2, 0)), strict=True):
+        row(title, *map(spread, values))
+
+
+def another_network(folder):
+    home, away = load_dataset(OTHERS["CIC-IDS2017"]), load_dataset(DATA / "wild" / "cicddos2019_sample.csv").train
+    figures = []
+    for seed in SEEDS:
+        config = preset("zero-day", seed=seed, split_seed=seed)
+        model = train(config, make_split(home, config))
+        local = away[away["Label"] == "BENIGN"].sample(300, random_state=seed)
+        rest = saved(away.drop(local.index), folder / "rest.csv")
+        refitted = recalibrate(model, saved(local, folder / "local.csv"))
+        before, after = (predict_file(own.detector, rest, io.BytesIO()) for own in (model, refitted))
+        assert before.unlike_training
+        scores = (model.report.agent_test, before.agent_test, before.test, after.test)
+        figures.append([(score.alarm.recall, score.alarm.false_alarm_rate) for score in scores])
+    row("", "attacks caught", "false alarms")
+    titles = ("at home, agent alone", "away, agent alone", "away, with its guard", "away, recalibrated")
+    for title, values in zip(titles, np.transpose(figures, (1, 2, 0)), strict=True):
+        row(title, *map(spread, values))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from idsenv.config import preset
 from idsenv.data import Encoder, demo_dataset, load_dataset, make_split, summarise
 from idsenv.data.encoder import MAX_CATEGORIES
-from idsenv.data.split import hold_out
+from idsenv.data.sampling import hold_out
 from tests.support import flows, saved
 
 

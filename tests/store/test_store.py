@@ -4,7 +4,6 @@ import pytest
 
 from idsenv.agent import train
 from idsenv.data import load_dataset, make_split
-from idsenv.detector import load_model
 from idsenv.errors import UserError
 from idsenv.store import Store, datasets
 from idsenv.worker.jobs import do_job
@@ -21,7 +20,7 @@ def test_a_stored_run_equals_a_plain_call(store, workspace):
     dataset = load_dataset(flows().assign(gappy=[None, 1.5, 2.5] * 100), flows(seed=2).assign(gappy=1.0))
     run = finished(store, workspace.datasets.add(dataset))
     model = train(QUICK, make_split(dataset))
-    assert same_weights(load_model(workspace.runs.bundle(run)), model)
+    assert same_weights(workspace.runs.model(run), model)
     assert (run.status, run.updates, run.test) == ("finished", 80, model.report.test)
     assert workspace.runs.validation_at(run, 4) == run.validation
 
@@ -39,7 +38,7 @@ def test_a_run_keeps_its_choices_and_its_deleted_dataset(store, workspace, home)
     workspace.datasets.delete(workspace.datasets.rename(stored, "renamed"))
     assert workspace.datasets.find("renamed") is None
     do_job(store, store.queue.claim())
-    assert "port" in load_model(workspace.runs.bundle(workspace.runs.get(run.id))).detector.encoder.features
+    assert "port" in workspace.runs.model(workspace.runs.get(run.id)).detector.encoder.features
     workspace.runs.delete(run)
     assert not [*(home / "datasets").iterdir(), *(home / "models").iterdir()]
 

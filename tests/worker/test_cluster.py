@@ -9,7 +9,6 @@ from distributed import Client
 
 from idsenv.agent import train
 from idsenv.data import make_split
-from idsenv.detector import load_model
 from tests.support import IDSENV, environment, eventually, free_port, same_weights, workers
 
 DASK = [sys.executable, "-m", "dask"]
@@ -51,7 +50,7 @@ def test_a_worker_is_killed_midway_and_each_run_is_stored_once(cluster, workspac
     ]
     for run in runs:
         local = train(run.config, make_split(demo, run.config))
-        assert same_weights(load_model(workspace.runs.bundle(run)), local)
+        assert same_weights(workspace.runs.model(run), local)
         assert (run.test, workspace.runs.curves(run)["episode"]) == (local.report.test, list(range(1, 41)))
     assert not workers(home)
     assert not (tmp_path / "elsewhere").exists()

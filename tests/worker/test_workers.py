@@ -4,7 +4,6 @@ import subprocess
 
 import psutil
 
-from idsenv.detector import load_model
 from idsenv.store.pool import Pool, core_count
 from tests.support import ENDLESS, IDSENV, QUICK, dashboard, environment, eventually, kill_workers, workers
 
@@ -27,7 +26,7 @@ def test_a_run_outlives_the_server_and_stop_keeps_its_model(workspace, home):
     workspace.runs.stop(run)
     run = ended(workspace, run)
     assert run.status == "stopped"
-    assert load_model(workspace.runs.bundle(run)).report.test == run.test
+    assert workspace.runs.model(run).report.test == run.test
     eventually(lambda: not workers(home))
 
 

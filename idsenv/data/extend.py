@@ -1,0 +1,87 @@
+"""A split with newly labelled traffic mixed in, for an agent that keeps learning."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from idsenv.config import RunConfig
+from idsenv.data.dataset import Dataset, check_kinds, check_labels
+from idsenv.data.identity import Kind, record_keys
+from idsenv.data.labels import Labels, class_counts, label_key
+from idsenv.data.split import Records, Split, cut
+from idsenv.data.table import match_names, quoted, stacked
+from idsenv.errors import UserError
+
+_LEAST_NEW_SHARE = 1 / 3  # of the old records; fewer new ones are repeated up to it, or they would hardly be seen
+
+
+def check_same_columns(features: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
+    found = match_names(features, columns)
+    if missing := [name for name in features if name not in found]:
+        raise UserError(f"The new traffic lacks {quoted(missing)}, which the model needs.")
+    return found
+
+
+def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
+    """The old test records stay as they were; the new traffic's own are kept apart, as `added_test`."""
+    own_labels, found = new.choices.labels, check_same_columns(list(old.features), list(new.train))
+    if own_labels is None:
+        raise UserError("The new traffic has no label column, so there is nothing to learn from it.")
+    labels, renamed = _joint_labels(old, new, own_labels)
+    parts = cut(new, own_labels, {found[name]: kind for name, kind in old.features.items()}, config)
+    train, validation, test = (_as_model_knows_it(part, found, renamed, old.features) for part in parts)
+
+    # Nothing that either side holds out may be trained on through the other.
+    train = _without(train, [old.validation, old.test], old.features)
+    validation, test = (_without(part, [old.train], old.features) for part in (validation, test))
+    if not len(train):
+        raise UserError("Every labelled record of the new traffic is one that the model is validated or tested on.")
+    copies = max(1, round(len(old.train) * _LEAST_NEW_SHARE / len(train)))
+    classes = list(dict.fromkeys([*old.classes, *class_counts(train.classes)]))
+    return replace(
+        old,
+        train=_joined(old.train, train, old.features, copies),
+        validation=_joined(old.validation, validation.where(validation.classes.isin(classes)), old.features),
+        added_test=test,
+        labels=labels,
+        classes=classes,
+    )
+
+
+def _joint_labels(old: Split, new: Dataset, own: Labels) -> tuple[Labels, dict[str, str]]:
+    """The model's label rule widened to the new spellings, and each new class under the model's name for it."""
+    frames = [frame for frame in (new.train, new.test) if frame is not None]
+    names = {name for frame in frames for name in own.classes(frame).categories}
+    rule = old.labels.model_copy(update={"left_out": []})
+    renamed = {name: str(rule.normal if name == own.normal and rule.normal else rule.class_of(name)) for name in names}
+    check_labels(rule, sorted(set(renamed.values()) - set(old.classes)), "The new traffic")
+    spellings = {key: renamed[own_class] for key in own.spellings if (own_class := own.class_of(key)) in renamed}
+    learned = {label_key(name) for name in [*renamed, *renamed.values()]}
+    left_out = [name for name in old.labels.left_out if label_key(name) not in learned]
+    return old.labels.model_copy(update={"spellings": spellings | old.labels.spellings, "left_out": left_out}), renamed
+
+
+def _as_model_knows_it(
+    part: Records, found: dict[str, str], renamed: dict[str, str], features: dict[str, Kind]
+) -> Records:
+    frame = part.frame[list(found.values())].set_axis(list(found), axis=1)
+    check_kinds(frame, features, "The new traffic")
+    return replace(part, frame=frame, classes=pd.Categorical(pd.Series(part.classes, dtype="str").map(renamed)))
+
+
+def _without(records: Records, others: Sequence[Records], features: dict[str, Kind]) -> Records:
+    taken = np.concatenate([record_keys(other.frame, features, other.rows) for other in others])
+    return records.where(~pd.Series(record_keys(records.frame, features, records.rows)).isin(taken).to_numpy())
+
+
+def _joined(old: Records, new: Records, features: dict[str, Kind], copies: int = 1) -> Records:
+    frame = stacked([part.frame[list(features)].iloc[part.rows] for part in (old, new)])
+    rows = np.concatenate([np.arange(len(old)), len(old) + np.tile(np.arange(len(new)), copies)])
+    classes, names = (
+        union_categoricals([part.set_categories(part.categories.astype("str")) for part in pair])[rows]
+        for pair in ((old.classes, new.classes), (old.names, new.names))
+    )
+    return Records(frame, rows, classes, names)

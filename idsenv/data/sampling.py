@@ -1,0 +1,34 @@
+"""Choosing rows at random, class by class."""
+
+import numpy as np
+import pandas as pd
+
+SMALLEST_SHARED_CLASS = 5
+
+
+def hold_out(
+    rows: np.ndarray, keys: np.ndarray, classes: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that stay and the rows held out: one row for each held-out record, and no copy of it stays."""
+    shuffled = rng.permutation(rows)
+    records = shuffled[~pd.Series(keys[shuffled]).duplicated().to_numpy()]
+    # Copies may disagree on the class, so pin one record of each class, or its last row could leave as a copy.
+    pinned = keys[shuffled[~pd.Series(classes[shuffled]).duplicated().to_numpy()]]
+    held = [rows[:0]]
+    for code in np.unique(classes[records]):
+        own = records[classes[records] == code]
+        if len(own) >= SMALLEST_SHARED_CLASS:
+            free = rng.permutation(own[~np.isin(keys[own], pinned)])  # or much-copied records would come first
+            held.append(free[: max(1, round(len(own) * share))])
+    held_rows = np.sort(np.concatenate(held))
+    return rows[~pd.Series(keys[rows]).isin(keys[held_rows]).to_numpy()], held_rows
+
+
+def subsample(rows: np.ndarray, classes: np.ndarray, size: int | None) -> np.ndarray:
+    """About `size` rows with the classes in proportion, except that a rare class keeps up to 20."""
+    if size is None or size >= len(rows):
+        return rows
+    shuffled = np.random.default_rng(0).permutation(rows)
+    by_class = pd.Series(shuffled).groupby(classes[shuffled])
+    quota = np.maximum(20, np.round(by_class.transform("size") * size / len(rows)))
+    return np.sort(shuffled[by_class.cumcount() < quota])

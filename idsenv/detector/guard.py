@@ -1,0 +1,80 @@
+"""The novelty guard: how far a record is from the normal traffic that was seen. It knows nothing of the agent."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from idsenv.data.encoder import Encoder
+from idsenv.data.identity import record_keys
+
+PROTOTYPES = 128
+MAX_INPUTS = 1500  # its covariance matrix grows with the square of this
+FEWEST_RECORDS = 20
+_RIDGE = 0.1
+_MOST_FITTED, _MOST_CALIBRATING = 15_000, 5000
+_FEWEST_FLAGGED = 5  # a cut-off that rests on fewer records than this is mostly luck
+_KMEANS_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Novelty is the Mahalanobis distance to the nearest of some k-means prototypes of normal traffic."""
+
+    encoder: Encoder
+    centre: np.ndarray
+    whitening: np.ndarray
+    prototypes: np.ndarray  # already centred and whitened
+    calibration: np.ndarray  # the sorted novelty of normal records that the fit never saw
+
+    def novelty(self, inputs: np.ndarray) -> np.ndarray:
+        white = (inputs - self.centre) @ self.whitening
+        squared = np.einsum("ij,ij->i", white, white) + _offsets(self.prototypes, white).min(axis=0)
+        return np.asarray(np.sqrt(np.maximum(squared, 0)))
+
+    def cutoff(self, budget: float) -> float | None:
+        """The novelty that at most this share of new normal records is expected to pass; None if that is unknown."""
+        count = len(self.calibration)
+        if not budget or count < records_needed(budget):
+            return None
+        return float(self.calibration[math.ceil((count + 1) * (1 - budget)) - 1])
+
+
+def records_needed(budget: float) -> int:
+    return math.ceil(_FEWEST_FLAGGED / budget)
+
+
+def fit_guard(encoder: Encoder, frame: pd.DataFrame, normal_rows: np.ndarray) -> Guard | None:
+    """Fit on some of the distinct normal records and calibrate on others. None if they are too few or too wide."""
+    if encoder.width > MAX_INPUTS:
+        return None
+    rows = np.random.default_rng(0).permutation(normal_rows)[: 4 * _MOST_FITTED]
+    rows = rows[~pd.Series(record_keys(frame, encoder.features, rows)).duplicated().to_numpy()]
+    if len(rows) < FEWEST_RECORDS:
+        return None
+    apart = min(_MOST_CALIBRATING, max(len(rows) // 4, min(len(rows) // 2, 200)))
+    fitted = encoder.transform(frame, rows[apart:][:_MOST_FITTED])
+    centre = fitted.mean(axis=0, dtype=np.float64).astype(np.float32)
+    fitted -= centre
+    variances, directions = np.linalg.eigh((fitted.T @ fitted).astype(np.float64) / len(fitted))
+    whitening = (directions / np.sqrt(np.maximum(variances, 0) + _RIDGE)).astype(np.float32)
+    prototypes = _prototypes(fitted @ whitening)
+    novelty = Guard(encoder, centre, whitening, prototypes, np.empty(0)).novelty(encoder.transform(frame, rows[:apart]))
+    return Guard(encoder, centre, whitening, prototypes, np.sort(novelty))
+
+
+def _offsets(prototypes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Squared distances, less each point's own squared length. A row for each prototype, which reduces fastest."""
+    offsets = (-2 * prototypes) @ points.T
+    offsets += (prototypes**2).sum(axis=1, keepdims=True)
+    return np.asarray(offsets)
+
+
+def _prototypes(points: np.ndarray) -> np.ndarray:
+    from scipy.cluster.vq import kmeans2  # slow to import, and scoring does not need it
+
+    starts = points[: min(PROTOTYPES, len(points) // 4)].copy()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # an emptied cluster keeps its place
+        return np.asarray(kmeans2(points, starts, _KMEANS_ROUNDS, minit="matrix", check_finite=False)[0])

@@ -1,0 +1,39 @@
+"""Fitting the guard to another network's normal traffic."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from idsenv.data.table import File, stacked
+from idsenv.detector.blocks import frames_for
+from idsenv.detector.bundle import Model
+from idsenv.detector.guard import fit_guard
+from idsenv.errors import UserError
+
+DEFAULT_BUDGET = 0.05
+_MOST_RECORDS = 100_000
+
+
+def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
+    """The same agent, with a guard fitted to a file of normal traffic. If it has labels, attacks are set aside."""
+    detector = model.detector
+    config = model.report.config.changed({"novelty_budget": budget or detector.novelty_budget or DEFAULT_BUDGET})
+    if detector.normal is None:
+        raise UserError("This model has no normal class, so it can have no guard.")
+    pieces, rng, seen = [], np.random.default_rng(0), 0
+    for frame, _ in frames_for(detector, file, []):
+        if detector.labels.column in frame and frame[detector.labels.column].notna().any():
+            frame = frame[np.asarray(detector.labels.classes(frame) == detector.labels.normal)]
+        seen += len(frame)
+        pieces.append(frame[list(detector.encoder.features)].set_axis(rng.random(len(frame))))
+        if sum(map(len, pieces)) > 2 * _MOST_RECORDS:  # the lowest random indices are a fair sample of a large file
+            pieces = [stacked(pieces).sort_index().head(_MOST_RECORDS)]
+    normal = stacked(pieces)
+    guard = fit_guard(detector.guard.encoder if detector.guard else detector.encoder, normal, np.arange(len(normal)))
+    detector = replace(detector, guard=guard, novelty_budget=config.novelty_budget)
+    if problem := detector.why_guard_is_off():
+        raise UserError(f"{problem} About half of the file's {seen:,} normal records calibrate, and the rest fit.")
+    note = (
+        f"The guard was refitted on {seen:,} normal records of other traffic. The stored scores are from before that."
+    )
+    return Model(detector, model.report.model_copy(update={"config": config, "notes": [note]}), model.dqn_zip)

@@ -1,0 +1,129 @@
+"""The sections of the Detect page."""
+
+import io
+import zlib
+from dataclasses import dataclass
+
+import pandas as pd
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from idsenv.analysis.tables import with_and_without_guard
+from idsenv.data.layouts import layout_of
+from idsenv.data.sources import Source
+from idsenv.detector import Model, load_model, predict_file, recalibrate
+from idsenv.detector.predict import Prediction
+from idsenv.detector.recalibration import DEFAULT_BUDGET
+from idsenv.store import Workspace
+from idsenv.store.run import AGENT
+from idsenv.ui import scores
+from idsenv.ui.chart import draw
+from idsenv.ui.frame import download, link, refusals
+from idsenv.ui.pickers import pick_run
+from idsenv.ui.run_charts import bar_chart, confusion_chart
+from idsenv.ui.text import plain, share
+
+_PREVIEW_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Chosen:
+    key: str
+    model: Model
+
+
+def source_of(file: UploadedFile) -> Source:
+    return Source.upload(file.name, file.getvalue())
+
+
+def choose_model(workspace: Workspace) -> Chosen | None:
+    runs = [run for run in workspace.runs.listing() if run.method == AGENT and run.test_accuracy is not None]
+    kinds = ["One of my runs", "A bundle"]
+    chosen = None
+    with refusals():
+        if st.segmented_control("Model", kinds, default=kinds[not runs], required=True) != kinds[0]:
+            if bundle := st.file_uploader(
+                "Model bundle", help="Only its JSON and its arrays are read. It cannot run code."
+            ):
+                chosen = Chosen(bundle.file_id, load_model(source_of(bundle)))
+        elif runs:
+            run = pick_run(workspace, runs)
+            chosen = Chosen(run.id, workspace.runs.model(run))
+        else:
+            link("Train", "No run has a model yet. Train one")
+    if chosen:
+        detector = chosen.model.detector
+        layout = layout_of(detector.encoder.features)
+        needs = f"the {layout.name} layout" if layout else ", ".join(detector.encoder.features)[:300]
+        guard = "off" if detector.cutoff is None else f"on at {share(detector.novelty_budget)}"
+        st.caption(plain(f"It needs {needs}. Its novelty guard is {guard}."))
+    return chosen
+
+
+def offer_recalibration(chosen: Chosen) -> Chosen:
+    """The model to use: the chosen one, or the same with a guard fitted to the user's normal traffic."""
+    with st.expander("Another network? Recalibrate the guard on its normal traffic"):
+        left, right = st.columns([2, 1])
+        file = left.file_uploader(
+            "Normal traffic", help="A few hundred records will do. Labelled attacks are set aside."
+        )
+        percent = right.number_input(
+            "Share of it to flag, in %",
+            0.1,
+            50.0,
+            max(0.1, 100 * (chosen.model.detector.novelty_budget or DEFAULT_BUDGET)),
+            1.0,
+            "%g",
+        )
+        if file:
+            key = f"{chosen.key} {file.file_id} {percent}"
+            with refusals(), st.spinner("Fitting the guard"):
+                if getattr(st.session_state.get("recalibrated"), "key", None) != key:
+                    st.session_state["recalibrated"] = Chosen(
+                        key, recalibrate(chosen.model, source_of(file), percent / 100)
+                    )
+                chosen = st.session_state["recalibrated"]
+                st.success(plain(f"{chosen.model.report.notes[0]} The verdicts below use it."))
+                download("Recalibrated bundle", "idsenv-recalibrated.zip", chosen.model.to_bytes)
+    return chosen
+
+
+def show_verdicts(chosen: Chosen, file: UploadedFile) -> None:
+    key = f"{chosen.key} {file.file_id}"
+    if st.session_state.get("verdicts", [None])[0] != key:
+        out = io.BytesIO()
+        with st.spinner("Judging the records"), st.empty():
+            prediction = predict_file(
+                chosen.model.detector, source_of(file), out, lambda rows: st.caption(f"{rows:,} so far")
+            )
+            st.empty()
+        out.seek(0)
+        preview = pd.read_csv(out, nrows=_PREVIEW_ROWS, dtype="str", keep_default_na=False)
+        st.session_state["verdicts"] = key, prediction, preview, zlib.compress(out.getbuffer(), 1)
+    _, prediction, preview, packed = st.session_state["verdicts"]
+    _summary(prediction)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        download("Verdicts as CSV", "verdicts.csv", lambda: zlib.decompress(packed))
+        st.caption(f"The first {len(preview):,} of {prediction.rows:,} records. The CSV has them all, in order.")
+    said = list(preview.columns[preview.columns.get_loc("prediction") :])
+    numbers = {name: preview[name].astype(float).round(3) for name in said if name not in ("prediction", "unfamiliar")}
+    st.dataframe(preview.assign(**numbers), hide_index=True)
+
+
+def _summary(prediction: Prediction) -> None:
+    if prediction.unlike_training:
+        st.warning(plain(prediction.unlike_training), icon=":material/travel_explore:")
+    texts = [f"{count:,}" for count in prediction.counts.values()]
+    charts = [
+        bar_chart("counts", f"Verdicts on {prediction.rows:,} records", dict(prediction.counts), texts, "records")
+    ]
+    if score := prediction.test:
+        st.markdown(f"**Against the file's own labels{', agent plus guard' * bool(prediction.agent_test)}**")
+        scores.headline(score)
+        charts.append(confusion_chart(score.confusion, score.classes, "Confusion matrix"))
+    if prediction.agent_test:
+        scores.figures_table(with_and_without_guard(prediction.agent_test, prediction.test))
+    draw("verdicts", charts, columns=1 if score and len(score.classes) > 9 else 2)
+    guessed = f"{prediction.unfamiliar:,} alarm(s) are unfamiliar traffic that only the guard flagged. Their class is a best guess."
+    for note in [guessed] * bool(prediction.unfamiliar) + prediction.notes:
+        st.caption(plain(note))
