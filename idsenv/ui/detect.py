@@ -24,6 +24,7 @@ from idsenv.ui.run_charts import bar_chart, confusion_chart
 from idsenv.ui.text import plain, share
 
 _PREVIEW_ROWS = 1000
+_GUESS = "Their class is a best guess."
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,6 @@ def _summary(prediction: Prediction) -> None:
     if prediction.agent_test:
         scores.figures_table(with_and_without_guard(prediction.agent_test, prediction.test))
     draw("verdicts", charts, columns=1 if score and len(score.classes) > 9 else 2)
-    guessed = f"{prediction.unfamiliar:,} alarm(s) are unfamiliar traffic that only the guard flagged. Their class is a best guess."
+    guessed = f"{prediction.unfamiliar:,} alarm(s) are unfamiliar traffic that only the guard flagged. " + _GUESS
     for note in [guessed] * bool(prediction.unfamiliar) + prediction.notes:
         st.caption(plain(note))

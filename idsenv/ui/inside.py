@@ -18,7 +18,7 @@ from idsenv.ui.form import FIELDS
 from idsenv.ui.frame import go_to, refusals
 from idsenv.ui.run_charts import bar_chart
 from idsenv.ui.scores import figures_table
-from idsenv.ui.text import plain
+from idsenv.ui.text import plain, share
 
 _MOST_LISTED, _MOST_FEATURES, _MOST_POINTS = 500, 20, 400
 _BUDGETS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
@@ -89,7 +89,7 @@ def decision_rule(workspace: Workspace, run: Run) -> None:
             st.warning(plain(problem))
     agent, whole = (own.score(records, opened.validation) for own in (tried.agent_alone(), tried))
     st.markdown(
-        "**On validation records.** They hold no unseen attack, so they show what the guard costs and not what it gains. "
+        "**On validation records.** They hold no unseen attack, so they show the guard's cost and not its gain. "
         f"Rules scored on test with these weights so far: **{run.rules_scored}**."
     )
     figures_table(with_and_without_guard(agent, whole if tried.cutoff is not None else None))
@@ -114,10 +114,10 @@ def _alarm_charts(curve: AlarmCurve, agent: Score, whole: Score | None) -> list[
         return Chart(name, title, traces, table, axes(x.replace("_", " "), y), height=290)
 
     return [
-        chart("roc", f"ROC curve, area {curve.area:.4f}", "false_alarm_rate", "recall"),
+        chart("roc", f"ROC curve, area {share(curve.area)}", "false_alarm_rate", "recall"),
         chart(
             "precision-recall",
-            f"Precision and recall, average precision {curve.average_precision:.4f}",
+            f"Precision and recall, average precision {share(curve.average_precision)}",
             "recall",
             "precision",
         ),

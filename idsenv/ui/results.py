@@ -18,7 +18,7 @@ from idsenv.ui.chart import draw
 from idsenv.ui.frame import download
 from idsenv.ui.live import badge
 from idsenv.ui.run_charts import Shown, confusion_chart, curve_charts, recall_chart, rows_height
-from idsenv.ui.scores import THREE_PLACES
+from idsenv.ui.scores import FOUR_PLACES
 from idsenv.ui.text import duration, plain
 
 _MOST_POINTS = 2000
@@ -112,6 +112,6 @@ def every_run(runs: list[Listed]) -> None:
         }
         for run in runs
     )
-    formats = dict.fromkeys(["Validation macro-F1", "Test accuracy"], THREE_PLACES)
+    formats = dict.fromkeys(["Validation macro-F1", "Test accuracy"], FOUR_PLACES)
     formats["Open"] = st.column_config.LinkColumn("Run", display_text=r"run=(\w+)")
     st.dataframe(table, hide_index=True, column_config=formats, placeholder="")

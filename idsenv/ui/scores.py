@@ -9,7 +9,7 @@ from idsenv.ui.chart import Chart, draw
 from idsenv.ui.run_charts import confusion_chart
 from idsenv.ui.text import plain, share
 
-THREE_PLACES = st.column_config.NumberColumn(format="%.3f")
+FOUR_PLACES = st.column_config.NumberColumn(format="%.4f")
 _MOST_MATRICES = 16
 
 
@@ -40,9 +40,7 @@ def headline(score: Score) -> None:
 
 
 def figures_table(table: pd.DataFrame) -> None:
-    st.dataframe(
-        table, hide_index=True, column_config=dict.fromkeys(table.columns[1:], THREE_PLACES), placeholder="n/a"
-    )
+    st.dataframe(table, hide_index=True, column_config=dict.fromkeys(table.columns[1:], FOUR_PLACES), placeholder="n/a")
 
 
 def class_table(score: Score) -> pd.DataFrame:
@@ -69,7 +67,7 @@ def class_matrices(score: Score, names: list[str]) -> list[Chart]:
 
 def each_class(score: Score) -> None:
     table = class_table(score)
-    formats = dict.fromkeys(table.columns[2:], THREE_PLACES) | {
+    formats = dict.fromkeys(table.columns[2:], FOUR_PLACES) | {
         "Records": st.column_config.NumberColumn(format="localized")
     }
     st.dataframe(table, hide_index=True, column_config=formats)

@@ -1,5 +1,7 @@
 """The views of Results on attacks that training never saw, and on learning them afterwards."""
 
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
@@ -71,10 +73,14 @@ def _names_chart(run: Run, seen: bool) -> Chart:
     total = run.caught()["seen" if seen else "unseen"]
     title = f"{'Seen' if seen else 'Never seen'} in training: {share(total['caught'])} of {total['records']:,} caught"
     title += f", {share(total['caught_by_agent'])} by the agent alone" * bool(run.agent_test)
-    table = {"attack": [attack.name for attack in group], "records": [attack.records for attack in group], **shares}
+    table: dict[str, Any] = {
+        "attack": [attack.name for attack in group],
+        "records": [attack.records for attack in group],
+        **shares,
+    }
     return Chart(
         f"attacks-{'seen' if seen else 'unseen'}", title, traces, table, layout, rows_height(len(group), 20, 180)
-    )  # type: ignore[arg-type]
+    )
 
 
 def keep_learning(workspace: Workspace, run: Run) -> None:

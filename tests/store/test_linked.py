@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from idsenv.data import load_dataset
+from idsenv.data.identity import record_keys
+from idsenv.errors import UserError
+from tests.support import QUICK, QUICK_FLAGS, drain, same_weights, saved
+
+
+@pytest.fixture
+def parent(store, workspace):
+    run = workspace.runs.submit(workspace.datasets.get("demo"), QUICK.changed({"episodes": 30, "hide": "Port scan"}))
+    drain(store)
+    return workspace.runs.get(run.id)
+
+
+def test_a_rule_makes_a_counted_linked_run_with_the_same_weights(store, workspace, parent):
+    first = workspace.linked.apply_rule(parent, {"novelty_budget": 0.05})
+    drain(store)
+    first = workspace.runs.get(first.id)
+    assert (first.parent, first.agent_test, first.updates) == (parent.id, parent.test, parent.updates)
+    assert same_weights(workspace.runs.model(first), workspace.runs.model(parent))
+    assert workspace.runs.curves(first) == workspace.runs.curves(parent)
+
+    second = workspace.linked.apply_rule(first, {"alarm_threshold": 1})
+    drain(store)
+    workspace.runs.delete(first)
+    assert [workspace.runs.get(run.id).rules_scored for run in (parent, second)] == [3, 3]
+    for changes, why in (({"gamma": 0.5}, "needs training"), ({"novelty_budget": 0}, "already been applied")):
+        with pytest.raises(UserError, match=why):
+            workspace.linked.apply_rule(parent, changes)
+
+
+def test_a_new_class_is_learned_and_the_old_ones_are_kept(store, workspace, parent, demo):
+    scans = demo.train[demo.train["label"] == "Port scan"]
+    given = scans[:800].rename(columns=str.upper)
+    added = workspace.datasets.add(load_dataset(given))
+    run = workspace.linked.keep_learning(parent, {"episodes": 30}, added)
+    workspace.datasets.delete(added)
+    drain(store)
+    run = workspace.runs.get(run.id)
+    before, after = (workspace.runs.model(own).detector for own in (parent, run))
+
+    assert (after.classes, after.encoder) == ([*before.classes, "Port scan"], before.encoder)
+    assert (after.verdicts(scans[800:]) == after.classes.index("Port scan")).mean() > 0.9
+    assert run.change.old_before == parent.test
+    assert run.change.new_after.accuracy > 0.9 > run.change.new_before.accuracy
+    old = workspace.datasets.split(parent)
+    assert after.score(old.validation).accuracy > before.score(old.validation).accuracy - 0.03
+
+    split = workspace.datasets.split(run)
+    trained, *held = (
+        record_keys(own.frame, split.features, own.rows) for own in (split.train, split.validation, split.added_test)
+    )
+    assert list(split.test.rows) == list(old.test.rows)
+    assert not np.isin(np.concatenate(held), trained).any()
+
+
+def test_old_test_records_given_as_new_traffic_are_never_trained_on(store, workspace, parent, demo):
+    run = workspace.linked.keep_learning(parent, {}, workspace.datasets.add(load_dataset(demo.test)))
+    drain(store)
+    assert "validated or tested on" in workspace.runs.get(run.id).error
+
+
+def test_what_cannot_be_continued_says_why(store, workspace, parent, demo):
+    with pytest.raises(UserError, match="hidden_ratio cannot change"):
+        workspace.linked.keep_learning(parent, {"hidden_ratio": 1})
+    with pytest.raises(UserError, match="lacks 'seconds'"):
+        workspace.linked.keep_learning(
+            parent, {}, workspace.datasets.add(load_dataset(demo.test.drop(columns="seconds")))
+        )
+    orphan = workspace.linked.keep_learning(parent, {})
+    workspace.runs.delete(parent)
+    drain(store)
+    assert "has been deleted" in workspace.runs.get(orphan.id).error
+
+
+def test_from_the_command_line(cli, demo, tmp_path):
+    run = cli("train", "demo", *QUICK_FLAGS)
+    more = cli("continue", run["id"], "--set", "episodes=20")
+    assert (more["parent"], more["change"]["old_before"]) == (run["id"], run["test"])
+    assert more["validation"]["macro_f1"] > run["validation"]["macro_f1"]
+    ruled = cli("rule", more["id"], "--set", "novelty_budget=0.1")
+    assert ruled["caught"]["unseen"]["caught"] > more["caught"]["unseen"]["caught"]
+    cli("export", ruled["id"], tmp_path / "model.zip")
+    file = saved(demo.test, tmp_path / "traffic.csv")
+    assert cli("predict", tmp_path / "model.zip", file, "--out", tmp_path / "out.csv")["test"] == ruled["test"]
+    assert cli("recalibrate", tmp_path / "model.zip", file, "--out", tmp_path / "new.zip")["novelty_budget"] == 0.1
