@@ -9,4 +9,4 @@ if __name__ == "__main__":
 
     home()
 else:
-    app = st.App(__file__, middleware=server.guards(), lifespan=server.lifespan)
+    app = st.App(__file__, **server.surroundings())

@@ -53,6 +53,11 @@ def _parser() -> argparse.ArgumentParser:
     app = command("app", "app:app", "open the dashboard", has_json=False)
     app.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
 
+    app.add_argument("--classroom", action="store_true", help="let a class in, with a join code")
+    app.add_argument("--address", help="with --classroom: where to listen; default: every interface")
+    app.add_argument("--host", action="append", default=[], help="with --classroom: a host name that students use")
+    app.add_argument("--new-code", action="store_true", help="with --classroom: replace the code and teacher's link")
+
     inspect = command("inspect", "data:inspect", "show how a file is read, without storing it")
     inspect.add_argument("files", metavar="FILE", nargs="+")
     _add_data_options(inspect)
@@ -60,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     store = command("import", "data:import_files", "store one or more files as a dataset")
     store.add_argument("files", metavar="FILE", nargs="+")
     store.add_argument("--name", help="default: the first file's name")
+    store.add_argument("--share", action="store_true", help="give it to the classroom's teacher, and share it")
     _add_data_options(store)
 
     train = command("train", "runs:train", "train an agent and score it")
@@ -131,5 +137,6 @@ def _add_study_options(parser: argparse.ArgumentParser) -> None:
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a file, the name of a stored dataset, or demo")
     _add_data_options(parser)
+    parser.add_argument("--choices-of", metavar="RUN", help="use the dataset's choices as they were for that run")
     parser.add_argument("--preset", default="recommended", help="recommended, zero-day, gulmez-2021 or alavizadeh-2022")
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as hidden_ratio=2/3")

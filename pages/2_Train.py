@@ -2,11 +2,13 @@
 
 import streamlit as st
 
+from idsenv.analysis.repeat import command_for
 from idsenv.config import preset
 from idsenv.ui import form
 from idsenv.ui.frame import open_page, refusals
 from idsenv.ui.live import live_panel, wait_for_first_point
 from idsenv.ui.pickers import pick_dataset, remember
+from idsenv.ui.share import follow_link, share_link
 
 workspace = open_page("Train")
 runs = workspace.runs
@@ -17,6 +19,8 @@ if repeated := runs.find(st.query_params.pop("again", None)):
     remember("dataset", repeated.dataset_id)
 elif not form.is_filled():
     form.fill(run.config if run else preset())
+with st.container():
+    follow_link(workspace)
 
 controls, watch = st.columns([1, 2.1], gap="medium")
 with controls:
@@ -38,10 +42,14 @@ with controls:
                 st.query_params["run"] = st.session_state["last-run"] = run.id
                 wait_for_first_point(workspace, run)
     form.settings(dataset, config, problems)
+    if config:
+        with st.expander("Share these settings", icon=":material/link:"):
+            share_link(dataset, config)
 
 with watch:
     if run:
         live_panel(workspace, run)
+        st.code(command_for(workspace, run), None, wrap_lines=True)
     else:
         st.info(
             "Choose the settings and press **Train**. Reward, loss and the confusion matrix appear here as it learns."

@@ -8,6 +8,7 @@ from idsenv.ui import inside, results, scores, zero_day
 from idsenv.ui.frame import go_to, link, open_page, rename_and_delete, show_tabs
 from idsenv.ui.live import live_panel
 from idsenv.ui.pickers import pick_run
+from idsenv.ui.share import share_run
 
 workspace = open_page("Results")
 runs = workspace.runs.listing()
@@ -20,12 +21,15 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     run = pick_run(workspace, runs)
     if st.button("Train again", icon=":material/replay:", help="Opens Train with this run's dataset and settings."):
         go_to("Train", run=run.id, again=run.id)
-    rename_and_delete(
-        run.name,
-        partial(workspace.runs.rename, run),
-        partial(workspace.runs.delete, run),
-        "Its curves, scores and model are removed for good.",
-    )
+    if run.workspace == workspace.id:
+        rename_and_delete(
+            run.name,
+            partial(workspace.runs.rename, run),
+            partial(workspace.runs.delete, run),
+            "Its curves, scores and model are removed for good.",
+        )
+    with st.popover("Share", icon=":material/link:"):
+        share_run(workspace, run)
     with st.popover("Download", icon=":material/download:", type="primary"):
         results.downloads(workspace, run)
 

@@ -9,7 +9,8 @@ from idsenv.files import csv_bytes
 from idsenv.store import Run
 from idsenv.ui.chart import draw
 from idsenv.ui.compare import follow
-from idsenv.ui.frame import download, link, open_page, refusals
+from idsenv.ui.downloads import download
+from idsenv.ui.frame import link, open_page, refusals
 from idsenv.ui.pickers import pick
 from idsenv.ui.study_charts import band_charts, matrix_charts
 from idsenv.ui.study_form import cost

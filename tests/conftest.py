@@ -9,6 +9,10 @@ from idsenv.data import demo_dataset, load_dataset, make_split
 from idsenv.store import Store
 from tests.support import DATA, KDD_TEST, KDD_TRAIN, QUICK, kill_workers
 
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests run side by side
+if hasattr(os, "nice"):
+    os.nice(max(0, 15 - os.nice(0)))  # or a busy test would starve another's lowest-priority workers
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 

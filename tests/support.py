@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -135,3 +136,12 @@ def in_layout(layout, rows):
     if layout.has_flag:
         answers = (np.where(is_attack, "Backdoors", ""), is_attack)
     return frame.assign(**dict(zip(layout.columns[-2:], answers, strict=True)))
+
+
+@contextmanager
+def classroom(home, *options, **more):
+    """A classroom server on loopback. It gains `code` and `teacher`, the teacher's link."""
+    with dashboard(home, "--classroom", "--address", "127.0.0.1", *options, **more) as server:
+        printed = eventually(lambda: re.search(r"Join code: (\S+)\nTeacher .*: (\S+)", server.log.read_text()))
+        server.code, server.teacher = printed.groups()
+        yield server

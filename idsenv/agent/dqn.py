@@ -105,7 +105,8 @@ class IntrusionDQN(DQN):
     def act(self, rows: np.ndarray) -> np.ndarray:
         """Epsilon-greedy verdicts. Records that explore skip the network."""
         actions = self.rng.integers(len(self.layers[-1][1]), size=len(rows))
-        greedy = np.flatnonzero(self.rng.random(len(rows)) >= self.exploration_rate)
+        self.last_draws = self.rng.random(len(rows))
+        greedy = np.flatnonzero(self.last_draws >= self.exploration_rate)
         actions[greedy] = q_values(self.layers, self.records.take(rows[greedy], axis=0)).argmax(axis=1)
         return actions
 

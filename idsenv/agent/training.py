@@ -45,7 +45,7 @@ def train(
         raise UserError("The split does not hide those attacks. Make it with make_split(dataset, config).")
     encoder = start.encoder if start else split.encoder(config.scaling)
     check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes))
-    with _ONE_AT_A_TIME, _one_fast_thread():
+    with one_run_at_a_time():
         traffic = Traffic.of(split, config, encoder)
         agent = IntrusionDQN(traffic)
         if start:
@@ -69,17 +69,17 @@ def train(
 
 
 @contextmanager
-def _one_fast_thread() -> Iterator[None]:
-    """More threads only slow matrices this small, and would make the weights depend on the core count."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # unused weights decay into denormal numbers, which are many times slower
-    try:
-        with _THREAD_POOLS.limit(limits=1, user_api="blas"), np.errstate(over="ignore", invalid="ignore"):
+def one_run_at_a_time() -> Iterator[None]:
+    """On one thread: more only slow matrices this small, and would make the weights depend on the core count."""
+    with _ONE_AT_A_TIME, _THREAD_POOLS.limit(limits=1, user_api="blas"), np.errstate(over="ignore", invalid="ignore"):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)  # unused weights decay into denormal numbers, which are many times slower
+        try:
             yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
 
 
 class _Watcher(BaseCallback):

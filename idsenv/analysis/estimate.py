@@ -17,7 +17,7 @@ _SECONDS_PER_CELL, _BASELINE_SECONDS_PER_CELL = 3e-8, 7e-7
 
 def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> float:
     summary = dataset.summary
-    rows = min(summary.rows, dataset.choices.sample or summary.rows)
+    rows = dataset.rows_used
     paces = [
         run.train_seconds / _training_seconds(run.config, run.updates, run.parameters)
         for run in recent

@@ -10,13 +10,14 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from idsenv.analysis.comparison import Setting, compare
+from idsenv.analysis.figures import figures_of
 from idsenv.analysis.tables import deviation, spread
 from idsenv.config import preset
 from idsenv.data.dataset import Origin
 from idsenv.data.layouts import KDD, UNSW, UNSW_TRAINING_ROWS
 from idsenv.data.table import stacked
 from idsenv.errors import UserError
-from idsenv.paths import ASSETS
+from idsenv.paths import asset
 from idsenv.store import Run, StoredDataset, Study, Workspace
 from idsenv.store.run import AGENT, BASELINES
 from idsenv.store.studies import Plan
@@ -80,7 +81,7 @@ class Experiment(BaseModel):
 
 @cache
 def _published() -> dict[str, Any]:
-    return tomllib.loads((ASSETS / "papers.toml").read_text(encoding="utf-8"))
+    return tomllib.loads(asset("papers.toml"))
 
 
 def assumptions(paper: str) -> list[str]:
@@ -123,7 +124,9 @@ def reproduction_table(
         if row.best and found["dataset"]:
             label += f": {found['dataset'].label}"
         for figure in row.published if row.quoted else experiment.figures:
-            values = {key: _measure(workspace, setting, figure) for key, setting in found.items()}
+            values = {
+                key: figures_of(workspace, setting.runs if setting else [], figure) for key, setting in found.items()
+            }
             places = 3 if figure.split()[-1] not in ("seconds", "right", "false", "missed") else 0
             published = row.published.get(figure)
             line = {"setting": label, "figure": figure, "published": "" if published is None else f"{published:g}"}
@@ -171,26 +174,6 @@ def _setting_of(row: Row, experiment: Experiment, settings: list[Setting]) -> Se
     return next(
         (own for own in alike if all(getattr(own.config, key) == getattr(wanted, key) for key in row.settings)), None
     )
-
-
-def _measure(workspace: Workspace, setting: Setting | None, figure: str) -> list[float]:
-    values = (_figure(workspace, run, figure) for run in (setting.runs if setting else []))
-    return [value for value in values if value is not None]
-
-
-def _figure(workspace: Workspace, run: Run, figure: str) -> float | None:
-    assert run.test is not None
-    if figure == "seconds":
-        return run.train_seconds
-    if figure == "worst loss":
-        return max(workspace.runs.curves(run)["loss"])
-    if figure == "accuracy":
-        return run.test.accuracy
-    scope, name = figure.split()
-    if (score := run.test.alarm if scope == "alarm" else run.test.per_class.get(scope)) is None:
-        return None
-    (right, missed), (false, _) = score.matrix
-    return float((dict(score) | {"right": right, "false": false, "missed": missed})[name.lower()])
 
 
 def _reading(row: Row, figure: str, values: dict[str, list[float]]) -> str:

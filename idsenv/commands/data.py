@@ -9,6 +9,7 @@ from idsenv.data import Dataset, Summary, load_dataset, summarise
 from idsenv.data.demo import DEMO, demo_dataset
 from idsenv.errors import UserError
 from idsenv.store import Store, StoredDataset, Workspace
+from idsenv.store.database import LOCAL, TEACHER
 
 
 def inspect(options: Namespace) -> None:
@@ -18,14 +19,17 @@ def inspect(options: Namespace) -> None:
 
 
 def import_files(options: Namespace) -> None:
-    stored = Store().workspace().datasets.add(_read(options.files, options), options.name)
+    datasets = Store().workspace(TEACHER if options.share else LOCAL).datasets
+    stored = datasets.add(_read(options.files, options), options.name)
+    if options.share:
+        datasets.share(stored)
     value = {"name": stored.name, **stored.summary.model_dump()}
     answer(options.json, value, lambda: [*_describe(stored.summary), f"Stored as '{stored.name}'."])
 
 
 def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
     """DATA as a stored dataset. A file is stored first, so that its runs show in the dashboard."""
-    if Path(options.data).is_file():
+    if Path(options.data).is_file() and not getattr(options, "choices_of", None):
         added = workspace.datasets.add(_read([options.data], options))
         for note in added.summary.notes:
             say(f"Note: {note}")
@@ -38,7 +42,12 @@ def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
             f"'{stored.name}' is a stored dataset, which has its own test file and choices. "
             "--test, --label, --normal, --keep and --ignore go with a file."
         )
-    return stored
+    if not getattr(options, "choices_of", None):
+        return stored
+    if (run := workspace.runs.get(options.choices_of)).dataset_id != stored.id:
+        raise UserError(f"Run {run.id} was trained on another dataset.")
+    summary = summarise(workspace.datasets.load(stored, run.choices))
+    return stored.model_copy(update={"choices": run.choices, "summary": summary})
 
 
 def _read(files: list[str], options: Namespace) -> Dataset:

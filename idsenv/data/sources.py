@@ -16,7 +16,6 @@ from idsenv.errors import UserError
 
 MAX_UNPACKED_BYTES = 10 * 1000**3
 MAX_UPLOAD_BYTES = 500 * 1024**2
-_TOO_LARGE = "It unpacks to more than {size}, which is the limit{hint}."
 _DOCUMENT_NAMES = ("readme", "license", "licence", "citation", "thumbs.db", "desktop.ini")
 _DOCUMENT_ENDINGS = (".md", ".pdf", ".html", ".doc", ".docx", ".png", ".jpg", ".names")
 
@@ -34,8 +33,8 @@ class Source:
         return file if isinstance(file, Source) else cls(Path(file).name, partial(Path(file).open, "rb"))
 
     @classmethod
-    def upload(cls, name: str, content: bytes) -> "Source":
-        return cls(name, partial(io.BytesIO, content), MAX_UPLOAD_BYTES)
+    def upload(cls, name: str, content: bytes, limit: int = MAX_UPLOAD_BYTES) -> "Source":
+        return cls(name, partial(io.BytesIO, content), limit)
 
     def head(self, size: int) -> bytes:
         with self.open() as stream:
@@ -46,10 +45,11 @@ class Source:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def check_size(self, size: int) -> None:
-        if size > self.limit == MAX_UPLOAD_BYTES:
-            raise UserError(_TOO_LARGE.format(size="500 MB", hint=" in the browser. Use `idsenv import` for it"))
         if size > self.limit:
-            raise UserError(_TOO_LARGE.format(size="10 GB", hint=""))
+            in_browser = f"{self.limit >> 20} MB, the limit in the browser. Use `idsenv import` or `idsenv predict`"
+            raise UserError(
+                f"It unpacks to more than {in_browser if self.limit < MAX_UNPACKED_BYTES else '10 GB, the limit'}."
+            )
 
 
 def unpack(source: Source) -> list[Source]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from idsenv.paths import store_home
+from idsenv.store.classroom import Classroom, Member
 from idsenv.store.database import LOCAL, Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.linked import Linked
@@ -18,7 +19,9 @@ class Workspace:
     """What one person may see and do. Every read goes through one."""
 
     def __init__(self, database: Database, identifier: str) -> None:
-        self.id = identifier
+        self.id, self.role, self.name = database.rows("SELECT id, role, name FROM workspaces WHERE id = ?", identifier)[
+            0
+        ]
         self.datasets = Datasets(database, identifier)
         self.runs = Runs(database, identifier)
         self.linked = Linked(database, identifier)
@@ -29,6 +32,19 @@ class Store:
     def __init__(self, home: Path | str | None = None) -> None:
         self.database = Database(Path(home).resolve() if home else store_home())
         self.queue = Queue(self.database)
+        self.classroom = Classroom(self.database)
 
     def workspace(self, identifier: str = LOCAL) -> Workspace:
         return Workspace(self.database, identifier)
+
+    def remove_student(self, student: Member) -> None:
+        """Their pass stops working, and everything of theirs is deleted."""
+        theirs = self.workspace(student.id)
+        datasets = [dataset for dataset in theirs.datasets.all() if dataset.workspace == student.id]
+        self.classroom.revoke(student)
+        for study in theirs.studies.all():
+            theirs.studies.delete(study)
+        for run in theirs.runs.all():
+            theirs.runs.delete(run)
+        for dataset in datasets:
+            theirs.datasets.delete(dataset)

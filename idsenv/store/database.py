@@ -12,12 +12,24 @@ from filelock import BaseFileLock, FileLock, Timeout
 from idsenv.errors import UserError
 
 FORMAT = 1
-LOCAL = "local"
+LOCAL, TEACHER = "local", "teacher"
+# Conditions for queries whose first value is the workspace that asks.
+OWN = "workspace = ?1"
+VISIBLE = "workspace IN (SELECT owner FROM access WHERE viewer = ?1)"
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE workspaces (id TEXT PRIMARY KEY, served REAL NOT NULL DEFAULT 0);
-INSERT INTO workspaces (id) VALUES ('{LOCAL}');
+CREATE TABLE workspaces (
+    id TEXT PRIMARY KEY,
+    role TEXT NOT NULL,
+    name TEXT NOT NULL,
+    pass TEXT UNIQUE,
+    served REAL NOT NULL DEFAULT 0
+);
+INSERT INTO workspaces (id, role, name) VALUES ('{LOCAL}', 'local', ''), ('{TEACHER}', 'teacher', 'Teacher');
+CREATE VIEW access (viewer, owner) AS
+    SELECT id, id FROM workspaces UNION ALL SELECT '{TEACHER}', id FROM workspaces WHERE role = 'student';
+CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE datasets (
     id TEXT PRIMARY KEY,
     workspace TEXT NOT NULL REFERENCES workspaces,
@@ -58,6 +70,7 @@ CREATE TABLE episodes (
     confusion BLOB NOT NULL,
     PRIMARY KEY (run, episode)
 ) WITHOUT ROWID;
+CREATE TABLE traces (run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE, document TEXT NOT NULL);
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT NOT NULL,
@@ -124,6 +137,12 @@ class Database:
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield
+
+    def model_path(self, run_id: str) -> Path:
+        return self.home / "models" / f"{run_id}.zip"
+
+    def table_path(self, dataset_id: str, part: str) -> Path:
+        return self.home / "datasets" / f"{dataset_id}.{part}.parquet"
 
     def lock(self, name: str) -> BaseFileLock:
         """A lock that the system releases when its holder dies, however it dies."""

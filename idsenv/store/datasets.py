@@ -4,7 +4,6 @@ import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -17,10 +16,14 @@ from idsenv.data.demo import DEMO
 from idsenv.data.extend import extend_split
 from idsenv.errors import UserError
 from idsenv.files import replacing
-from idsenv.store.database import Database
+from idsenv.store import caps
+from idsenv.store.database import OWN, TEACHER, VISIBLE, Database
 from idsenv.store.run import Run
 
 MAX_NAME = 100
+_SHARED = "json_extract(document, '$.shared') AND (SELECT role FROM workspaces WHERE id = ?1) = 'student'"
+_LISTED = f"NOT deleted AND ({OWN} OR {_SHARED})"
+_IN_USE = f"id IN (SELECT dataset FROM run_datasets JOIN runs ON run = runs.id WHERE {VISIBLE})"
 
 
 class StoredDataset(BaseModel):
@@ -31,6 +34,11 @@ class StoredDataset(BaseModel):
     origin: Origin
     choices: Choices
     summary: Summary
+    shared: bool = False  # by the teacher, with the class
+
+    @property
+    def rows_used(self) -> int:
+        return min(self.summary.rows, self.choices.sample or self.summary.rows)
 
 
 def checked_name(name: str) -> str:
@@ -47,11 +55,11 @@ class Datasets:
     def all(self) -> list[StoredDataset]:
         """Newest first, and `demo` last."""
         self.get(DEMO)
-        return self._select("NOT deleted ORDER BY name = ?, rowid DESC", DEMO)
+        return self._select(f"{_LISTED} ORDER BY name = ?, rowid DESC", DEMO)
 
     def find(self, name: str) -> StoredDataset | None:
-        """By name, or by id. A deleted dataset is still found by id while a run refers to it."""
-        found = self._select("(id = ? OR name = ? AND NOT deleted)", name, name)
+        """By name, or by id. Once deleted or unshared, it is still found by id while one's run refers to it."""
+        found = self._select(f"{_LISTED} AND ?2 IN (id, name) OR id = ?2 AND {_IN_USE} ORDER BY NOT {OWN}", name)
         if not found and name == DEMO:
             return self.add(demo_dataset(), DEMO)
         return found[0] if found else None
@@ -88,6 +96,8 @@ class Datasets:
                     "INSERT INTO datasets (id, workspace, name, document) VALUES (?, ?, ?, ?)",
                     *(stored.id, stored.workspace, stored.name, stored.model_dump_json()),
                 )
+                if caps.is_student(self._db, self._workspace) and not dataset.origin.synthetic:
+                    caps.check_storage(self._db, self._workspace)
             return stored
         finally:
             if not self._db.value("SELECT 1 FROM datasets WHERE id = ?", identifier):
@@ -105,13 +115,13 @@ class Datasets:
         return split
 
     def table(self, stored: StoredDataset, part: str = "train", columns: list[str] | None = None) -> pd.DataFrame:
-        with pq.ParquetFile(self._path(stored.id, part)) as file:
+        with pq.ParquetFile(self._db.table_path(stored.id, part)) as file:
             # A column at a time, or Arrow's copy and pandas' copy of the whole table are both held.
             names = columns or file.schema_arrow.names
             return pd.DataFrame({name: file.read([name]).column(name).to_pandas() for name in names}, copy=False)
 
     def preview(self, stored: StoredDataset, rows: int = 100) -> pd.DataFrame:
-        with pq.ParquetFile(self._path(stored.id, "train")) as file:
+        with pq.ParquetFile(self._db.table_path(stored.id, "train")) as file:
             return next(file.iter_batches(rows)).to_pandas()
 
     def choose(self, stored: StoredDataset, dataset: Dataset) -> StoredDataset:
@@ -123,12 +133,17 @@ class Datasets:
         with self._db.transaction():
             return stored if name == stored.name else self._change(stored, name=self._free(name))
 
+    def share(self, stored: StoredDataset, is_shared: bool = True) -> StoredDataset:
+        if self._workspace != TEACHER:
+            raise UserError("Only the teacher can share a dataset.")
+        return self._change(stored, shared=is_shared)
+
     def run_count(self, stored: StoredDataset) -> int:
         return int(self._db.value("SELECT count(*) FROM run_datasets WHERE dataset = ?", stored.id))
 
     def delete(self, stored: StoredDataset) -> None:
         """Take it off the list. Its tables stay for as long as a run refers to them."""
-        self._db.rows("UPDATE datasets SET deleted = 1 WHERE id = ? AND workspace = ?", stored.id, self._workspace)
+        self._db.rows("UPDATE datasets SET deleted = 1 WHERE id = ?", self._change(stored).id)
         self.drop_unused()
 
     def drop_unused(self) -> None:
@@ -138,14 +153,14 @@ class Datasets:
             self._remove_tables(row["id"])
 
     def _select(self, condition: str, *values: str) -> list[StoredDataset]:
-        rows = self._db.rows(
-            f"SELECT document FROM datasets WHERE workspace = ? AND {condition}", self._workspace, *values
-        )
+        rows = self._db.rows(f"SELECT document FROM datasets WHERE {condition}", self._workspace, *values)
         return [StoredDataset.model_validate_json(row["document"]) for row in rows]
 
     def _twin(self, dataset: Dataset, name: str | None) -> StoredDataset | None:
         alike = (
-            own for own in self._select("NOT deleted") if (own.origin, own.choices) == (dataset.origin, dataset.choices)
+            own
+            for own in self._select(f"{OWN} AND NOT deleted")
+            if (own.origin, own.choices) == (dataset.origin, dataset.choices)
         )
         return next((own for own in alike if name in (None, own.name)), None)
 
@@ -163,7 +178,7 @@ class Datasets:
         return changed
 
     def _is_taken(self, name: str, may_be_demo: bool = False) -> bool:
-        return (name == DEMO and not may_be_demo) or bool(self._select("name = ? AND NOT deleted", name))
+        return (name == DEMO and not may_be_demo) or bool(self._select(f"{OWN} AND name = ? AND NOT deleted", name))
 
     def _free(self, name: str, may_be_demo: bool = False) -> str:
         if self._is_taken(name, may_be_demo):
@@ -177,9 +192,6 @@ class Datasets:
         names = (stem if number == 1 else f"{stem} ({number})" for number in range(1, 100_000))
         return next(name for name in names if not self._is_taken(name))
 
-    def _path(self, identifier: str, part: str) -> Path:
-        return self._db.home / "datasets" / f"{identifier}.{part}.parquet"
-
     def _write_tables(self, identifier: str, dataset: Dataset) -> None:
         for part, frame in {"train": dataset.train, "test": dataset.test}.items():
             if frame is not None:
@@ -189,9 +201,9 @@ class Datasets:
                         for name, column in frame.items()
                     }
                 )
-                with replacing(self._path(identifier, part)) as file:
+                with replacing(self._db.table_path(identifier, part)) as file:
                     pq.write_table(table, file, write_statistics=False)
 
     def _remove_tables(self, identifier: str) -> None:
         for part in ("train", "test"):
-            self._path(identifier, part).unlink(missing_ok=True)
+            self._db.table_path(identifier, part).unlink(missing_ok=True)

@@ -28,7 +28,7 @@ class Linked:
         """Queue the scoring of the same weights under another rule, and count it against all runs that share them."""
         if others := [key for key in changes if key not in RULE_KEYS]:
             raise UserError(f"A rule is {' and '.join(RULE_KEYS)}. Changing {others[0]} needs training.")
-        config, origin = parent.config.changed(changes), parent.weights_of or parent.id
+        config, origin = self._runs.own(parent).config.changed(changes), parent.weights_of or parent.id
         if self._runs.model(parent).detector.normal is None:
             raise UserError("This model has no normal class, so it has no alarm to adjust.")
         with self._db.transaction():
@@ -46,7 +46,7 @@ class Linked:
 
     def keep_learning(self, parent: Run, changes: Mapping[str, Any], added: StoredDataset | None = None) -> Run:
         """Queue more training. New traffic starts exploration again, since it may bring new classes."""
-        detector, old = self._runs.model(parent).detector, parent.config
+        detector, old = self._runs.model(self._runs.own(parent)).detector, parent.config
         episodes_done = parent.updates * old.episodes // max(parent.planned_updates, 1)
         epsilon = max(old.epsilon_start, RunConfig().epsilon_start) if added else old.epsilon(episodes_done)
         config = old.changed({"episodes": MORE_EPISODES, "epsilon_start": epsilon, **changes})

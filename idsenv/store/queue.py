@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from idsenv.detector import Episode, Report
+from idsenv.detector.trace import Trace
 from idsenv.files import replacing
 from idsenv.store.database import Database
 from idsenv.store.run import Run
@@ -33,10 +34,7 @@ class Outcome(NamedTuple):
 
     report: Report | None
     bundle: bytes | None = None
-
-
-def model_path(database: Database, run_id: str) -> Path:
-    return database.home / "models" / f"{run_id}.zip"
+    trace: Trace | None = None
 
 
 def change_run(database: Database, run_id: str, **changes: Any) -> Run | None:
@@ -59,7 +57,7 @@ def end_run(database: Database, run_id: str, **changes: Any) -> Run | None:
         so_far = {"updates": last[0]["updates"], "train_seconds": last[0]["seconds"]} if last else {}
         run = change_run(database, run_id, **(so_far | changes))
     if run is None or run.test is None:
-        for leftover in model_path(database, run_id).parent.glob(f"{run_id}.*"):
+        for leftover in database.model_path(run_id).parent.glob(f"{run_id}.*"):
             leftover.unlink(missing_ok=True)
     return run
 
@@ -103,8 +101,12 @@ class Claim:
     def finish(self, outcome: Outcome) -> None:
         """The model is whole on disk before the run says that it has one."""
         if outcome.bundle:
-            with replacing(model_path(self._db, self.run.id)) as file:
+            with replacing(self._db.model_path(self.run.id)) as file:
                 file.write(outcome.bundle)
+        if outcome.trace:
+            self._db.rows(
+                "INSERT INTO traces SELECT id, ? FROM runs WHERE id = ?", outcome.trace.model_dump_json(), self.run.id
+            )
         report = outcome.report
         fields = {name: value for name, value in report if name in Run.model_fields} if report else {}
         self.end(status="finished" if report and not report.stopped else "stopped", **fields)

@@ -46,6 +46,7 @@ class Listed(NamedTuple):
     validation_macro_f1: float | None
     test_accuracy: float | None
     protocol: str | None
+    owner: str  # the student's name, when the teacher is looking
 
 
 class Run(Scores):
@@ -60,7 +61,7 @@ class Run(Scores):
     variant: int = 0  # which of its study's settings
     repeat: int = 0
 
-    kind: Literal["train", "rule", "continue"] = "train"
+    kind: Literal["train", "rule", "continue", "trace"] = "train"
     parent: str | None = None  # the run whose model this one started from
     weights_of: str | None = None  # for a rule: the run that trained its weights
     rules_scored: int = 1  # how many decision rules have been scored on test with these weights

@@ -13,11 +13,14 @@ import numpy as np
 from idsenv.config import RunConfig
 from idsenv.data.split import check_hidden
 from idsenv.detector import Model, Score, load_model
+from idsenv.detector.network import parameter_count
+from idsenv.detector.trace import Trace
 from idsenv.errors import UserError
 from idsenv.limits import check_size
-from idsenv.store.database import Database
+from idsenv.store import caps
+from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset, checked_name
-from idsenv.store.queue import Queue, change_run, end_run, model_path
+from idsenv.store.queue import Queue, change_run, end_run
 from idsenv.store.run import AGENT, Listed, Run
 
 CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1")
@@ -30,8 +33,7 @@ def check_run(dataset: StoredDataset, config: RunConfig) -> None:
     if problem := summary.why_untrainable(config.task):
         raise UserError(problem)
     check_hidden(config.hidden_attacks, summary.attacks)
-    rows = min(summary.rows, dataset.choices.sample or summary.rows)
-    check_size(config, rows, len(summary.features), summary.inputs, len(summary.classes))
+    check_size(config, dataset.rows_used, len(summary.features), summary.inputs, len(summary.classes))
 
 
 class Runs:
@@ -56,6 +58,8 @@ class Runs:
         }
         run = Run(**(fields | details))
         with self._db.transaction():
+            if caps.is_student(self._db, self._workspace):
+                self._check_caps(dataset, run)
             self._db.rows(
                 "INSERT INTO runs (id, workspace, study, document) VALUES (?, ?, ?, ?)",
                 *(run.id, run.workspace, run.study, run.model_dump_json()),
@@ -70,14 +74,14 @@ class Runs:
             )
         return run
 
-    def submit_once(self, dataset: StoredDataset, config: RunConfig) -> Run:
+    def submit_once(self, dataset: StoredDataset, config: RunConfig, **details: Any) -> Run:
         """As `submit`, but a double click gets the run that its first click started."""
         with self._db.transaction():
             for run in self.singles(limit=1):
                 is_same = (run.dataset_id, run.choices, run.config) == (dataset.id, dataset.choices, config)
                 if is_same and run.is_active and time.time() - run.created < 3:
                     return run
-            return self.submit(dataset, config)
+            return self.submit(dataset, config, **details)
 
     def all(self, limit: int = -1) -> list[Run]:
         """Newest first."""
@@ -88,15 +92,31 @@ class Runs:
         self._queue.fail_orphans()
         fields = "id name status method created config.task config.seed validation.macro_f1 test.accuracy protocol.text"
         paths = ", ".join(f"'$.{field}'" for field in fields.split())
-        query = f"SELECT json_extract(document, {paths}) FROM runs WHERE workspace = ? ORDER BY rowid DESC"
-        return [Listed(*json.loads(row[0])) for row in self._db.rows(query, self._workspace)]
+        owner = "SELECT name FROM workspaces WHERE id = workspace AND id != ?1"
+        query = f"SELECT json_extract(document, {paths}), ({owner}) FROM runs WHERE {VISIBLE} ORDER BY rowid DESC"
+        return [Listed._make([*json.loads(row[0]), row[1] or ""]) for row in self._db.rows(query, self._workspace)]
 
     def singles(self, limit: int = -1) -> list[Run]:
-        """The runs that are not part of a study, newest first."""
-        return self._select("study IS NULL ORDER BY rowid DESC LIMIT ?", limit)
+        """One's own runs that are not part of a study, newest first."""
+        return self._select(f"{OWN} AND study IS NULL ORDER BY rowid DESC LIMIT ?", limit)
 
     def of_study(self, study_id: str) -> list[Run]:
         return self._select("study = ? ORDER BY rowid", study_id)
+
+    def active(self) -> list[Run]:
+        """Running first, then oldest first."""
+        return sorted(
+            self._select("id IN (SELECT run FROM jobs) ORDER BY rowid"), key=lambda run: run.status != "running"
+        )
+
+    def latest_trace(self, dataset: StoredDataset) -> Run | None:
+        condition = "json_extract(document, '$.kind') = 'trace' AND json_extract(document, '$.dataset_id') = ?"
+        found = self._select(f"{OWN} AND {condition} ORDER BY rowid DESC", dataset.id)
+        return next((run for run in found if run.choices == dataset.choices), None)
+
+    def trace(self, run: Run) -> Trace | None:
+        document = self._db.value("SELECT document FROM traces WHERE run = ?", self.get(run.id).id)
+        return Trace.model_validate_json(document) if document else None
 
     def sharing_weights(self, run_id: str) -> list[Run]:
         return self._select("? IN (id, json_extract(document, '$.weights_of'))", run_id)
@@ -108,6 +128,12 @@ class Runs:
         if (run := self.find(run_id)) is None:
             raise UserError(f"There is no run '{run_id}'. `idsenv runs` lists them.")
         return run
+
+    def own(self, run: Run) -> Run:
+        """A teacher sees and stops students' runs, but changes none."""
+        if (found := self.get(run.id)).workspace != self._workspace:
+            raise UserError("Only its owner can do that with a run.")
+        return found
 
     def place(self, run: Run) -> int | None:
         return self._queue.place(run.id)
@@ -134,7 +160,7 @@ class Runs:
         return self.model(run).to_bytes()
 
     def model(self, run: Run) -> Model:
-        path = model_path(self._db, self.get(run.id).id)
+        path = self._db.model_path(self.get(run.id).id)
         if not run.has_model or not path.exists():
             why = run.status if run.method == AGENT else "a baseline, kept for its scores alone"
             raise UserError(f"Run {run.id} has no model: it is {why}.")
@@ -142,7 +168,7 @@ class Runs:
             return replace(load_model(path), dqn_zip=archive.read("dqn.zip"))  # our own file, and only passed on
 
     def rename(self, run: Run, name: str) -> None:
-        change_run(self._db, self.get(run.id).id, name=checked_name(name))
+        change_run(self._db, self.own(run).id, name=checked_name(name))
 
     def stop(self, run: Run) -> None:
         """A running run keeps its model so far; a queued one just leaves the queue."""
@@ -152,11 +178,18 @@ class Runs:
 
     def delete(self, run: Run) -> None:
         """Its worker, if it has one, sees that it is gone and drops it."""
-        self._db.rows("DELETE FROM runs WHERE id = ?", self.get(run.id).id)
-        model_path(self._db, run.id).unlink(missing_ok=True)
+        self._db.rows("DELETE FROM runs WHERE id = ?", self.own(run).id)
+        self._db.model_path(run.id).unlink(missing_ok=True)
         Datasets(self._db, self._workspace).drop_unused()
+
+    def _check_caps(self, dataset: StoredDataset, run: Run) -> None:
+        summary = dataset.summary
+        caps.check_queue(self._db, self._workspace)
+        caps.check_storage(self._db, self._workspace)
+        parameters = parameter_count([summary.inputs, *run.hidden, len(summary.classes)])
+        caps.check_run_size(run.config, dataset.rows_used, summary.inputs, max(parameters, 1))
 
     def _select(self, condition: str, *values: Any) -> list[Run]:
         self._queue.fail_orphans()
-        rows = self._db.rows(f"SELECT document FROM runs WHERE workspace = ? AND {condition}", self._workspace, *values)
+        rows = self._db.rows(f"SELECT document FROM runs WHERE {VISIBLE} AND {condition}", self._workspace, *values)
         return [Run.model_validate_json(row["document"]) for row in rows]

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from idsenv.config import RunConfig
 from idsenv.data.dataset import Choices
 from idsenv.errors import UserError
-from idsenv.store.database import Database
+from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import MAX_NAME, Datasets, StoredDataset, checked_name
 from idsenv.store.run import AGENT, BASELINES, Run
 from idsenv.store.runs import Runs, check_run
@@ -121,7 +121,7 @@ class Studies:
             purpose=purpose,
         )
         with self._db.transaction():
-            for last in self._select("1 ORDER BY rowid DESC LIMIT 1"):  # a double click starts one study
+            for last in self._select(f"{OWN} ORDER BY rowid DESC LIMIT 1"):  # a double click starts one study
                 if (
                     (last.dataset_id, last.plan) == (dataset.id, plan)
                     and time.time() - last.created < 3
@@ -138,12 +138,14 @@ class Studies:
 
     def names(self) -> dict[str, str]:
         """By id, newest first, without reading their plans."""
-        query = "SELECT id, json_extract(document, '$.name') FROM studies WHERE workspace = ? ORDER BY rowid DESC"
+        owner = "SELECT name || ': ' FROM workspaces WHERE id = workspace AND id != ?1"
+        query = f"SELECT id, coalesce(({owner}), '') || json_extract(document, '$.name') FROM studies"
+        query += f" WHERE {VISIBLE} ORDER BY rowid DESC"
         return {row[0]: row[1] for row in self._db.rows(query, self._workspace)}
 
     def latest_for(self, purpose: str, dataset: StoredDataset) -> Study | None:
         condition = "json_extract(document, '$.purpose') = ? AND json_extract(document, '$.dataset_id') = ?"
-        found = self._select(f"{condition} ORDER BY rowid DESC", purpose, dataset.id)
+        found = self._select(f"{OWN} AND {condition} ORDER BY rowid DESC", purpose, dataset.id)
         return next((study for study in found if study.choices == dataset.choices), None)
 
     def find(self, study_id: str | None) -> Study | None:
@@ -166,7 +168,7 @@ class Studies:
     def resume(self, study: Study, plan: Plan | None = None) -> Study:
         """Queue whatever has not finished, under a larger plan if one is given. Finished runs are never repeated."""
         with self._db.transaction():
-            study = self._change(study, plan=plan) if plan else self.get(study.id)
+            study = self._change(study, plan=plan) if plan else self._own(study)
             runs = self._runs.of_study(study.id)
             self._fill(
                 study, self._datasets.get(study.dataset_id), [r for r in runs if r.is_active or r.status == "finished"]
@@ -180,7 +182,7 @@ class Studies:
         self._change(study, name=checked_name(name))
 
     def delete(self, study: Study) -> None:
-        self.stop(study)
+        self.stop(self._own(study))
         for run in self._runs.of_study(study.id):
             self._runs.delete(run)
         self._db.rows("DELETE FROM studies WHERE id = ?", study.id)
@@ -198,14 +200,17 @@ class Studies:
                 baseline: dict[str, Any] = {} if variant.method == AGENT else {"hidden": []}
                 self._runs.submit(dataset, config, name=name, method=variant.method, **details, **baseline)
 
+    def _own(self, study: Study) -> Study:
+        if (found := self.get(study.id)).workspace != self._workspace:
+            raise UserError("Only its owner can do that with a study.")
+        return found
+
     def _change(self, study: Study, **changes: object) -> Study:
         with self._db.transaction():
-            study = self.get(study.id).model_copy(update=changes)
+            study = self._own(study).model_copy(update=changes)
             self._db.rows("UPDATE studies SET document = ? WHERE id = ?", study.model_dump_json(), study.id)
         return study
 
     def _select(self, condition: str, *values: Any) -> list[Study]:
-        rows = self._db.rows(
-            f"SELECT document FROM studies WHERE workspace = ? AND {condition}", self._workspace, *values
-        )
+        rows = self._db.rows(f"SELECT document FROM studies WHERE {VISIBLE} AND {condition}", self._workspace, *values)
         return [Study.model_validate_json(row["document"]) for row in rows]

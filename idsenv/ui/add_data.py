@@ -4,12 +4,12 @@ import streamlit as st
 
 from idsenv.data import load_dataset
 from idsenv.data.download import PUBLIC_DATASETS, download
-from idsenv.data.sources import Source
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui.frame import refusals
+from idsenv.ui.hosting import the_store
 from idsenv.ui.pickers import remember
-from idsenv.ui.server import the_store
 from idsenv.ui.text import plain
+from idsenv.ui.uploads import source_of
 
 
 def upload_form(workspace: Workspace) -> None:
@@ -29,8 +29,8 @@ def upload_form(workspace: Workspace) -> None:
         st.caption("CSV, ARFF, xlsx, Parquet or Zeek logs; plain, gzip or zip. Too large? Use `idsenv import FILE`.")
     if is_pressed:
         with refusals(), st.spinner("Reading the records and looking for leaks"):
-            sources = [Source.upload(file.name, file.getvalue()) for file in train]
-            dataset = load_dataset(sources, Source.upload(test.name, test.getvalue()) if test else None)
+            sources = [source_of(file, len(train)) for file in train]
+            dataset = load_dataset(sources, source_of(test) if test else None)
             _show(workspace.datasets.add(dataset))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
-from idsenv.ui.frame import asset
+from idsenv.paths import asset
 
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind viewers.
 _COLOURS = (

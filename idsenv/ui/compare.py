@@ -15,7 +15,9 @@ from idsenv.store import Run, Study, Workspace
 from idsenv.store.run import BASELINES
 from idsenv.ui import study_charts
 from idsenv.ui.chart import draw
-from idsenv.ui.frame import download, link, refusals, show_tabs
+from idsenv.ui.downloads import download
+from idsenv.ui.frame import link, refusals, show_tabs
+from idsenv.ui.report import study_report
 from idsenv.ui.text import plain
 
 _MORE_REPEATS = 3
@@ -43,6 +45,8 @@ def _progress(workspace: Workspace, study: Study, runs: list[Run], is_active: bo
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         others = "".join(f", {count} {status}" for status, count in counts.items() if status != "finished")
+        place = next((workspace.runs.place(run) for run in runs if run.status == "queued"), None)
+        others += f"; its next is number {place} in the queue" if place and not counts["running"] else ""
         st.progress(
             counts["finished"] / study.plan.size, f"{counts['finished']} of {study.plan.size} runs finished{others}"
         )
@@ -76,13 +80,17 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
         plain(" ".join(filter(None, [comparison.verdict(), comparison.against_baselines()]))), icon=":material/balance:"
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        if study:
+        if study and study.workspace == workspace.id:
             _extend(workspace, study)
         if comparison.agents:
             best = comparison.agents[0].best_run
             download("Best model", f"idsenv-{best.id}.zip", lambda: workspace.runs.bundle(best))
             link("Results", "Its results", run=best.id)
+        report = st.container(width="content")
         with_test = st.toggle("Show test scores", help="They are only reported. The ranking always uses validation.")
+    with report:
+        title = study.name if study else "Chosen runs"
+        download("Report as HTML", "study.html", lambda: study_report(workspace, title, runs, with_test))
     part = "test" if with_test else "validation"
     views = {"Ranking": _ranking, "Curves": _curves, "Confusion matrices": _matrices, "Methods": _methods}
     show_tabs("compare", {name: partial(view, workspace, comparison, part) for name, view in views.items()})

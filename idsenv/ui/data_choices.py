@@ -56,6 +56,9 @@ def columns(workspace: Workspace, stored: StoredDataset) -> None:
         for column in summary.columns
         if column.name != summary.label
     ).sort_values("Reason", key=lambda reasons: reasons == "", kind="stable", ignore_index=True)
+    if stored.workspace != workspace.id:
+        st.dataframe(before, hide_index=True)
+        return
     with st.form(_key("columns", stored), border=False):
         st.caption(
             "Double-click a role or a type to change it. A number treated as text gets one input for each value."

@@ -10,7 +10,6 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from idsenv.analysis.tables import with_and_without_guard
 from idsenv.data.layouts import layout_of
-from idsenv.data.sources import Source
 from idsenv.detector import Model, load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction
 from idsenv.detector.recalibration import DEFAULT_BUDGET
@@ -18,10 +17,12 @@ from idsenv.store import Workspace
 from idsenv.store.run import AGENT
 from idsenv.ui import scores
 from idsenv.ui.chart import draw
-from idsenv.ui.frame import download, link, refusals
+from idsenv.ui.downloads import download
+from idsenv.ui.frame import link, refusals
 from idsenv.ui.pickers import pick_run
 from idsenv.ui.run_charts import bar_chart, confusion_chart
 from idsenv.ui.text import plain, share
+from idsenv.ui.uploads import source_of
 
 _PREVIEW_ROWS = 1000
 _GUESS = "Their class is a best guess."
@@ -31,10 +32,6 @@ _GUESS = "Their class is a best guess."
 class Chosen:
     key: str
     model: Model
-
-
-def source_of(file: UploadedFile) -> Source:
-    return Source.upload(file.name, file.getvalue())
 
 
 def choose_model(workspace: Workspace) -> Chosen | None:

@@ -3,14 +3,13 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 
 import streamlit as st
 
 from idsenv.errors import UserError
-from idsenv.paths import ASSETS
+from idsenv.paths import asset
 from idsenv.store import Workspace
-from idsenv.ui.server import the_store
+from idsenv.ui.hosting import workspace_for
 from idsenv.ui.text import plain
 
 PAGES = {
@@ -20,26 +19,31 @@ PAGES = {
     "Results": ("pages/3_Results.py", "fact_check"),
     "Compare": ("pages/4_Compare.py", "balance"),
     "Detect": ("pages/5_Detect.py", "radar"),
+    "Learn": ("pages/6_Learn.py", "school"),
     "Papers": ("pages/7_Papers.py", "article"),
+    "Class": ("pages/8_Class.py", "groups"),
 }
-
-
-@cache
-def asset(name: str) -> str:
-    return (ASSETS / name).read_text(encoding="utf-8")
 
 
 def open_page(title: str) -> Workspace:
     """Set-up, access and navigation. A deep link runs its page alone, so each page calls this first."""
     st.set_page_config(page_title=f"{title} · idsenv", page_icon=asset("logo.svg"), layout="wide")
     st.html(f"<style>{asset('page.css')}</style>")
+    if (workspace := workspace_for(st.context.cookies)) is None:
+        st.error("You are not in this class. Reload the page to join.")
+        st.stop()
+    if st.session_state.setdefault("workspace", workspace.id) != workspace.id:
+        st.session_state.clear()  # a session never passes from one person to another
+        st.rerun()
     with st.container(key="navigation", horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.image(asset("logo.svg"), width=26)
         st.markdown("**idsenv**&emsp;", width="content")
-        for name in PAGES:
+        for name in (name for name in PAGES if name != "Class" or workspace.role == "teacher"):
             with st.container(key="here" if name == title else None, width="content"):
                 link(name, name)
-    return the_store().workspace()
+        if workspace.role == "student":
+            st.caption(plain(workspace.name), text_alignment="right")
+    return workspace
 
 
 def link(page: str, label: str, **query: str) -> None:
@@ -51,26 +55,23 @@ def go_to(page: str, **query: str) -> None:
     st.switch_page(PAGES[page][0], query_params=query)
 
 
-def show_tabs(key: str, views: Mapping[str, Callable[[], object]]) -> None:
+def show_tabs(key: str, views: Mapping[str, Callable[[], object]], default: str | None = None) -> None:
     """Only the open tab is worked out."""
+    if default:
+        st.session_state.setdefault(f"{key}-tab", default)
     for tab, view in zip(st.tabs(list(views), key=f"{key}-tab", on_change="rerun"), views.values(), strict=True):
         if tab.open:
             with tab, refusals():
                 view()
 
 
-def download(label: str, name: str, content: Callable[[], bytes | str]) -> None:
-    """The file is made only when the button is pressed."""
-    st.download_button(label, content, name, on_click="ignore", icon=":material/download:")
-
-
 @contextmanager
-def refusals() -> Iterator[None]:
+def refusals(opening: str = "") -> Iterator[None]:
     """Show what the user can put right as a message, in place."""
     try:
         yield
     except UserError as error:
-        st.error(plain(error), icon=":material/error:")
+        st.error(plain(f"{opening}{error}"), icon=":material/error:")
     except (OSError, sqlite3.OperationalError) as error:
         st.error(plain(f"The store could not be read or written: {error}. Nothing was lost."), icon=":material/error:")
 

@@ -20,6 +20,10 @@ _CARDS = {
         "Judge new traffic",
         "Give a trained model a file, and get a verdict and a novelty score for each record.",
     ),
+    "Learn": (
+        "Learn how it works",
+        "Follow one decision at a time, play the agent yourself, and take six short lessons.",
+    ),
     "Papers": ("Rerun the papers", "Set two papers' published figures beside what this computer measures."),
 }
 

@@ -8,8 +8,8 @@ from idsenv.store import Run, Workspace
 from idsenv.store.runs import Curves
 from idsenv.ui.chart import Chart, draw
 from idsenv.ui.frame import link, refusals
+from idsenv.ui.hosting import the_pool
 from idsenv.ui.run_charts import confusion_chart, curve_charts, recall_chart
-from idsenv.ui.server import the_pool
 from idsenv.ui.text import duration, plain, share
 
 _MOST_POINTS = 200

@@ -1,6 +1,7 @@
 """Choosing a dataset or a run. The choice is kept in the address, so that it survives a reload."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import streamlit as st
 
@@ -8,7 +9,7 @@ from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.run import Listed
 
 
-def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = None, help: str | None = None) -> str:
+def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = None, **look: Any) -> str:
     """An id from `names`: the address's, else the last one chosen on any page, else the default or the first."""
     wanted = (st.query_params.get(kind), st.session_state.get(f"last-{kind}"), default, *names)
     key = f"pick-{kind}"
@@ -19,7 +20,7 @@ def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = 
         format_func=names.__getitem__,
         key=key,
         on_change=lambda: remember(kind, st.session_state[key]),
-        help=help,
+        **look,
     )
     remember(kind, str(chosen))
     return str(chosen)
@@ -31,23 +32,27 @@ def remember(kind: str, identifier: str) -> None:
         st.query_params[kind] = identifier
 
 
-def pick_dataset(workspace: Workspace, default: str | None = None) -> StoredDataset:
+def pick_dataset(workspace: Workspace, default: str | None = None, has_label: bool = True) -> StoredDataset:
     datasets = {dataset.id: dataset for dataset in workspace.datasets.all()}
-    names = {key: own.name + " (synthetic)" * own.origin.synthetic for key, own in datasets.items()}
-    # A deleted dataset can still be trained on again for as long as a run keeps it.
+    names = {
+        key: own.name + " (synthetic)" * own.origin.synthetic + " (shared)" * own.shared
+        for key, own in datasets.items()
+    }
+    # A dataset that is deleted, or no longer shared, can still be trained on again for as long as a run keeps it.
     if (
         (wanted := st.query_params.get("dataset"))
         and wanted not in datasets
         and (kept := workspace.datasets.find(wanted))
     ):
         datasets[kept.id] = kept
-        names.setdefault(kept.id, f"{kept.name} (deleted)")
+        names.setdefault(kept.id, f"{kept.name} (off your list)")
         remember("dataset", kept.id)
-    return datasets[pick("dataset", "Dataset", names, default, help="Add your own on the Data page.")]
+    look = {"help": "Add your own on the Data page."} if has_label else {"label_visibility": "collapsed"}
+    return datasets[pick("dataset", "Dataset", names, default, **look)]
 
 
 def run_names(runs: Iterable[Listed]) -> dict[str, str]:
-    return {run.id: f"{run.name} · {run.id}" for run in runs}
+    return {run.id: f"{run.owner}{': ' * bool(run.owner)}{run.name} · {run.id}" for run in runs}
 
 
 def pick_run(workspace: Workspace, runs: Iterable[Listed]) -> Run:

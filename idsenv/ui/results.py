@@ -15,12 +15,14 @@ from idsenv.store import Run, Workspace
 from idsenv.store.run import Listed
 from idsenv.ui import inside, scores, zero_day
 from idsenv.ui.chart import draw
-from idsenv.ui.frame import download
+from idsenv.ui.downloads import download
 from idsenv.ui.live import badge
+from idsenv.ui.report import run_report
 from idsenv.ui.run_charts import Shown, confusion_chart, curve_charts, recall_chart, rows_height
 from idsenv.ui.scores import FOUR_PLACES
 from idsenv.ui.text import duration, plain
 
+RUN_LINK = st.column_config.LinkColumn("Run", display_text=r"run=(\w+)")
 _MOST_POINTS = 2000
 
 
@@ -28,6 +30,7 @@ def downloads(workspace: Workspace, run: Run) -> None:
     if run.has_model:
         download("Model bundle", f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run))
     if run.test:
+        download("Report as HTML", f"report-{run.id}.html", lambda: run_report(workspace, run))
         download("Scores as CSV", f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run)))
     download("Curves as CSV", f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(workspace.runs.curves(run))))
 
@@ -101,6 +104,7 @@ def every_run(runs: list[Listed]) -> None:
     table = pd.DataFrame(
         {
             "Open": f"Results?run={run.id}",
+            "Student": run.owner,
             "Name": run.name,
             "Status": run.status,
             "Started": datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M"),
@@ -112,6 +116,6 @@ def every_run(runs: list[Listed]) -> None:
         }
         for run in runs
     )
-    formats = dict.fromkeys(["Validation macro-F1", "Test accuracy"], FOUR_PLACES)
-    formats["Open"] = st.column_config.LinkColumn("Run", display_text=r"run=(\w+)")
+    formats: dict[str, Any] = dict.fromkeys(["Validation macro-F1", "Test accuracy"], FOUR_PLACES)
+    formats |= {"Open": RUN_LINK, **({} if any(run.owner for run in runs) else {"Student": None})}
     st.dataframe(table, hide_index=True, column_config=formats, placeholder="")

@@ -1,49 +1,66 @@
-"""The web server around the pages: who may reach it, and what lives as long as it does."""
+"""The web server around the pages: where it listens, who may reach it, and what lives as long as it does."""
 
 import asyncio
+import socket
 import webbrowser
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
+import psutil
 import streamlit as st
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 from streamlit.web import cli
 
-from idsenv.store import Store
-from idsenv.store.pool import Pool
+from idsenv.store import caps
+from idsenv.ui.downloads import serve_download
+from idsenv.ui.gate import ClassGate
+from idsenv.ui.hosting import mode, refuse, the_pool, the_store
+
+_LOOPBACK = ("127.0.0.1", "localhost")
+_EVERYWHERE = "0.0.0.0"
 
 
-@cache
-def the_store() -> Store:
-    return Store()
-
-
-@cache
-def the_pool() -> Pool:
-    return Pool(the_store().database)
-
-
-def launch(script: Path, port: int | None) -> None:
+def launch(script: Path, port: int | None, address: str = _LOOPBACK[0], flags: Sequence[str] = ()) -> None:
     # As flags, so that no other Streamlit configuration on this computer can widen them.
-    flags = ["--server.address=127.0.0.1", "--server.allowedHosts=localhost", "--server.allowedHosts=127.0.0.1"]
-    flags += ["--browser.gatherUsageStats=false", *([f"--server.port={port}"] if port else [])]
-    cli.main(["run", str(script), *flags], prog_name="streamlit")
+    hosts = [f"--server.allowedHosts={host}" for host in dict.fromkeys([*mode.hosts, *_LOOPBACK])]
+    fixed = [f"--server.address={address}", *hosts, "--browser.gatherUsageStats=false", "--server.enableAgentApi=false"]
+    cli.main(["run", str(script), *fixed, *flags, *([f"--server.port={port}"] if port else [])], prog_name="streamlit")
 
 
-def guards() -> list[Middleware]:
-    """Streamlit checks the Host header of its socket alone; this covers pages, uploads and downloads too."""
-    hosts = st.get_option("server.allowedHosts")
-    return [Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False), Middleware(SameOriginOnly)]
+def launch_classroom(script: Path, port: int | None, address: str | None, names: Sequence[str], new_code: bool) -> None:
+    the_store().classroom.open(new_code)
+    address = address or _EVERYWHERE
+    mode.is_classroom = True
+    mode.hosts = [*names, *(_own_addresses() if address == _EVERYWHERE else [address])]
+    launch(script, port, address, [f"--server.maxUploadSize={caps.UPLOAD_MB}", "--client.showErrorDetails=none"])
 
 
-class SameOriginOnly:
+def surroundings() -> dict[str, Any]:
+    """The arguments of `st.App`."""
+    if not mode.is_classroom and st.get_option("server.address") not in _LOOPBACK:
+        raise SystemExit("idsenv listens on this computer alone. To share it, run: idsenv app --classroom")
+    # Streamlit checks the Host header of its socket alone; this covers pages, uploads and downloads too.
+    hosts = Middleware(TrustedHostMiddleware, allowed_hosts=st.get_option("server.allowedHosts"), www_redirect=False)
+    return {
+        "middleware": [hosts, Middleware(_SameOriginOnly), *[Middleware(ClassGate)] * mode.is_classroom],
+        "routes": [Route("/download/{token}", serve_download)],
+        "lifespan": _lifespan,
+    }
+
+
+def base_urls() -> list[str]:
+    return [f"http://{host}:{st.get_option('server.port')}" for host in mode.hosts]
+
+
+class _SameOriginOnly:
     """Refuses other web sites' requests. Streamlit would first ask an outside service for this computer's address."""
 
     def __init__(self, app: ASGIApp) -> None:
@@ -57,20 +74,32 @@ class SameOriginOnly:
             await self._app(scope, receive, send)
 
 
-async def refuse(scope: Scope, receive: Receive, send: Send, response: ASGIApp) -> None:
-    if scope["type"] == "websocket":
-        await send({"type": "websocket.close", "code": 1008})
-    else:
-        await response(scope, receive, send)
+def _own_addresses() -> list[str]:
+    """Read from the network interfaces, so that nothing is sent anywhere to find out."""
+    state = psutil.net_if_stats()
+    every = (
+        own
+        for name, addresses in psutil.net_if_addrs().items()
+        if name in state and state[name].isup
+        for own in addresses
+    )
+    found = [own.address for own in every if own.family == socket.AF_INET and not own.address.startswith("127.")]
+    return found or [_LOOPBACK[0]]
 
 
 @asynccontextmanager
-async def lifespan(_: object) -> AsyncIterator[None]:
+async def _lifespan(_: object) -> AsyncIterator[None]:
     the_pool().open_dashboard()
-    url = f"http://127.0.0.1:{st.get_option('server.port')}"
-    print(f"idsenv is at {url}  (Ctrl-C closes it; runs carry on)", flush=True)
+    start = base_urls()[0]
+    lines = [f"idsenv is at {start}"]
+    if mode.is_classroom:
+        classroom = the_store().classroom
+        start = f"{start}/teacher?key={classroom.teacher_key}"
+        lines = [f"Students: {url}/join?code={classroom.code}" for url in base_urls()]
+        lines += [f"Join code: {classroom.code}", f"Teacher (keep it private): {start}"]
+    print("\n".join([*lines, "Ctrl-C closes the dashboard; runs carry on."]), flush=True)
     if not st.get_option("server.headless"):
-        asyncio.get_running_loop().run_in_executor(None, webbrowser.open, url)
+        asyncio.get_running_loop().run_in_executor(None, webbrowser.open, start)
     try:
         yield
     finally:

@@ -40,8 +40,7 @@ def attacks(run: Run) -> None:
             "There is no count of alarms by attack for this run: it is a baseline, or has no normal class or attack."
         )
         return
-    charts = [_names_chart(run, seen) for seen in (False, True) if any(attack.seen == seen for attack in run.attacks)]
-    draw("attacks", charts, columns=2)
+    draw("attacks", attack_charts(run), columns=2)
     st.caption(
         "Caught means that an alarm of any class was raised. To test unseen attacks on any data, hide some on Train."
     )
@@ -56,6 +55,10 @@ def attacks(run: Run) -> None:
         for own in run.attacks
     )
     st.dataframe(table, hide_index=True)
+
+
+def attack_charts(run: Run) -> list[Chart]:
+    return [_names_chart(run, seen) for seen in (False, True) if any(attack.seen == seen for attack in run.attacks)]
 
 
 def _names_chart(run: Run, seen: bool) -> Chart:

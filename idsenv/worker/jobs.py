@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from idsenv.agent import train
+from idsenv.agent.trace import record_trace
 from idsenv.data import Dataset, Split
 from idsenv.data.split import SPLIT_KEYS
 from idsenv.detector import Episode, Model
@@ -66,7 +67,10 @@ def perform(
         model = Model(detector, parent.report.model_copy(update=scores), parent.dqn_zip)
     else:
         model = train(run.config, split, on_episode, should_stop, parent.detector if parent else None)
-    return Outcome(model.report, model.to_bytes(portable=False))
+    trace = (
+        record_trace(run.config, split, model.detector) if run.kind == "trace" and not model.report.stopped else None
+    )
+    return Outcome(model.report, model.to_bytes(portable=False), trace)
 
 
 def plan_of(run: Run, split: Split) -> dict[str, Any]:

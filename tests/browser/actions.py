@@ -27,7 +27,10 @@ def fill(page, label, value):
 
 
 def choose(page, label, option):
-    page.get_by_role("combobox", name=re.compile(re.escape(label))).first.click()
+    field = page.get_by_role("combobox", name=re.compile(re.escape(label))).first
+    field.hover()  # scroll first, since scrolling closes an open list
+    settle(page)
+    field.click()
     page.get_by_role("option", name=option, exact=True).click()
     settle(page)
 
@@ -55,6 +58,10 @@ def downloaded(page, target):
     with page.expect_download() as download:
         target.click()
     return download.value.path()
+
+
+def downloaded_url(page, label):
+    return button(page, label).evaluate("link => link.href")
 
 
 def chart(page, name):

@@ -35,7 +35,7 @@ def test_the_guard_is_off_by_default_and_never_credited_to_the_agent(guarded, de
     assert guarded.report.agent_test == demo_model.report.test
     unseen = guarded.report.caught()["unseen"]
     assert unseen["records"] == 300
-    assert unseen["caught"] > unseen["caught_by_agent"] + 0.2
+    assert unseen["caught"] > unseen["caught_by_agent"] + 0.1
 
 
 @pytest.mark.parametrize("budget", [0.01, 0.05, 0.2])

@@ -1,0 +1,127 @@
+"""Deep Q-learning one decision at a time, recorded for the Learn page."""
+
+import numpy as np
+import pandas as pd
+from stable_baselines3.common.callbacks import BaseCallback
+
+from idsenv.agent.dqn import IntrusionDQN
+from idsenv.agent.replay import Transitions
+from idsenv.agent.training import one_run_at_a_time
+from idsenv.config import RunConfig
+from idsenv.data import Split
+from idsenv.data.split import Records
+from idsenv.detector import Detector
+from idsenv.detector.network import q_values
+from idsenv.detector.trace import Decision, Question, Trace
+from idsenv.env import Traffic
+
+_CHAPTERS, _CHAPTER_LENGTH, _QUESTIONS = (0, 300, 3000), 12, 10
+# One record a step and a replay of one, so that each update is about the very record on show.
+_ONE_AT_A_TIME = {
+    "batch_size": 1,
+    "replay_size": 1,
+    "steps_per_episode": 100,
+    "epsilon_start": 0.6,
+    "epsilon_decay": 0.92,
+    "epsilon_min": 0.1,
+    "learning_rate": 0.002,
+    "learning_schedule": "constant",
+    "dropout": 0,
+    "output_relu": False,
+}
+
+
+def record_trace(config: RunConfig, split: Split, trained: Detector) -> Trace:
+    """Three stretches of a fresh agent's decisions, and a quiz against the trained model."""
+    with one_run_at_a_time():
+        agent = IntrusionDQN(Traffic.of(split, config.changed(_ONE_AT_A_TIME)))
+        recorder = _Recorder(agent, split.train)
+        agent.learn(_CHAPTERS[-1] + _CHAPTER_LENGTH, callback=recorder)
+    return Trace(
+        classes=split.classes,
+        gamma=config.gamma,
+        decisions=recorder.decisions,
+        questions=_questions(split, trained),
+        typical=_typical(split),
+    )
+
+
+class _Recorder(BaseCallback):
+    def __init__(self, agent: IntrusionDQN, records: Records) -> None:
+        super().__init__()
+        self._agent, self._records = agent, records
+        self._row: int | None = None
+        self.decisions: list[Decision] = []
+
+    def _q(self, row: int, is_target: bool = False) -> list[float]:
+        layers = self._agent.target_layers if is_target else self._agent.layers
+        return list(q_values(layers, self._agent.records[[row]])[0].tolist())
+
+    def _on_rollout_start(self) -> None:
+        self._on_training_end()
+        if any(0 <= self.n_calls - start < _CHAPTER_LENGTH for start in _CHAPTERS):
+            self._row, self._epsilon = int(self._agent.batches.episodes.shown[0]), self._agent.exploration_rate
+
+    def _on_step(self) -> bool:
+        if self._row is not None:
+            agent, row = self._agent, self._row
+            step = Transitions(
+                np.array([row]), self.locals["actions"], self.locals["rewards"], agent.batches.episodes.shown
+            )
+            self.decisions.append(
+                Decision(
+                    number=self.n_calls,
+                    record=_readable(self._records, row),
+                    truth=int(agent.batches.traffic.truth[row]),
+                    q_before=self._q(row),
+                    epsilon=self._epsilon,
+                    draw=float(agent.last_draws[0]),
+                    action=int(step.actions[0]),
+                    reward=float(step.rewards[0]),
+                    best_next=max(self._q(int(step.next_rows[0]), is_target=True)),
+                    target=float(agent.targets(step)[0]),
+                    q_after=[],
+                )
+            )
+        return True
+
+    def _on_training_end(self) -> None:
+        """Also called before each step, when the last step's update has been made."""
+        if self._row is not None:
+            self.decisions[-1].q_after, self._row = self._q(self._row), None
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return "(gap)" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return str(value)
+
+
+def _readable(records: Records, position: int) -> dict[str, str]:
+    return {name: _text(value) for name, value in records.frame.iloc[records.rows[position]].items()}
+
+
+def _questions(split: Split, trained: Detector) -> list[Question]:
+    """Validation records, with the classes taking turns so that the rare ones come up."""
+    records, rng = split.validation, np.random.default_rng(0)
+    order = rng.permutation(len(records))
+    truth = records.codes(split.classes)
+    turns = pd.Series(truth[order]).groupby(truth[order]).cumcount().to_numpy()
+    chosen = rng.permutation(order[np.argsort(turns, kind="stable")[:_QUESTIONS]])
+    verdicts = trained.verdicts(records.frame, records.rows[chosen])
+    return [
+        Question(record=_readable(records, position), truth=truth[position], models_verdict=verdict)
+        for position, verdict in zip(chosen, verdicts, strict=True)
+    ]
+
+
+def _typical(split: Split) -> dict[str, list[str]]:
+    """For each feature, each class's median or commonest value."""
+    truth, typical = split.train.codes(split.classes), {}
+    for name in split.features:
+        groups = split.train.frame[name].iloc[split.train.rows].groupby(truth)
+        middles = (
+            groups.median() if groups.obj.dtype == float else groups.agg(lambda own: own.mode(dropna=False).iloc[0])
+        )
+        typical[name] = list(map(_text, middles))
+    return typical

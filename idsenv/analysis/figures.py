@@ -1,0 +1,33 @@
+"""Figures of a run by name, as the papers' tables and the lessons refer to them."""
+
+from idsenv.detector import Score
+from idsenv.store import Run, Workspace
+
+
+def figure_of(workspace: Workspace, run: Run, name: str, part: str = "test") -> float | None:
+    """Such as `accuracy`, `last loss`, `alarm recall` or `DoS missed`. None where the run has no such figure."""
+    score: Score = getattr(run, part)
+    if name in ("worst loss", "last loss", "last reward"):
+        which, curve = name.split()
+        return max(workspace.runs.curves(run)[curve]) if which == "worst" else workspace.runs.curves(run, 1)[curve][-1]
+    recalls = [own.recall for own in map(score.per_class.__getitem__, run.classes) if own.support]
+    overall = {
+        "seconds": run.train_seconds,
+        "accuracy": score.accuracy,
+        "macro-F1": score.macro_f1,
+        "accuracy of always the largest class": score.largest_class_accuracy,
+        "recall of the rarest class": recalls[-1] if recalls else None,
+        "attacks caught": score.alarm.recall if score.alarm else None,
+        "false-alarm rate": score.alarm.false_alarm_rate if score.alarm else None,
+    }
+    if name in overall:
+        return overall[name]
+    scope, measure = name.split()
+    if (own := score.alarm if scope == "alarm" else score.per_class.get(scope)) is None:
+        return None
+    (right, missed), (false, _) = own.matrix
+    return float((dict(own) | {"right": right, "false": false, "missed": missed})[measure.lower()])
+
+
+def figures_of(workspace: Workspace, runs: list[Run], name: str, part: str = "test") -> list[float]:
+    return [value for run in runs if (value := figure_of(workspace, run, name, part)) is not None]

@@ -1,0 +1,50 @@
+"""What repeats a run: a command, or the query of a link."""
+
+import re
+import shlex
+from collections.abc import Mapping
+
+from idsenv.config import PRESETS, RunConfig, nearest_preset
+from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.store.linked import RULE_KEYS
+from idsenv.store.run import AGENT
+
+
+def command_for(workspace: Workspace, run: Run) -> str:
+    if run.kind == "rule":
+        return _line(["rule", str(run.parent)], {key: getattr(run.config, key) for key in RULE_KEYS})
+    if run.kind == "continue":
+        parent = workspace.runs.find(run.parent)
+        added = run.additions[len(parent.additions) :] if parent else run.additions[-1:]
+        changes = {key: getattr(run.config, key) for key in ("episodes", "epsilon_start")}
+        changes |= run.config.differences(parent.config) if parent else {}
+        return _line(["continue", str(run.parent), *(_name(workspace, own.dataset_id) for own in added)], changes)
+    name = nearest_preset(run.config)
+    words = ["train" if run.method == AGENT else "sweep", _name(workspace, run.dataset_id), "--preset", name]
+    words += ["--baselines", run.method, "--seeds", "1"] * (run.method != AGENT)
+    words += ["--choices-of", run.id] * (workspace.datasets.get(run.dataset_id).choices != run.choices)
+    return _line(words, run.config.differences(PRESETS[name]))
+
+
+def link_query(dataset: StoredDataset, config: RunConfig) -> dict[str, str]:
+    """Every setting, so that a link means the same after a default changes. It holds no id and grants nothing."""
+    return {"data": dataset.name} | {key: str(value) for key, value in config if value is not None}
+
+
+def _name(workspace: Workspace, dataset_id: str) -> str:
+    """Its name if that is safe in every shell and still leads to it, else its id."""
+    name = workspace.datasets.get(dataset_id).name
+    named = workspace.datasets.find(name)
+    return name if named and named.id == dataset_id and re.fullmatch(r"\w[\w +.,()=-]*", name) else dataset_id
+
+
+def _line(words: list[str], changes: Mapping[str, object]) -> str:
+    words = ["idsenv", *words, *(word for key, value in changes.items() for word in ("--set", f"{key}={value}"))]
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """Double quotes work in Windows' shells too, but only single quotes tame every character elsewhere."""
+    if re.fullmatch(r"[\w+./=-]+", word):
+        return word
+    return shlex.quote(word) if re.search(r'["$`\\!]', word) else f'"{word}"'

@@ -1,0 +1,31 @@
+"""A recorded stretch of learning, as plain data."""
+
+from pydantic import BaseModel
+
+
+class Decision(BaseModel):
+    number: int
+    record: dict[str, str]
+    truth: int
+    q_before: list[float]
+    epsilon: float
+    draw: float  # under epsilon, the action was chosen at random
+    action: int
+    reward: float
+    best_next: float  # the target network's best Q-value for the next record
+    target: float
+    q_after: list[float]
+
+
+class Question(BaseModel):
+    record: dict[str, str]
+    truth: int
+    models_verdict: int
+
+
+class Trace(BaseModel):
+    classes: list[str]
+    gamma: float
+    decisions: list[Decision]
+    questions: list[Question]
+    typical: dict[str, list[str]]  # feature -> each class's typical value

@@ -1,0 +1,60 @@
+"""What one student may use, so that nobody starves the rest of the class."""
+
+from contextlib import suppress
+
+from idsenv.config import RunConfig
+from idsenv.errors import UserError
+from idsenv.store.database import Database
+
+UPLOAD_MB = 50
+UNPACKED_MB = 100
+UPLOAD_MB_IN_TEN_MINUTES = 200
+STORAGE_MB = 200
+QUEUED_RUNS = 40
+EPISODES = 1000
+UPDATES = 30_000
+WORK = 300_000_000_000  # updates x batch x parameters; `alavizadeh-2022` on NSL-KDD is three quarters of it
+ENCODED_CELLS = 100_000_000
+_BYTES_PER_RUN = 50_000  # its curves and scores
+
+
+def is_student(database: Database, workspace: str) -> bool:
+    [row] = database.rows("SELECT role, pass FROM workspaces WHERE id = ?", workspace)
+    if row["role"] == "student" and row["pass"] is None:
+        raise UserError("You have been removed from the class.")
+    return bool(row["role"] == "student")
+
+
+def stored_megabytes(database: Database, workspace: str) -> float:
+    runs = database.rows("SELECT id FROM runs WHERE workspace = ?", workspace)
+    files = [database.model_path(row["id"]) for row in runs]
+    for row in database.rows("SELECT id FROM datasets WHERE workspace = ?", workspace):
+        files += [database.table_path(row["id"], part) for part in ("train", "test")]
+    size = _BYTES_PER_RUN * len(runs)
+    for file in files:
+        with suppress(FileNotFoundError):
+            size += file.stat().st_size
+    return size / 1e6
+
+
+def check_storage(database: Database, workspace: str) -> None:
+    if stored_megabytes(database, workspace) > STORAGE_MB:
+        raise UserError(f"A student may store {STORAGE_MB} MB. Delete some runs or datasets first.")
+
+
+def check_queue(database: Database, workspace: str) -> None:
+    if database.value("SELECT count(*) FROM jobs WHERE workspace = ?", workspace) >= QUEUED_RUNS:
+        raise UserError(
+            f"A student may have {QUEUED_RUNS} runs queued at once. Ask for fewer, or wait for some to end."
+        )
+
+
+def check_run_size(config: RunConfig, rows: int, inputs: int, parameters: int) -> None:
+    most = min(UPDATES, WORK // (config.batch_size * parameters))
+    if (updates := config.episodes * config.steps(rows)) > most or config.episodes > EPISODES:
+        raise UserError(
+            f"That is {updates:,} updates in {config.episodes:,} episodes. With this network and batch, a student's "
+            f"run may have {most:,} updates, in at most {EPISODES:,} episodes."
+        )
+    if rows * inputs > ENCODED_CELLS:
+        raise UserError("That dataset is too large for a student's run. Use a subsample, or fewer columns.")

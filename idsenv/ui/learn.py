@@ -1,0 +1,187 @@
+"""The parts of the Learn page that replay a recorded trace."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from idsenv.config import preset
+from idsenv.detector.trace import Decision, Trace
+from idsenv.store import StoredDataset, Workspace
+from idsenv.ui.chart import Chart, axes, colour, draw
+from idsenv.ui.run_charts import named_ticks, rows_height
+from idsenv.ui.text import plain
+
+_TRACED = preset(gamma=0.5)  # large enough for the second half of the target to show
+_PLAY_SECONDS = 3
+_TABLE_HEIGHT, _ROW_HEIGHT = 365, 27
+
+
+def with_trace(workspace: Workspace, dataset: StoredDataset, show: Callable[[Trace, str], None]) -> None:
+    """Show the dataset's trace, or offer to have a worker record one."""
+    run = workspace.runs.latest_trace(dataset)
+    if run and (trace := workspace.runs.trace(run)):
+        show(trace, run.id)
+    elif run and run.is_active:
+
+        @st.fragment(run_every=0.5)
+        def wait() -> None:
+            if not ((now := workspace.runs.find(run.id)) and now.is_active):
+                st.rerun()
+            place = workspace.runs.place(run)
+            st.info(
+                f"Number {place} in the queue."
+                if place
+                else "An agent is learning, and its decisions are being recorded."
+            )
+
+        wait()
+    else:
+        if run and run.error:
+            st.error(plain(run.error))
+        st.markdown(
+            "A real agent will learn from this dataset while its decisions are recorded. It takes a few seconds."
+        )
+        if st.button("Record an agent", type="primary", icon=":material/play_arrow:"):
+            record(workspace, dataset)
+            st.rerun()
+
+
+def record(workspace: Workspace, dataset: StoredDataset) -> None:
+    workspace.runs.submit_once(dataset, _TRACED, kind="trace", name=f"{dataset.name[:60]}, recorded for Learn")
+
+
+def replay(trace: Trace, key: str) -> None:
+    state = st.session_state.setdefault(f"replay-{key}", {"at": 0, "playing": False, "moved": 0.0})
+    last = len(trace.decisions) - 1
+
+    def move(by: int) -> None:
+        state.update(at=min(max(state["at"] + by, 0), last), moved=time.monotonic())
+
+    @st.fragment(run_every=_PLAY_SECONDS if state["playing"] else None)
+    def player() -> None:
+        if state["playing"] and time.monotonic() - state["moved"] > _PLAY_SECONDS / 2:
+            move(1)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button("Back", icon=":material/skip_previous:", on_click=move, args=[-1], disabled=not state["at"])
+            label, icon = ("Pause", "pause") if state["playing"] else ("Play", "play_arrow")
+            if st.button(label, icon=f":material/{icon}:", disabled=state["at"] == last) or (
+                state["playing"] and state["at"] == last
+            ):
+                state.update(playing=not state["playing"], moved=time.monotonic())
+                st.rerun()  # the whole page, which starts or ends the timer
+            st.button(
+                "Step",
+                icon=":material/skip_next:",
+                type="primary",
+                on_click=move,
+                args=[1],
+                disabled=state["at"] == last,
+            )
+            decision = trace.decisions[state["at"]]
+            later = [
+                place for place, own in enumerate(trace.decisions) if own.number - decision.number > place - state["at"]
+            ]
+            if later:
+                label = f"Skip to decision {trace.decisions[later[0]].number:,}"
+                st.button(label, icon=":material/fast_forward:", on_click=move, args=[later[0] - state["at"]])
+            else:
+                st.button("From the start", icon=":material/replay:", on_click=move, args=[-last])
+            st.markdown(f"**Decision {decision.number:,}** of an agent that learns from one record at a time")
+        _decision(trace, decision)
+
+    player()
+
+
+def _decision(trace: Trace, step: Decision) -> None:
+    action, truth = (plain(trace.classes[index]) for index in (step.action, step.truth))
+    before, after = step.q_before[step.action], step.q_after[step.action]
+    record, values, story = st.columns([3, 4, 4], gap="medium")
+    with record:
+        st.markdown("**1. The record**")
+        table = pd.DataFrame({"feature": list(trace.typical), "value": [step.record[name] for name in trace.typical]})
+        st.dataframe(table, hide_index=True, height=_TABLE_HEIGHT, row_height=_ROW_HEIGHT)
+    with values:
+        draw("q-values", [_q_chart(trace, step)])
+    how = (
+        "under epsilon, so it **explores** with a random verdict"
+        if step.draw < step.epsilon
+        else "not under epsilon, so it takes its **best** Q-value"
+    )
+    moved = (
+        "towards the target"
+        if (after - before) * (step.target - before) > 0
+        else "away: Adam still carries earlier updates"
+    )
+    story.markdown(
+        f"**3. The epsilon draw.** Epsilon is {step.epsilon:.2f}. It drew {step.draw:.2f}: {how}.\n\n"
+        f"**4. The action.** It says **{action}**.\n\n"
+        f"**5. The reward.** The record was **{truth}**, so it earns "
+        f":{'green' if step.action == step.truth else 'red'}-badge[{step.reward:+g}]. It is never told the class.\n\n"
+        "**6. The Bellman target** is reward + gamma × the best Q-value of the next record:\n\n"
+        f"#### {step.reward:+g} + {trace.gamma:g} × {step.best_next:.3f} = {step.target:.3f}\n\n"
+        f"**7. The update.** The Q-value of {action} goes from {before:.3f} to **{after:.3f}**, {moved}. "
+        "The others shift too, since they share neurons."
+    )
+
+
+def _q_chart(trace: Trace, step: Decision) -> Chart:
+    places = list(range(len(trace.classes)))
+    bars = {"type": "bar", "orientation": "h", "y": places, "texttemplate": "%{x:.3f}", "textposition": "outside"}
+    bars |= {"cliponaxis": False, "constraintext": "none", "hoverinfo": "skip", "textfont": {"color": "ink"}}
+    target = {
+        "x": [step.target],
+        "y": [step.action],
+        "mode": "markers",
+        "marker": {"color": "ink", "symbol": "diamond", "size": 13},
+    }
+    traces: list[dict[str, Any]] = [
+        {"x": step.q_before, "name": "before", "marker": {"color": "#9aa4ad"}, **bars},
+        {"x": step.q_after, "name": "after", "marker": {"color": colour(0)}, **bars},
+        {"name": "target", **target},
+    ]
+    nearby = (own for own in trace.decisions if abs(own.number - step.number) < 50)  # so that the axis holds still
+    reach = 1.45 * max(abs(value) for own in nearby for value in (*own.q_before, *own.q_after, own.target))
+    layout = axes("Q-value", xaxis={"range": [-reach, reach]}, yaxis=named_ticks(trace.classes, autorange="reversed"))
+    table: dict[str, Any] = {"class": trace.classes, "before": step.q_before, "after": step.q_after}
+    height = rows_height(len(places), 36, _TABLE_HEIGHT)
+    return Chart("q-values", "2. Its Q-values: what it expects from each verdict", traces, table, layout, height)
+
+
+def be_the_agent(trace: Trace, key: str) -> None:
+    answers: list[int] = st.session_state.setdefault(f"answers-{key}", [])
+    answered = list(zip(trace.questions, answers, strict=False))
+    yours, models = (
+        sum(own.truth == said for own, said in answered),
+        sum(own.truth == own.models_verdict for own, _ in answered),
+    )
+    score = f"You: **{yours}** right. The trained model, on the same records: **{models}**."
+    if len(answers) >= len(trace.questions):
+        st.markdown(f"The round is over. {score} The classes took turns, so this is harder than the usual mix.")
+        rows = [[trace.classes[index] for index in (own.truth, said, own.models_verdict)] for own, said in answered]
+        st.dataframe(pd.DataFrame(rows, columns=["It was", "You said", "The model said"]), hide_index=True)
+        st.button("Play again", icon=":material/replay:", on_click=answers.clear)
+        return
+    left, right = st.columns([7, 3], gap="medium")
+    record = trace.questions[len(answers)].record
+    table = pd.DataFrame(trace.typical.values(), columns=[f"{name} " for name in trace.classes])
+    table.insert(0, "THIS RECORD", [record[name] for name in trace.typical])
+    table.insert(0, "feature", list(trace.typical))
+    left.caption("A validation record that the model never trained on, beside each class's typical training values.")
+    pinned = {name: st.column_config.Column(pinned=True) for name in table.columns[:1]}
+    highlighted = table.style.set_properties(subset=["THIS RECORD"], **{"background-color": "rgba(0,114,178,0.18)"})
+    left.dataframe(highlighted, hide_index=True, height=_TABLE_HEIGHT, row_height=_ROW_HEIGHT, column_config=pinned)
+    with right:
+        st.markdown(f"**Record {len(answers) + 1} of {len(trace.questions)}. Your verdict?**")
+        with st.container(horizontal=True):
+            for index, name in enumerate(trace.classes):
+                st.button(plain(name), key=f"verdict-{index}", on_click=answers.append, args=[index])
+        if answered:
+            question, said = answered[-1]
+            truth, models_name = (plain(trace.classes[index]) for index in (question.truth, question.models_verdict))
+            (st.success if said == question.truth else st.warning)(
+                f"The last one was **{truth}**. The model said {models_name}."
+            )
+            st.markdown(score)

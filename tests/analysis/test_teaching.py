@@ -1,0 +1,61 @@
+import shlex
+
+import numpy as np
+import pytest
+
+from idsenv.analysis.lessons import lessons
+from idsenv.analysis.repeat import command_for
+from idsenv.data import load_dataset
+from idsenv.store.studies import Plan
+from tests.support import QUICK, drain, flows
+
+
+def test_the_trace_is_what_a_real_agent_did(store, workspace):
+    demo = workspace.datasets.get("demo")
+    workspace.runs.submit(demo, QUICK.changed({"gamma": 0.5}), kind="trace")
+    drain(store)
+    run = workspace.runs.latest_trace(demo)
+    trace = workspace.runs.trace(run)
+    for step in trace.decisions:
+        assert step.record["label"] == trace.classes[step.truth]
+        assert step.draw < step.epsilon or step.action == np.argmax(step.q_before)
+        assert step.reward == (1 if step.action == step.truth else -1)
+        assert step.target == pytest.approx(step.reward + 0.5 * step.best_next, abs=1e-5)
+        assert step.q_after != step.q_before
+    first, late = trace.decisions[0], trace.decisions[-12:]
+    assert abs(first.q_after[first.action] - first.target) < abs(first.q_before[first.action] - first.target)
+    assert sum(np.argmax(step.q_before) == step.truth for step in late) >= 9
+    assert {question.truth for question in trace.questions} == set(range(5))
+
+
+@pytest.mark.parametrize("name", lessons())
+def test_a_lesson_says_only_what_its_runs_show(store, workspace, name):
+    quick = {"episodes": 3, "steps_per_episode": 5, "batch_size": 50}
+    lesson = lessons()[name].model_copy(update={"settings": lessons()[name].settings | quick})
+    demo = workspace.datasets.get("demo")
+    study = lesson.start(workspace, demo)
+    assert lesson.observe(workspace, workspace.runs.of_study(study.id))[1] == []
+    drain(store)
+    table, sentences = lesson.observe(workspace, workspace.runs.of_study(lesson.study(workspace, demo).id))
+    for figure, sentence in zip(lesson.figures, sentences, strict=True):
+        means = dict(zip(lesson.names, table[figure].str.split().str[0], strict=True))
+        highest = max(means.values(), key=float)
+        assert f"was {highest} throughout" in sentence or any(
+            f"highest with {own} ({highest})" in sentence for own in means if means[own] == highest
+        )
+
+
+def test_every_runs_command_repeats_it(store, workspace, cli):
+    stored = workspace.datasets.add(load_dataset(flows(3000)), "lab (2)")
+    config = QUICK.changed({"hidden": "9x5", "hide": "scan", "seed": 3})
+    study = workspace.studies.start(stored, Plan.of(config, {}, 1, ["naive-bayes"]))
+    drain(store)
+    first = workspace.runs.of_study(study.id)[0]
+    workspace.linked.keep_learning(
+        first, {"episodes": 2}, workspace.datasets.add(load_dataset(flows(seed=9)), "$(new)")
+    )
+    drain(store)
+    workspace.datasets.choose(stored, workspace.datasets.load(stored).with_columns(ignore=["seconds"]))
+    for run in workspace.runs.all():
+        again = cli(*shlex.split(command_for(workspace, run))[1:])
+        assert again.get("runs", [again])[-1]["test"] == run.test.model_dump()

@@ -1,0 +1,66 @@
+import shutil
+
+from playwright.sync_api import expect
+
+from idsenv.store.studies import Plan
+from tests.browser.actions import button, chart, choose, downloaded, fill, open_tab, press, shows, unfold
+from tests.support import QUICK, eventually
+
+
+def test_replay_the_quiz_and_a_lesson(page, url, workspace):
+    page.goto(f"{url}/Learn")
+    press(page, "Record an agent")
+    shows(page, "Decision 1 of")
+    trace = workspace.runs.trace(workspace.runs.all()[0])
+    press(page, "Step")
+    shows(page, f"= {trace.decisions[1].target:.3f}")
+    press(page, "Back")
+    press(page, "Play")
+    shows(page, "Decision 2 of")
+    press(page, "Pause")
+    press(page, "Skip to decision 301")
+    shows(page, "Decision 301 of")
+
+    open_tab(page, "You be the agent")
+    for _ in trace.questions:
+        press(page, "Flood")
+    right = sum(question.truth == question.models_verdict for question in trace.questions)
+    shows(page, f"You: 2 right. The trained model, on the same records: {right}.")
+
+    open_tab(page, "Lessons")
+    choose(page, "Question", "Why can a random split flatter a model?")
+    press(page, "Find out")
+    eventually(lambda: not workspace.runs.active())
+    page.reload()
+    shows(page, "Accuracy was highest with a random split")
+    assert len(workspace.studies.all()) == 1
+
+
+def test_a_link_carries_the_whole_configuration(visitor, url):
+    page, other = visitor(), visitor()
+    page.goto(f"{url}/Train")
+    choose(page, "Preset", "alavizadeh-2022")
+    fill(page, "Discount factor (gamma)", 0.25)
+    unfold(page, "Share these settings")
+    link = page.locator("code", has_text="/Train?").inner_text()
+    other.goto(link)
+    expect(other.get_by_label("Discount factor (gamma)", exact=True)).to_have_value("0.25")
+    expect(other.locator("code", has_text="/Train?")).to_have_text(link)
+    other.goto(link.replace("gamma=0.25", "gamma=7"))
+    shows(other, "The link's settings were not used. gamma: It must be less than 1")
+
+
+def test_reports_open_offline(page, url, workspace, browser, tmp_path):
+    study = workspace.studies.start(workspace.datasets.get("demo"), Plan.of(QUICK, {"hidden": [4, 8]}, 2))
+    eventually(lambda: not workspace.runs.active())
+    page.goto(f"{url}/Results")
+    press(page, "Download")
+    shutil.copy(downloaded(page, button(page, "Report as HTML")), tmp_path / "run.html")
+    page.goto(f"{url}/Compare?study={study.id}")
+    shutil.copy(downloaded(page, button(page, "Report as HTML")), tmp_path / "study.html")
+    with browser.new_context(offline=True) as context:
+        reader = context.new_page()
+        for name, drawn, text in (("run", "confusion", "idsenv train demo"), ("study", "score", "Best on validation")):
+            reader.goto((tmp_path / f"{name}.html").as_uri())
+            expect(chart(reader, drawn).locator("svg").first).to_be_visible()
+            shows(reader, text)
