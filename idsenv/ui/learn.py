@@ -129,7 +129,13 @@ def _decision(trace: Trace, step: Decision) -> None:
 
 def _q_chart(trace: Trace, step: Decision) -> Chart:
     places = list(range(len(trace.classes)))
-    bars = {"type": "bar", "orientation": "h", "y": places, "texttemplate": "%{x:.3f}", "textposition": "outside"}
+    bars: dict[str, Any] = {
+        "type": "bar",
+        "orientation": "h",
+        "y": places,
+        "texttemplate": "%{x:.3f}",
+        "textposition": "outside",
+    }
     bars |= {"cliponaxis": False, "constraintext": "none", "hoverinfo": "skip", "textfont": {"color": "ink"}}
     target = {
         "x": [step.target],
