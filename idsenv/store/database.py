@@ -1,15 +1,20 @@
 """The SQLite file: its schema, its format version and its transactions."""
 
+import os
+import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from idsenv.errors import UserError
+
+T = TypeVar("T")
 
 FORMAT = 1
 LOCAL, TEACHER = "local", "teacher"
@@ -17,6 +22,8 @@ LOCAL, TEACHER = "local", "teacher"
 OWN = "workspace = ?1"
 VISIBLE = "workspace IN (SELECT owner FROM access WHERE viewer = ?1)"
 
+_RESERVE_BYTES = 1 << 20
+_ABANDONED_SECONDS = 3600
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE workspaces (
@@ -97,7 +104,7 @@ class Database:
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._connection = sqlite3.connect(home / "store.db", 30, isolation_level=None, check_same_thread=False)
             self._connection.row_factory = sqlite3.Row
-            self._prepare()
+            self.retrying(self._prepare)
         except (OSError, sqlite3.Error) as error:
             raise UserError(
                 f"The store in {home} cannot be opened ({error}). Set IDSENV_HOME to use another."
@@ -117,9 +124,13 @@ class Database:
                 if not self.value("PRAGMA user_version"):
                     self._connection.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
         self._connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
+        reserve = self.home / "reserve"
+        if not reserve.exists() and shutil.disk_usage(self.home).free > 10 * _RESERVE_BYTES:
+            with suppress(OSError):
+                reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # random, or a file system may compress it away
 
     def rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
-        with self._mutex:
+        with self._using():
             return self._connection.execute(query, values).fetchall()
 
     def value(self, query: str, *values: Any) -> Any:
@@ -130,13 +141,39 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing, and one writer at a time. An inner transaction joins the outer one."""
-        with self._mutex:
+        with self._using():
             if self._connection.in_transaction:
                 yield
                 return
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        """When the disk fills, give up the reserve, so that the failure can be recorded and things deleted."""
+        with self._mutex:
+            try:
+                yield
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                    raise
+                (self.home / "reserve").unlink(missing_ok=True)
+                raise sqlite3.OperationalError(f"{error}; the disk may be full") from None
+
+    def retrying(self, action: Callable[[], T]) -> T:
+        """For what must work even on a full disk: the first try frees the reserve."""
+        try:
+            return action()
+        except sqlite3.OperationalError:
+            return action()
+
+    def tidy(self) -> None:
+        """Remove what killed processes left half-written."""
+        for path in self.home.glob("*/*.part"):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                    path.unlink()
 
     def model_path(self, run_id: str) -> Path:
         return self.home / "models" / f"{run_id}.zip"

@@ -48,6 +48,7 @@ class Pool:
 
     def open_dashboard(self) -> None:
         """Keep one worker warm, and the queue moving, until `close_dashboard` or this process's end."""
+        self._db.tidy()
         self._dashboard.acquire()
         self._thread.start()
 

@@ -3,6 +3,7 @@
 import time
 import zlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any, NamedTuple, Self
@@ -112,7 +113,8 @@ class Claim:
         self.end(status="finished" if report and not report.stopped else "stopped", **fields)
 
     def end(self, **changes: Any) -> None:
-        self.run = end_run(self._db, self.run.id, **changes) or self.run.model_copy(update=changes)
+        ended = self._db.retrying(lambda: end_run(self._db, self.run.id, **changes))
+        self.run = ended or self.run.model_copy(update=changes)
 
 
 class Queue:
@@ -145,8 +147,11 @@ class Queue:
         """Mark as failed every run whose worker has died."""
         for job in self._db.rows("SELECT id, run FROM jobs WHERE claimed = 1"):
             if not self._db.is_held(f"job-{job['id']}"):
-                with self._db.transaction():
-                    if self._db.value("SELECT 1 FROM jobs WHERE id = ?", job["id"]):  # it may have just finished
-                        end_run(self._db, job["run"], status="failed", error=WORKER_DIED)
+                self._db.retrying(partial(self._fail, job["id"], job["run"]))
                 with suppress(OSError):
                     Path(self._db.lock(f"job-{job['id']}").lock_file).unlink()
+
+    def _fail(self, job: int, run_id: str) -> None:
+        with self._db.transaction():
+            if self._db.value("SELECT 1 FROM jobs WHERE id = ?", job):  # it may have just finished
+                end_run(self._db, run_id, status="failed", error=WORKER_DIED)

@@ -7,10 +7,11 @@ from importlib import import_module
 from pathlib import Path
 
 SECTIONS = {
-    **dict.fromkeys(["zero_day", "forest", "hidden", "continuing", "another_network"], "quality"),
-    "updates": "training",
-    "worker": "training",
+    **dict.fromkeys(["updates", "sooner", "worker", "scale", "study"], "training"),
     "files": "files",
+    **dict.fromkeys(["first_point", "watched", "refresh", "compare", "classroom"], "pages"),
+    "doors": "doors",
+    **dict.fromkeys(["zero_day", "forest", "hidden", "continuing", "another_network"], "quality"),
 }
 
 

@@ -1,15 +1,18 @@
 """Timing, memory and inputs for the benchmarks."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from statistics import mean, median, stdev
 
 import numpy as np
 import pandas as pd
+from playwright.sync_api import sync_playwright
 
-from tests.support import KDD_TRAIN
+from tests.support import CHROMIUM_FLAGS, KDD_TRAIN
 
 # A child starts with its parent's peak memory, so a small go-between does the measuring.
 _METER = """
@@ -52,6 +55,15 @@ def process(*command, **environment):
     assert done.returncode == 0, done.stderr
     elapsed, peak = map(float, done.stdout.split())
     return elapsed, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+@contextmanager
+def chromium_page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page.set_default_timeout(300_000)
+        yield page
 
 
 def read_csv(path):

@@ -1,8 +1,10 @@
 """Training speed against stock Stable-Baselines3, and a worker's memory."""
 
 import sys
+import time
 from functools import partial
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 import torch
@@ -11,14 +13,16 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 from threadpoolctl import threadpool_limits
 
-from idsenv.config import preset
+from idsenv.agent import train
+from idsenv.config import PUBLISHED_RATIOS, preset
 from idsenv.data import load_dataset, make_split
 from idsenv.env import IntrusionEnv, Traffic
 from idsenv.env.batched import BatchedIntrusionEnv
 from idsenv.store import Store
+from idsenv.store.pool import core_count
 from idsenv.worker.jobs import do_job
-from tests.benchmarks.measure import process, row, seconds, side_by_side
-from tests.support import KDD_TEST, KDD_TRAIN
+from tests.benchmarks.measure import process, row, seconds, side_by_side, tenfold
+from tests.support import KDD_TEST, KDD_TRAIN, command
 
 torch.set_num_threads(1)
 threadpool_limits(1)
@@ -95,3 +99,66 @@ def worker(_):
         store.workspace().runs.submit(dataset, preset(name))
     _, peak = process(sys.executable, "-m", "idsenv.worker", store.database.home, 0)
     row("peak MB of one worker over three NSL-KDD runs", round(peak))
+
+
+def stock_seconds_to(split, accuracy, seed, most_steps=300_000):
+    """Stock DQN's defaults on the single environment. Scoring it is not counted."""
+    env = IntrusionEnv(split, preset(class_balance="none"))
+    inputs = env.traffic.encoder.transform(split.validation.frame, split.validation.rows)
+    truth, spent, since = split.validation.codes(split.classes), [], time.perf_counter()
+
+    def goes_on(variables, _):
+        nonlocal since
+        if variables["self"].num_timesteps % 500:
+            return True
+        spent.append(time.perf_counter() - since)
+        is_short = (variables["self"].predict(inputs, deterministic=True)[0] == truth).mean() < accuracy
+        since = time.perf_counter()
+        return is_short
+
+    agent = DQN("MlpPolicy", env, seed=seed)
+    agent.set_logger(Logger(None, []))
+    since = time.perf_counter()
+    agent.learn(most_steps, goes_on)
+    return sum(spent), agent.num_timesteps < most_steps
+
+
+def sooner(_):
+    split = make_split(load_dataset(KDD_TRAIN, KDD_TEST))
+    ours, stock = [], []
+    for seed in range(5):
+        episodes = []
+        train(preset(seed=seed), split, episodes.append)
+        ours.append(next(episode.seconds for episode in episodes if episode.validation.accuracy >= 0.98))
+        stock.append(stock_seconds_to(split, 0.98, seed))
+    theirs = median(spent for spent, _ in stock)
+    row("ours, s", "stock, s", "ratio", "stock seeds that got there")
+    row(median(ours), theirs, theirs / median(ours), sum(arrived for _, arrived in stock))
+
+
+def scale(folder):
+    store = Store()
+    small, large = (store.workspace().datasets.add(load_dataset(path)) for path in (KDD_TRAIN, tenfold(folder)))
+    times = side_by_side(*(partial(ours_per_update, store, own, preset()) for own in (small, large)))
+    row("ms per update at 126,000 rows", "at 1.26 million", "ratio")
+    row(*times, times[1] / times[0])
+    _, libraries = process(sys.executable, "-c", "from idsenv.worker.jobs import warm_up; warm_up()")
+    run = store.workspace().runs.submit(large, preset())
+    _, peak = process(sys.executable, "-m", "idsenv.worker", store.database.home, 0)
+    encoded = 4 * sum(store.workspace().runs.get(run.id).records.values()) * large.summary.inputs / 1e6
+    row("worker peak MB", "libraries", "encoded data", "(peak - libraries) / encoded")
+    row(round(peak), round(libraries), round(encoded), (peak - libraries) / encoded)
+
+
+def study(_):
+    home = Store().database.home
+    command(home, "import", KDD_TRAIN, "--test", KDD_TEST, "--name", "kdd")
+
+    def once():
+        start = time.perf_counter()
+        runs = command(home, "sweep", "kdd", "--grid", f"hidden_ratio={','.join(PUBLISHED_RATIOS)}")["runs"]
+        elapsed, ideal = time.perf_counter() - start, sum(run["train_seconds"] for run in runs) / core_count()
+        return elapsed, ideal, elapsed / ideal
+
+    row("15-run ratio study, cold start, s", "training time / cores", "ratio")
+    row(*side_by_side(once)[0])

@@ -127,3 +127,10 @@ def test_the_data_page_asks_refuses_and_keeps_choices(page, url, workspace, tmp_
     settle(page)
     choices = workspace.datasets.get("own").choices
     assert (choices.labels.column, choices.labels.normal, choices.split) == ("weather", "calm", "repeats")
+
+
+def test_a_double_click_on_train_starts_one_run(page, url, workspace):
+    page.goto(f"{url}/Train")
+    button(page, "Train").dblclick(delay=120)
+    shows(page, "See the results")
+    assert len(workspace.runs.all()) == 1

@@ -1,0 +1,56 @@
+"""A simulated visitor: it speaks Streamlit's protocol as a browser does, and draws nothing."""
+
+import time
+from contextlib import ExitStack
+
+import requests
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from websockets.sync.client import connect
+
+
+class Visitor(ExitStack):
+    def __init__(self, server, name=None):
+        super().__init__()
+        headers = {}
+        if name:
+            joined = requests.post(f"{server.url}/join", {"code": server.code, "name": name}, allow_redirects=False)
+            headers["Cookie"] = f"idsenv_pass={joined.cookies['idsenv_pass']}"
+        address = f"ws://127.0.0.1:{server.port}/_stcore/stream"
+        self._socket = self.enter_context(connect(address, additional_headers=headers, max_size=None, compression=None))
+        self._page = self._query = ""
+        self._buttons = {}
+        self.timer = None  # the fragment that a browser would refresh
+        self.received = bytearray()
+
+    def open(self, page, query=""):
+        self._page, self._query = page, query
+        return self._run()
+
+    def press(self, label):
+        return self._run(widget_states={"widgets": [{"id": self._buttons[label], "trigger_value": True}]})
+
+    def refresh(self):
+        return self._run(fragment_id=self.timer, is_auto_rerun=True)
+
+    def _run(self, **state):
+        """The seconds until the server has answered in full."""
+        start = time.perf_counter()
+        self._socket.send(
+            BackMsg(rerun_script={"page_name": self._page, "query_string": self._query, **state}).SerializeToString()
+        )
+        while True:
+            self.received += (content := self._socket.recv(60))
+            message = ForwardMsg.FromString(content)
+            kind, element = message.WhichOneof("type"), message.delta.new_element
+            assert not element.HasField("exception"), element.exception
+            if element.HasField("button"):
+                self._buttons[element.button.label] = element.button.id
+            elif kind == "new_session" and not message.new_session.fragment_ids_this_run:
+                self.timer = None
+            elif kind == "auto_rerun":
+                self.timer = message.auto_rerun.fragment_id
+            elif kind == "page_info_changed":
+                self._query = message.page_info_changed.query_string
+            elif kind == "script_finished" and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+                return time.perf_counter() - start
