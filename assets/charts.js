@@ -1,20 +1,23 @@
 // Draws a grid of charts with Plotly.react, which redraws in place: no blank frame, and the viewer's zoom is kept.
 const SCALES = {
   light: { sequential: [[0, "#f3f8fc"], [1, "#00508a"]], diverging: [[0, "#d98a3d"], [0.5, "#f7f7f7"], [1, "#00508a"]] },
-  dark: { sequential: [[0, "#151d29"], [1, "#6cbcf0"]], diverging: [[0, "#c46a12"], [0.5, "#1b2029"], [1, "#6cbcf0"]] },
+  dark: { sequential: [[0, "#151d29"], [1, "#2278b8"]], diverging: [[0, "#a85a0e"], [0.5, "#1b2029"], [1, "#2278b8"]] },
 };
 
-function themed(chart, ink, font) {
+// Charts grow with the page's text, which is larger on a large screen.
+const zoom = () => parseFloat(getComputedStyle(document.documentElement).fontSize) / 16;
+
+function themed(chart, ink, font, size = 13) {
   const scales = SCALES[Number(ink.match(/\d+/)[0]) > 128 ? "dark" : "light"];
   const { traces, layout } = JSON.parse(JSON.stringify(chart).replaceAll('"color":"ink"', `"color":"${ink}"`));
   for (const trace of traces) if (trace.colorscale) trace.colorscale = scales[trace.colorscale];
-  const axis = { automargin: true, gridcolor: "rgba(128,128,128,0.2)", zerolinecolor: "rgba(128,128,128,0.45)", title: { standoff: 6, font: { size: 13 } } };
+  const axis = { automargin: true, gridcolor: "rgba(128,128,128,0.2)", zerolinecolor: "rgba(128,128,128,0.45)", title: { standoff: 6, font: { size } }, autotickangles: [0, -35, -90] };
   const template = { layout: {
-    font: { color: ink, family: font, size: 13 }, xaxis: axis, yaxis: axis, margin: { l: 8, r: 12, t: 8, b: 22 },
+    font: { color: ink, family: font, size }, xaxis: axis, yaxis: axis, margin: { l: 8, r: 12, t: 8, b: 22 },
     paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", hoverlabel: { namelength: 60 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
   } };
-  return { data: traces, layout: { ...layout, template, height: chart.height } };
+  return { data: traces, layout: { ...layout, template, height: chart.height * size / 13 } };
 }
 
 function save(name, url) {
@@ -24,8 +27,10 @@ function save(name, url) {
 async function download(chart, format) {
   if (format === "csv") return save(`${chart.id}.csv`, URL.createObjectURL(new Blob([csv(chart)], { type: "text/csv" })));
   const figure = themed(chart, "rgb(0,0,0)", "Helvetica, Arial, sans-serif");
-  Object.assign(figure.layout, { paper_bgcolor: "white", plot_bgcolor: "white" });
-  const size = { width: 700, height: Math.max(400, chart.height), scale: format === "png" ? 3 : 1 };  // 7 inches at 300 dpi
+  Object.assign(figure.layout, { paper_bgcolor: "white", plot_bgcolor: "white", margin: { t: 70 } });
+  const lines = chart.title.match(/\S.{0,90}(?=\s|$)|\S+/g).map((line) => line.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
+  figure.layout.title = { text: lines.join("<br>"), font: { size: 14 }, x: 0.01, y: 0.975, yanchor: "top" };
+  const size = { width: 700, height: Math.max(400, chart.height + 60), scale: format === "png" ? 3 : 1 };  // 7 inches at 300 dpi
   save(`${chart.id}.${format}`, await Plotly.toImage(figure, { format, ...size }));
 }
 
@@ -58,15 +63,15 @@ async function drawCharts(grid, { charts, columns }, plotlyLoaded, onCell) {
     card.classList.toggle("clickable", chart.clickable);
     card.style.gridColumn = `span ${Math.min(chart.span, columns)}`;
     card.firstChild.textContent = chart.title;
-    card.lastChild.style.height = `${chart.height}px`;
+    card.lastChild.style.height = `${chart.height * zoom()}px`;
   });
   await plotlyLoaded;
   const { color, fontFamily } = getComputedStyle(grid);
   for (const card of grid.isConnected ? [...grid.children] : []) {
-    const look = color + JSON.stringify(card.chart), plot = card.lastChild, isNew = !card.look;
+    const look = color + zoom() + JSON.stringify(card.chart), plot = card.lastChild, isNew = !card.look;
     if (card.look === look) continue;
     card.look = look;
-    const { data, layout } = themed(card.chart, color, fontFamily);
+    const { data, layout } = themed(card.chart, color, fontFamily, 13 * zoom());
     await Plotly.react(plot, data, layout, { displayModeBar: false, showTips: false });
     if (isNew) plot.on("plotly_click", ({ points: [{ x, y }] }) => card.chart.clickable && card.onCell?.([y, x]));
   }

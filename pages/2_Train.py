@@ -13,7 +13,7 @@ from idsenv.ui.share import follow_link, share_link
 workspace = open_page("Train")
 runs = workspace.runs
 
-run = runs.find(st.query_params.get("run")) or next(iter(runs.singles(limit=1)), None)
+run = runs.find(st.query_params.get("run")) or next((own for own in runs.singles(5) if own.kind != "trace"), None)
 if repeated := runs.find(st.query_params.pop("again", None)):
     form.fill(repeated.config)
     remember("dataset", repeated.dataset_id)
@@ -26,7 +26,7 @@ controls, watch = st.columns([1, 2.1], gap="medium")
 with controls:
     left, right = st.columns(2)
     with left:
-        dataset = pick_dataset(workspace, run.dataset_id if run else None)
+        dataset = pick_dataset(workspace, run.dataset_id if run else None, longest=20)
     config, problems = form.read(dataset)
     with right:
         form.preset_picker(config)
@@ -39,7 +39,8 @@ with controls:
         if is_pressed and config:
             with refusals():
                 run = runs.submit_once(dataset, config)
-                st.query_params["run"] = st.session_state["last-run"] = run.id
+                st.query_params.from_dict({"dataset": dataset.id, "run": run.id})
+                remember("run", run.id)
                 wait_for_first_point(workspace, run)
     form.settings(dataset, config, problems)
     if config:

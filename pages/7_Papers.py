@@ -26,7 +26,9 @@ with left:
 fitting = {own.id: own for own in workspace.datasets.all() if experiment.fits(own)}
 names = {key: own.name + " (a stand-in)" * (not experiment.is_papers_data(own)) for key, own in fitting.items()}
 with right:
-    real = next((key for key, own in fitting.items() if experiment.is_papers_data(own)), None)
+    real = max(
+        fitting, key=lambda key: (experiment.is_papers_data(fitting[key]), fitting[key].summary.test_rows), default=None
+    )
     dataset = fitting[pick("data", experiment.data, names, real)] if fitting else None
 study = papers.study_of(workspace, experiment, dataset) if dataset else None
 

@@ -11,8 +11,6 @@ from idsenv.ui.scores import FOUR_PLACES
 from idsenv.ui.server import base_urls
 from idsenv.ui.text import plain
 
-MOST_LISTED = 30
-
 workspace = open_page("Class")
 if workspace.role != "teacher":
     st.info("This page is the teacher's. Its link is printed by `idsenv app --classroom`.")
@@ -45,10 +43,13 @@ def queue() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         stopped = active if st.button("Stop all", icon=":material/stop:", disabled=not active) else []
         st.markdown(f"{len(active)} run(s) are running or queued.")
-    for run in active[:MOST_LISTED]:
+    for owner in dict.fromkeys(run.workspace for run in active):
+        first, *others = theirs = [run for run in active if run.workspace == owner]
         with st.container(horizontal=True, vertical_alignment="center"):
-            stopped = [*stopped, run] if st.button("Stop", key=f"stop-{run.id}") else stopped
-            st.markdown(f"**{plain(store.workspace(run.workspace).name)}**: {plain(run.name)}, {run.status}")
+            stopped = theirs if st.button("Stop theirs", key=f"stop-{owner}") else stopped
+            more = f", and {len(others)} more" * bool(others)
+            what = plain(f"{first.name}, on {first.dataset}, is {first.status}{more}")
+            st.markdown(f"**{plain(workspace.runs.owner_name(first))}**: {what}")
     for run in stopped:
         with refusals():
             workspace.runs.stop(run)
@@ -62,6 +63,7 @@ def sharing() -> None:
             and st.toggle(plain(dataset.name), dataset.shared, key=f"share-{dataset.id}") != dataset.shared
         ):
             workspace.datasets.share(dataset, not dataset.shared)
+    st.caption("A student with a run on a dataset keeps the use of it after you stop sharing it.")
     st.caption("Add datasets on the Data page, or a large one with `idsenv import FILE --share`.")
 
 
@@ -69,7 +71,8 @@ def roll() -> None:
     students = {student.id: student for student in store.classroom.students()}
     st.markdown(plain(f"{len(students)} student(s): {', '.join(student.name for student in students.values())}"))
     chosen = st.multiselect("Students to remove", list(students), format_func=lambda key: students[key].name)
-    if st.button("Remove them and delete their work", disabled=not chosen):
+    confirm = st.popover("Remove them", disabled=not chosen)
+    if confirm.button("Yes, remove them and delete all their work", type="primary"):
         for key in chosen:
             store.remove_student(students[key])
         st.rerun()

@@ -12,10 +12,10 @@ from idsenv.data import Split
 from idsenv.data.split import Records
 from idsenv.detector import Detector
 from idsenv.detector.network import q_values
-from idsenv.detector.trace import Decision, Question, Trace
+from idsenv.detector.trace import ROUND, Decision, Question, Trace
 from idsenv.env import Traffic
 
-_CHAPTERS, _CHAPTER_LENGTH, _QUESTIONS = (0, 300, 3000), 12, 10
+_CHAPTERS, _CHAPTER_LENGTH, _QUESTIONS = (0, 500, 4000), 12, 50
 # One record a step and a replay of one, so that each update is about the very record on show.
 _ONE_AT_A_TIME = {
     "batch_size": 1,
@@ -107,7 +107,8 @@ def _questions(split: Split, trained: Detector) -> list[Question]:
     order = rng.permutation(len(records))
     truth = records.codes(split.classes)
     turns = pd.Series(truth[order]).groupby(truth[order]).cumcount().to_numpy()
-    chosen = rng.permutation(order[np.argsort(turns, kind="stable")[:_QUESTIONS]])
+    taken = order[np.argsort(turns, kind="stable")[:_QUESTIONS]]
+    chosen = np.concatenate([rng.permutation(taken[start : start + ROUND]) for start in range(0, len(taken), ROUND)])
     verdicts = trained.verdicts(records.frame, records.rows[chosen])
     return [
         Question(record=_readable(records, position), truth=truth[position], models_verdict=verdict)

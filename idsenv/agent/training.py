@@ -41,7 +41,7 @@ def train(
     """
     if config.task == "binary" and split.labels.attack is None:
         raise UserError("The task is binary but the split is not. Make it with make_split(dataset, config).")
-    if config.hidden_attacks and not split.hidden:
+    if config.hidden_attacks and not (split.hidden or start):
         raise UserError("The split does not hide those attacks. Make it with make_split(dataset, config).")
     encoder = start.encoder if start else split.encoder(config.scaling)
     check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes))

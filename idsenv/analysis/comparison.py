@@ -91,6 +91,15 @@ class Comparison:
         return "alarm F1" if self.settings[0].config.task == "binary" else "macro-F1"
 
     @property
+    def has_guard(self) -> bool:
+        return any(setting.first.agent_validation for setting in self.settings)
+
+    @property
+    def judged(self) -> str:
+        """Says what the final scores are of, wherever that is not the agent alone."""
+        return ", guard included" * self.has_guard
+
+    @property
     def agents(self) -> list[Setting]:
         return [setting for setting in self.settings if setting.is_agent]
 
@@ -107,7 +116,7 @@ class Comparison:
 
     def verdict(self) -> str:
         best, *rivals = self.agents or self.settings
-        score = f"{self.figure} {self.mean(best):.3f}"
+        score = f"{self.figure} {self.mean(best):.3f}{self.judged}"
         if not rivals:
             return f"Only one setting has finished runs: {best.label}, with validation {score}."
         opening = f"Best on validation is {best.label} ({score})"
@@ -117,9 +126,10 @@ class Comparison:
         unclear = [label for label, (lead, width) in leads.items() if lead - width <= 0]
         rival = (unclear or list(leads))[0]
         lead, width = leads[rival]
+        interval = f"{max(lead - width, -1):+.3f} to {min(lead + width, 1):+.3f}"
         return (
             f"{opening}, {'but' if unclear else 'and'} its lead of {lead:.3f} over {rival} is "
-            f"{'within' if unclear else 'more than'} noise (95% interval {lead - width:+.3f} to {lead + width:+.3f}, "
+            f"{'within' if unclear else 'more than'} noise (95% interval {interval}, "
             f"from {len(self.shared)} paired repeats, allowing for {len(rivals) + 1} settings tried)."
         )
 
@@ -127,9 +137,15 @@ class Comparison:
         baseline = next((setting for setting in self.settings if not setting.is_agent), None)
         if baseline is None or not self.agents:
             return None
-        gap = self.mean(baseline) - self.mean(self.agents[0])
+        alone = (
+            [ranked_figure(run.agent_validation, run.config.task) for run in own.runs if run.agent_validation]
+            or self.ranked_scores(own)
+            for own in self.agents
+        )
+        gap = self.mean(baseline) - max(map(fmean, alone))  # baselines have no guard
         side = "above" if gap > 0 else "below"
-        return f"The best baseline, {baseline.label}, is {abs(gap):.3f} {side} the best agent on validation."
+        agent = "the best agent" + " without its guard" * self.has_guard
+        return f"The best baseline, {baseline.label}, is {abs(gap):.3f} {side} {agent} on validation."
 
 
 def compare(runs: Sequence[Run]) -> list[Comparison]:

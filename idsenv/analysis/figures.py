@@ -10,13 +10,12 @@ def figure_of(workspace: Workspace, run: Run, name: str, part: str = "test") -> 
     if name in ("worst loss", "last loss", "last reward"):
         which, curve = name.split()
         return max(workspace.runs.curves(run)[curve]) if which == "worst" else workspace.runs.curves(run, 1)[curve][-1]
-    recalls = [own.recall for own in map(score.per_class.__getitem__, run.classes) if own.support]
     overall = {
         "seconds": run.train_seconds,
+        "training time": run.train_seconds,
         "accuracy": score.accuracy,
         "macro-F1": score.macro_f1,
-        "accuracy of always the largest class": score.largest_class_accuracy,
-        "recall of the rarest class": recalls[-1] if recalls else None,
+        "rarest recall": score.per_class[rarest_class(run, part)].recall,
         "attacks caught": score.alarm.recall if score.alarm else None,
         "false-alarm rate": score.alarm.false_alarm_rate if score.alarm else None,
     }
@@ -27,6 +26,12 @@ def figure_of(workspace: Workspace, run: Run, name: str, part: str = "test") -> 
         return None
     (right, missed), (false, _) = own.matrix
     return float((dict(own) | {"right": right, "false": false, "missed": missed})[measure.lower()])
+
+
+def rarest_class(run: Run, part: str) -> str:
+    """The smallest training class that those records have."""
+    scored = [name for name in run.classes if getattr(run, part).per_class[name].support]
+    return (scored or run.classes)[-1]
 
 
 def figures_of(workspace: Workspace, runs: list[Run], name: str, part: str = "test") -> list[float]:

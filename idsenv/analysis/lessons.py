@@ -9,12 +9,14 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from idsenv.analysis.comparison import margin
-from idsenv.analysis.figures import figures_of
+from idsenv.analysis.figures import figures_of, rarest_class
 from idsenv.analysis.tables import deviation, spread
 from idsenv.config import preset
 from idsenv.paths import asset
 from idsenv.store import Run, StoredDataset, Study, Workspace
 from idsenv.store.studies import Plan
+
+_REPEATS = 6
 
 
 class Lesson(BaseModel):
@@ -29,12 +31,16 @@ class Lesson(BaseModel):
     names: list[str]
     settings: dict[str, Any] = {}
     part: Literal["validation", "test"] = "validation"
-    figures: list[str]
+    contrasts: list[tuple[str, int, int]]  # a figure and two settings, fixed before any run is seen
+    needs_test_file: bool = False
     curves: list[str] = []
 
     @property
     def plan(self) -> Plan:
-        return Plan.of(preset(**self.settings), {self.key: self.values})
+        return Plan.of(preset(**self.settings), {self.key: self.values}, _REPEATS)
+
+    def fits(self, dataset: StoredDataset) -> bool:
+        return bool(dataset.summary.test_rows) or not self.needs_test_file
 
     def start(self, workspace: Workspace, dataset: StoredDataset) -> Study:
         return workspace.studies.start(dataset, self.plan, f"Lesson: {self.question}", f"lesson:{self.id}")
@@ -44,18 +50,18 @@ class Lesson(BaseModel):
         return workspace.studies.latest_for(f"lesson:{self.id}", dataset)
 
     def observe(self, workspace: Workspace, runs: list[Run]) -> tuple[pd.DataFrame, list[str]]:
-        """A table of the figures, and a sentence on each, from the repeats that every setting has finished."""
-        done = [
-            {run.repeat: run for run in runs if run.status == "finished" and run.variant == number}
-            for number in range(len(self.names))
-        ]
+        """A table of the figures, and a sentence on each contrast, from the repeats that every setting has finished."""
+        finished = [run for run in runs if run.status == "finished"]
+        done = [{run.repeat: run for run in finished if run.variant == number} for number in range(len(self.names))]
         shared = sorted(set.intersection(*map(set, done)))
         table, sentences = {"": self.names}, []
-        for figure in self.figures if shared else []:
+        for figure in dict.fromkeys(figure for figure, _, _ in self.contrasts if shared):
             values = [figures_of(workspace, [own[repeat] for repeat in shared], figure, self.part) for own in done]
             if all(len(own) == len(shared) for own in values):
-                table[figure] = [spread(fmean(own), deviation(own)) for own in values]
-                sentences.append(_sentence(figure, dict(zip(self.names, values, strict=True))))
+                title = figure.replace("rarest", rarest_class(finished[0], self.part))
+                table[title] = [spread(fmean(own), deviation(own)) for own in values]
+                pairs = (pair for own, *pair in self.contrasts if own == figure)
+                sentences += [_sentence(title, *((self.names[n], values[n]) for n in pair)) for pair in pairs]
         return pd.DataFrame(table), sentences
 
 
@@ -64,19 +70,8 @@ def lessons() -> dict[str, Lesson]:
     return {key: Lesson(id=key, **values) for key, values in tomllib.loads(asset("lessons.toml")).items()}
 
 
-def _sentence(figure: str, values: dict[str, list[float]]) -> str:
-    means = {name: fmean(own) for name, own in values.items()}
-    high, low = max(means, key=means.__getitem__), min(means, key=means.__getitem__)
-    opening = figure[0].upper() + figure[1:]
-    if f"{means[high]:.3f}" == f"{means[low]:.3f}":
-        return f"{opening} was {means[high]:.3f} throughout."
-    gaps = [first - second for first, second in zip(values[high], values[low], strict=True)]
-    pairs = len(values) * (len(values) - 1) // 2  # the two ends were picked after looking
-    judgement = (
-        "that gap is more than noise"
-        if fmean(gaps) > margin(gaps, pairs)
-        else f"with {len(gaps)} repeat(s), that could be noise"
-    )
-    return (
-        f"{opening} was highest with {high} ({means[high]:.3f}) and lowest with {low} ({means[low]:.3f}); {judgement}."
-    )
+def _sentence(figure: str, first: tuple[str, list[float]], second: tuple[str, list[float]]) -> str:
+    gaps = [after - before for before, after in zip(first[1], second[1], strict=True)]
+    change = "rose" if fmean(gaps) > 0 else "fell"
+    judgement = change if abs(fmean(gaps)) > margin(gaps) else "showed no clear change"
+    return f"From {first[0]} to {second[0]}, {figure} {judgement}: {fmean(first[1]):.3f} to {fmean(second[1]):.3f}."

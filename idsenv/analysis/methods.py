@@ -45,6 +45,8 @@ def _data(run: Run, dataset: StoredDataset) -> list[str]:
     uses_test_file = origin.test_parts and run.config.test_on == "dataset"
     counts = ", ".join(f"{count:,} {part}" for part, count in run.records.items())
     left_out = "; ".join(f"{name} ({reason})" for name, reason in choices.ignored.items()) or "none"
+    is_given = not run.protocol.name.startswith("random")
+    held_out = "Validation" if is_given else "Validation and test"
     kinds = ", ".join(f"{name} as {kind}" for name, kind in choices.kinds.items())
     optional = {
         f"Kept although flagged as leaks: {', '.join(choices.overruled)}.": choices.overruled,
@@ -52,7 +54,11 @@ def _data(run: Run, dataset: StoredDataset) -> list[str]:
         f"Merged classes: {', '.join(f'{old} into {new}' for old, new in labels.merged.items())}.": labels.merged,
         f"Classes left out: {', '.join(labels.left_out)}.": labels.left_out,
         f"A stratified subsample of about {choices.sample or 0:,} records was used.": choices.sample,
-        "Held-out records were distinct, and their copies were removed from training.": choices.split != "repeats",
+        f"{held_out} records were distinct, and their copies were removed from training.": choices.split != "repeats",
+        f"The test records were scored as given; {dataset.summary.test_also_in_training:,} of them also occur in the "
+        "training data.": is_given and dataset.choices == choices,
+        "The test records were scored as given, so some may also occur in training.": is_given
+        and dataset.choices != choices,
     }
     return [
         f"The {'synthetic ' * origin.synthetic}data was {_files(origin.parts)}"
@@ -80,8 +86,8 @@ def _agent(runs: Sequence[Run]) -> list[str]:
     if stopped := [run for run in runs if run.status == "stopped"]:
         sentences.append(f"Training was stopped early, after {stopped[0].updates:,} updates.")
     if (first := runs[0]).parent and first.kind == "continue":
-        added = "".join(f", with '{addition.dataset}' mixed in" for addition in first.additions)
-        sentences.append(f"It went on from the weights and encoder of run {first.parent}{added}.")
+        added = "".join(f", with {_files(addition.parts)} mixed in" for addition in first.additions)
+        sentences.append(f"It went on from the weights and encoder of run {first.parent} (see its own methods){added}.")
     if any(run.agent_test for run in runs):
         sentences.append(
             "A novelty guard also raised alarms, by Mahalanobis distance to the nearest k-means prototype of normal "

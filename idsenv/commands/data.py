@@ -31,7 +31,11 @@ def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
     """DATA as a stored dataset. A file is stored first, so that its runs show in the dashboard."""
     if Path(options.data).is_file() and not getattr(options, "choices_of", None):
         added = workspace.datasets.add(_read([options.data], options))
-        for note in added.summary.notes:
+        about_training = (
+            added.summary.untrainable,
+            added.summary.why_untrainable("binary"),
+        )  # refused later, if they matter
+        for note in (note for note in added.summary.notes if note not in about_training):
             say(f"Note: {note}")
         return added
     if (stored := workspace.datasets.find(options.data)) is None:

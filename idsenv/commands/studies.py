@@ -16,6 +16,7 @@ from idsenv.console import answer, columns, say, table_lines
 from idsenv.errors import UserError
 from idsenv.store import Run, Store, Study
 from idsenv.store.pool import Pool, core_count
+from idsenv.store.queue import WORKER_DIED
 from idsenv.store.run import BASELINES
 from idsenv.store.studies import Plan
 
@@ -102,7 +103,7 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
     for error in dict.fromkeys(run.error for run in runs if run.error):
         say(f"{sum(run.error == error for run in runs)} run(s) failed: {error}")
     finished = sum(run.status == "finished" for run in runs)
-    if finished < study.plan.size:
+    if any(run.status == "stopped" or run.error == WORKER_DIED for run in runs):
         say(f"{finished} of {study.plan.size} runs finished. For the rest: idsenv resume {study.id}")
     return runs, 130 if interrupted else 0 if finished else 2
 

@@ -17,7 +17,7 @@ _FLAG = r"(is)?(attack|malicious|anomaly|anomalous|intrusion|normal|benign)(labe
 _FINER = r"(attack)?sub(cat|category|class|type|label)|attackname"
 _VAGUE = r"(traffic)?(category|cat|type)|result|status|verdict|marker|y"
 _RANKS = (_CATEGORY, "category", _PLAIN, _FLAG, _VAGUE, _FINER)
-_CLEARLY_NORMAL = NORMAL_WORDS - {"good", "clean", "background", "safe", "natural"}  # those may describe anything
+_CLEARLY_NORMAL = NORMAL_WORDS - {"good", "clean", "background", "safe", "natural", "ok"}  # those may describe anything
 _SAMPLE_ROWS = 100_000
 
 

@@ -12,7 +12,7 @@ from idsenv.data.cells import as_words
 MAX_CLASSES = 200
 NORMAL_WORDS = frozenset([
     "normal", "benign", "benigntraffic", "benign traffic", "normal traffic", "legitimate", "legit", "no attack",
-    "non attack", "not attack", "no anomaly", "clean", "good", "background", "safe", "natural",
+    "non attack", "not attack", "no anomaly", "clean", "good", "background", "safe", "natural", "ok",
 ])  # fmt: skip
 NO, YES = frozenset(["0", "false", "no"]), frozenset(["1", "true", "yes"])
 UNNAMED_ATTACK = "Unnamed attack"

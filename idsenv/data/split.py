@@ -62,6 +62,7 @@ class Split:
     protocol: Protocol
     hidden: frozenset[str] = frozenset()  # the attack names kept out of training on purpose
     added_test: Records | None = None  # held out of the traffic that a continued run was given
+    notes: tuple[str, ...] = ()
     _made: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def once(self, name: str, given: object, make: Callable[[], T]) -> T:
@@ -96,7 +97,7 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
     if (problem := why_untrainable(counts, labels, len(features), config.task)) or labels is None:
         raise UserError(problem)
     train, validation, test = cut(dataset, labels, features, config)
-    hidden = _names_to_hide(config.hidden_attacks, train, labels)
+    hidden = _names_to_hide(config.hidden_attacks, train, test, labels)
     if hidden:
         train, validation = (part.where(~part.names.isin(hidden)) for part in (train, validation))
     if not len(validation) or not len(test):
@@ -152,14 +153,19 @@ def check_hidden(wanted: list[str], attacks: Iterable[str]) -> None:
         raise SettingsError({"hide": problem})
 
 
-def _names_to_hide(wanted: list[str], train: Records, labels: Labels) -> frozenset[str]:
+def _names_to_hide(wanted: list[str], train: Records, test: Records, labels: Labels) -> frozenset[str]:
+    """A hidden class takes all its names with it, those that only the test has included."""
     if not wanted:
         return frozenset()
-    pairs = pd.DataFrame({"class": train.classes, "name": train.names}).drop_duplicates().to_numpy()
-    pairs = pairs[pairs[:, 0] != labels.normal]
-    check_hidden(wanted, pairs.T.ravel())
+    trained, tested = (
+        pd.DataFrame({"class": part.classes, "name": part.names})[part.classes != labels.normal]
+        .drop_duplicates()
+        .to_numpy()
+        for part in (train, test)
+    )
+    check_hidden(wanted, trained.T.ravel())
     keys = set(map(label_key, wanted))
-    return frozenset(name for own_class, name in pairs if keys & {label_key(own_class), label_key(name)})
+    return frozenset(name for own, name in [*trained, *tested] if keys & {label_key(own), label_key(name)})
 
 
 def _method(dataset: Dataset, test_on: str = "dataset") -> Literal["supplied", "by-file", "random"]:

@@ -37,6 +37,7 @@ class _Rule(BaseModel):
     alarm_threshold: float
     novelty_budget: float = Field(ge=0, le=0.5)
     guard_encoder: Encoder | None
+    is_recalibrated: bool
 
 
 class _Manifest(BaseModel):
@@ -74,6 +75,7 @@ class Model:
                 alarm_threshold=detector.alarm_threshold,
                 novelty_budget=detector.novelty_budget,
                 guard_encoder=guard.encoder if guard else None,
+                is_recalibrated=detector.is_recalibrated,
             ),
             usual_outside=detector.usual_outside,
             report=self.report,
@@ -113,6 +115,7 @@ def load_model(file: File) -> Model:
                 manifest.rule.alarm_threshold,
                 manifest.rule.novelty_budget,
                 manifest.usual_outside,
+                manifest.rule.is_recalibrated,
             )
             return Model(detector, manifest.report)
         except UserError:

@@ -29,7 +29,7 @@ The columns it needs:
 ## With onnxruntime alone
 
 `detector.onnx` takes the raw columns, and includes the encoder and the rule. Run this in the unpacked bundle, beside a
-clean `traffic.csv` with a header:
+clean `traffic.csv` with a header. Numbers must be plain: convert hex ports or decimal commas first.
 
 ```python
 import onnxruntime

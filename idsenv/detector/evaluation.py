@@ -35,7 +35,7 @@ def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunCon
 def evaluate(detector: Detector, split: Split) -> dict[str, Any]:
     """The scores of a `Report`. With the guard on, the agent alone is always scored beside it."""
     has_guard = detector.cutoff is not None
-    scores: dict[str, Any] = {"notes": list(filter(None, [detector.why_guard_is_off()]))}
+    scores: dict[str, Any] = {"notes": list(filter(None, [*split.notes, detector.why_guard_is_off()]))}
     for part, records in (("validation", split.validation), ("test", split.test)):
         measures = detector.measure(records.frame, records.rows, novelty=has_guard)
         scores[part] = detector.score(records, measures)
@@ -63,6 +63,6 @@ def _attacks(detector: Detector, split: Split, measures: Measures) -> list[Attac
     counts = table[np.asarray(split.test.classes != split.labels.normal)].groupby("name", observed=True).sum()
     seen = set(split.train.names.unique())
     return [
-        AttackCount(name=name, seen=name in seen, hidden=name in split.hidden - seen, **row)
+        AttackCount(name=name, seen=name in seen, hidden=name in split.hidden, **row)
         for name, row in counts.sort_values("records", ascending=False, kind="stable").to_dict("index").items()
     ]

@@ -40,6 +40,7 @@ class Detector:
     alarm_threshold: float = 0.0
     novelty_budget: float = 0.0
     usual_outside: float = 0.0  # the share of validation records with a value outside the training range
+    is_recalibrated: bool = False  # the guard has been fitted to other traffic than the agent's
 
     @property
     def hidden(self) -> list[int]:
@@ -63,7 +64,7 @@ class Detector:
         if self.encoder.width > MAX_INPUTS:
             return f"The novelty guard is off: it takes at most {MAX_INPUTS:,} inputs."
         return (
-            f"The novelty guard is off: too few normal records. A budget of {self.novelty_budget:.1%} needs "
+            f"The novelty guard is off: too few normal records. A budget of {100 * self.novelty_budget:g}% needs "
             f"{records_needed(self.novelty_budget):,} distinct ones to calibrate on, and "
             f"{len(self.guard.calibration) if self.guard else 0:,} could be spared."
         )

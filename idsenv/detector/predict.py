@@ -104,6 +104,8 @@ class _Totals:
         except UserError as error:
             notes.append(f"{error} So it is not scored.")
             return None
+        if self._detector.is_recalibrated:
+            notes.append("The guard was recalibrated. If this file holds the records it was given, they flatter it.")
         if unlabelled := self.rows - self._tally.total:
             notes.append(f"{unlabelled:,} record(s) have no label, or one that was left out, and are not scored.")
         if unknown := self._tally.names[len(self._counts) :]:
@@ -126,8 +128,8 @@ class _Totals:
             )
         if not signs:
             return None
+        advice = "For another network, recalibrate the guard on its normal traffic."
         return (
             f"This traffic is unlike the training data: {'; '.join(signs)}. It holds new attacks or comes from another "
-            "network, so the model's own scores do not apply. For another network, recalibrate the guard on its "
-            "normal traffic."
-        )
+            f"network, so the model's own scores do not apply. {advice * (not self._detector.is_recalibrated)}"
+        ).strip()

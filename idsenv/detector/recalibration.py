@@ -17,6 +17,8 @@ _MOST_RECORDS = 100_000
 def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
     """The same agent, with a guard fitted to a file of normal traffic. If it has labels, attacks are set aside."""
     detector = model.detector
+    if budget == 0:
+        raise UserError("A budget of 0 switches the guard off, so there would be nothing to recalibrate.")
     config = model.report.config.changed({"novelty_budget": budget or detector.novelty_budget or DEFAULT_BUDGET})
     if detector.normal is None:
         raise UserError("This model has no normal class, so it can have no guard.")
@@ -29,8 +31,15 @@ def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
         if sum(map(len, pieces)) > 2 * _MOST_RECORDS:  # the lowest random indices are a fair sample of a large file
             pieces = [stacked(pieces).sort_index().head(_MOST_RECORDS)]
     normal = stacked(pieces)
+    if not seen:
+        raise UserError("The file has no normal records: its labels call them all attacks.")
+    if (alarms := (detector.agent_alone().verdicts(normal) != detector.normal).mean()) > 0.5:
+        raise UserError(
+            f"The agent itself raises an alarm on {alarms:.0%} of these records, and a guard can only add alarms. "
+            "Either they are not normal traffic, or this network needs a model trained on its own."
+        )
     guard = fit_guard(detector.guard.encoder if detector.guard else detector.encoder, normal, np.arange(len(normal)))
-    detector = replace(detector, guard=guard, novelty_budget=config.novelty_budget)
+    detector = replace(detector, guard=guard, is_recalibrated=True, novelty_budget=config.novelty_budget)
     if problem := detector.why_guard_is_off():
         raise UserError(f"{problem} About half of the file's {seen:,} normal records calibrate, and the rest fit.")
     note = (

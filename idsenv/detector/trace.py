@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+ROUND = 10  # questions
+
 
 class Decision(BaseModel):
     number: int

@@ -54,7 +54,8 @@ def check_run_size(config: RunConfig, rows: int, inputs: int, parameters: int) -
     if (updates := config.episodes * config.steps(rows)) > most or config.episodes > EPISODES:
         raise UserError(
             f"That is {updates:,} updates in {config.episodes:,} episodes. With this network and batch, a student's "
-            f"run may have {most:,} updates, in at most {EPISODES:,} episodes."
+            f"run may have {most:,} updates, in at most {EPISODES:,} episodes. "
+            "Lower the episodes, steps, batch or widths."
         )
     if rows * inputs > ENCODED_CELLS:
         raise UserError("That dataset is too large for a student's run. Use a subsample, or fewer columns.")

@@ -57,7 +57,10 @@ class Linked:
             check_same_columns(list(detector.encoder.features), [column.name for column in added.summary.columns])
             if not added.summary.classes:
                 raise UserError(f"'{added.name}' has no labels, so there is nothing to learn from it.")
-            additions = [*additions, Addition(dataset_id=added.id, dataset=added.name, choices=added.choices)]
+            additions = [
+                *additions,
+                Addition(dataset_id=added.id, dataset=added.name, parts=added.origin.parts, choices=added.choices),
+            ]
         check_size(
             config, parent.records["train"], len(detector.encoder.inputs), detector.encoder.width, len(detector.classes)
         )

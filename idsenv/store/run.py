@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from idsenv.config import RunConfig
 from idsenv.data.dataset import Choices
 from idsenv.data.split import Protocol
+from idsenv.data.table import Part
 from idsenv.detector import Score
 from idsenv.detector.report import Scores
 
@@ -30,6 +31,7 @@ class Addition(BaseModel):
 
     dataset_id: str
     dataset: str
+    parts: list[Part]
     choices: Choices
 
 
@@ -40,6 +42,7 @@ class Listed(NamedTuple):
     name: str
     status: Status
     method: str
+    kind: str
     created: float
     task: str
     seed: int
@@ -56,6 +59,7 @@ class Run(Scores):
     created: float
     status: Status = "queued"
     error: str | None = None
+    stopped_by_teacher: bool = False
     method: str = AGENT  # or one of BASELINES
     study: str | None = None
     variant: int = 0  # which of its study's settings

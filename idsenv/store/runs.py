@@ -90,7 +90,9 @@ class Runs:
     def listing(self) -> list[Listed]:
         """Newest first."""
         self._queue.fail_orphans()
-        fields = "id name status method created config.task config.seed validation.macro_f1 test.accuracy protocol.text"
+        fields = (
+            "id name status method kind created config.task config.seed validation.macro_f1 test.accuracy protocol.text"
+        )
         paths = ", ".join(f"'$.{field}'" for field in fields.split())
         owner = "SELECT name FROM workspaces WHERE id = workspace AND id != ?1"
         query = f"SELECT json_extract(document, {paths}), ({owner}) FROM runs WHERE {VISIBLE} ORDER BY rowid DESC"
@@ -135,6 +137,9 @@ class Runs:
             raise UserError("Only its owner can do that with a run.")
         return found
 
+    def owner_name(self, run: Run) -> str:
+        return str(self._db.value("SELECT name FROM workspaces WHERE id = ?", run.workspace))
+
     def place(self, run: Run) -> int | None:
         return self._queue.place(run.id)
 
@@ -173,6 +178,8 @@ class Runs:
     def stop(self, run: Run) -> None:
         """A running run keeps its model so far; a queued one just leaves the queue."""
         with self._db.transaction():
+            if (now := self.get(run.id)).is_active and now.workspace != self._workspace:
+                change_run(self._db, run.id, stopped_by_teacher=True)
             if self._db.value("UPDATE jobs SET stop = 1 WHERE run = ? RETURNING claimed", self.get(run.id).id) == 0:
                 end_run(self._db, run.id, status="stopped")
 

@@ -26,7 +26,8 @@ def upload_form(workspace: Workspace) -> None:
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         is_pressed = st.button("Add dataset", type="primary", disabled=not train, icon=":material/add:")
-        st.caption("CSV, ARFF, xlsx, Parquet or Zeek logs; plain, gzip or zip. Too large? Use `idsenv import FILE`.")
+        advice = "Ask the teacher to share it." if workspace.role == "student" else "Use `idsenv import FILE`."
+        st.caption(f"CSV, ARFF, xlsx, Parquet or Zeek logs; plain, gzip or zip. Too large? {advice}")
     if is_pressed:
         with refusals(), st.spinner("Reading the records and looking for leaks"):
             sources = [source_of(file, len(train)) for file in train]

@@ -10,6 +10,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from idsenv.analysis.tables import with_and_without_guard
 from idsenv.data.layouts import layout_of
+from idsenv.data.table import quoted
 from idsenv.detector import Model, load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction
 from idsenv.detector.recalibration import DEFAULT_BUDGET
@@ -52,7 +53,7 @@ def choose_model(workspace: Workspace) -> Chosen | None:
     if chosen:
         detector = chosen.model.detector
         layout = layout_of(detector.encoder.features)
-        needs = f"the {layout.name} layout" if layout else ", ".join(detector.encoder.features)[:300]
+        needs = f"the {layout.name} layout" if layout else quoted(detector.encoder.features, 5)
         guard = "off" if detector.cutoff is None else f"on at {share(detector.novelty_budget)}"
         st.caption(plain(f"It needs {needs}. Its novelty guard is {guard}."))
     return chosen

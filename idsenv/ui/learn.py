@@ -8,15 +8,15 @@ import pandas as pd
 import streamlit as st
 
 from idsenv.config import preset
-from idsenv.detector.trace import Decision, Trace
+from idsenv.detector.trace import ROUND, Decision, Trace
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui.chart import Chart, axes, colour, draw
 from idsenv.ui.run_charts import named_ticks, rows_height
-from idsenv.ui.text import plain
+from idsenv.ui.text import plain, shortened
 
 _TRACED = preset(gamma=0.5)  # large enough for the second half of the target to show
 _PLAY_SECONDS = 3
-_TABLE_HEIGHT, _ROW_HEIGHT = 365, 27
+_ROWS_IN_VIEW = 12
 
 
 def with_trace(workspace: Workspace, dataset: StoredDataset, show: Callable[[Trace, str], None]) -> None:
@@ -101,8 +101,7 @@ def _decision(trace: Trace, step: Decision) -> None:
     record, values, story = st.columns([3, 4, 4], gap="medium")
     with record:
         st.markdown("**1. The record**")
-        table = pd.DataFrame({"feature": list(trace.typical), "value": [step.record[name] for name in trace.typical]})
-        st.dataframe(table, hide_index=True, height=_TABLE_HEIGHT, row_height=_ROW_HEIGHT)
+        _record_table(trace, step.record)
     with values:
         draw("q-values", [_q_chart(trace, step)])
     how = (
@@ -141,7 +140,7 @@ def _q_chart(trace: Trace, step: Decision) -> Chart:
         "x": [step.target],
         "y": [step.action],
         "mode": "markers",
-        "marker": {"color": "ink", "symbol": "diamond", "size": 13},
+        "marker": {"color": colour(3), "symbol": "line-ns-open", "size": 34, "line": {"width": 3}},
     }
     traces: list[dict[str, Any]] = [
         {"x": step.q_before, "name": "before", "marker": {"color": "#9aa4ad"}, **bars},
@@ -152,42 +151,45 @@ def _q_chart(trace: Trace, step: Decision) -> Chart:
     reach = 1.45 * max(abs(value) for own in nearby for value in (*own.q_before, *own.q_after, own.target))
     layout = axes("Q-value", xaxis={"range": [-reach, reach]}, yaxis=named_ticks(trace.classes, autorange="reversed"))
     table: dict[str, Any] = {"class": trace.classes, "before": step.q_before, "after": step.q_after}
-    height = rows_height(len(places), 36, _TABLE_HEIGHT)
+    height = rows_height(len(places), 36, 375)
     return Chart("q-values", "2. Its Q-values: what it expects from each verdict", traces, table, layout, height)
 
 
+def _record_table(trace: Trace, record: dict[str, str], with_typical: bool = False) -> None:
+    """As HTML, because long names must wrap rather than hide the values."""
+    rows = [[name, record[name], *(typical if with_typical else [])] for name, typical in trace.typical.items()]
+    heads = ["feature", "this record", *(shortened(name, 30) for name in trace.classes if with_typical)]
+    st.html(f'<div class="idsenv-record">{pd.DataFrame(rows, columns=heads).to_html(index=False, border=0)}</div>')
+    if len(rows) > _ROWS_IN_VIEW:
+        st.caption(f"Scroll for all {len(rows)} features.")
+
+
 def be_the_agent(trace: Trace, key: str) -> None:
-    answers: list[int] = st.session_state.setdefault(f"answers-{key}", [])
-    answered = list(zip(trace.questions, answers, strict=False))
-    yours, models = (
-        sum(own.truth == said for own, said in answered),
-        sum(own.truth == own.models_verdict for own, _ in answered),
-    )
+    state = st.session_state.setdefault(f"quiz-{key}", {"first": 0, "answers": []})
+    questions, answers = trace.questions[state["first"] :][:ROUND], state["answers"]
+    answered = list(zip(questions, answers, strict=False))
+    yours = sum(own.truth == said for own, said in answered)
+    models = sum(own.truth == own.models_verdict for own, _ in answered)
     score = f"You: **{yours}** right. The trained model, on the same records: **{models}**."
-    if len(answers) >= len(trace.questions):
+    if len(answers) >= len(questions):
         st.markdown(f"The round is over. {score} The classes took turns, so this is harder than the usual mix.")
         rows = [[trace.classes[index] for index in (own.truth, said, own.models_verdict)] for own, said in answered]
         st.dataframe(pd.DataFrame(rows, columns=["It was", "You said", "The model said"]), hide_index=True)
-        st.button("Play again", icon=":material/replay:", on_click=answers.clear)
+        following = {"first": (state["first"] + len(questions)) % len(trace.questions), "answers": []}
+        st.button("Play another round", icon=":material/replay:", on_click=state.update, args=[following])
         return
-    left, right = st.columns([7, 3], gap="medium")
-    record = trace.questions[len(answers)].record
-    table = pd.DataFrame(trace.typical.values(), columns=[f"{name} " for name in trace.classes])
-    table.insert(0, "THIS RECORD", [record[name] for name in trace.typical])
-    table.insert(0, "feature", list(trace.typical))
-    left.caption("A validation record that the model never trained on, beside each class's typical training values.")
-    pinned = {name: st.column_config.Column(pinned=True) for name in table.columns[:1]}
-    highlighted = table.style.set_properties(subset=["THIS RECORD"], **{"background-color": "rgba(0,114,178,0.18)"})
-    left.dataframe(highlighted, hide_index=True, height=_TABLE_HEIGHT, row_height=_ROW_HEIGHT, column_config=pinned)
+    left, right = st.columns([7, 4], gap="medium")
+    with left:
+        st.caption("A validation record that the model never trained on, beside each class's typical training values.")
+        _record_table(trace, questions[len(answers)].record, with_typical=True)
     with right:
-        st.markdown(f"**Record {len(answers) + 1} of {len(trace.questions)}. Your verdict?**")
-        with st.container(horizontal=True):
+        st.markdown(f"**Record {len(answers) + 1} of {len(questions)}. Your verdict?**")
+        with st.container(horizontal=True, gap="xsmall"):
             for index, name in enumerate(trace.classes):
-                st.button(plain(name), key=f"verdict-{index}", on_click=answers.append, args=[index])
+                st.button(plain(shortened(name, 26)), key=f"verdict-{index}", on_click=answers.append, args=[index])
         if answered:
             question, said = answered[-1]
             truth, models_name = (plain(trace.classes[index]) for index in (question.truth, question.models_verdict))
-            (st.success if said == question.truth else st.warning)(
-                f"The last one was **{truth}**. The model said {models_name}."
-            )
+            tell = st.success if said == question.truth else st.warning
+            tell(f"The last one was **{truth}**. The model said {models_name}.")
             st.markdown(score)

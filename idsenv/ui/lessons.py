@@ -19,9 +19,11 @@ from idsenv.ui.text import plain
 
 def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
     known = lessons()
-    studies = {key: lesson.study(workspace, dataset) for key, lesson in known.items()}
+    studies = {key: lesson.study(workspace, dataset) for key, lesson in known.items() if lesson.fits(dataset)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        lesson = known[pick("lesson", "Question", {key: own.question for key, own in known.items()})]
+        lesson = known[
+            pick("lesson", "Question", {key: own.question for key, own in known.items()}, label_visibility="collapsed")
+        ]
         text = "Runs every lesson now, so that each opens at once in class."
         if workspace.role != "student" and not all(studies.values()) and st.button("Prepare all lessons", help=text):
             if workspace.runs.latest_trace(dataset) is None:
@@ -30,9 +32,12 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
                 known[key].start(workspace, dataset)
             st.rerun()
     st.markdown(lesson.setup)
-    if study := studies[lesson.id]:
+    if study := studies.get(lesson.id):
         follow(workspace, study, lambda runs: _answer(workspace, lesson, runs))
         link("Compare", "Open these runs in Compare, or add repeats", study=study.id)
+        return
+    if not lesson.fits(dataset):
+        st.info("This lesson needs a dataset with a test file of its own, such as the demo or NSL-KDD.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Find out", type="primary", icon=":material/play_arrow:"):
@@ -45,18 +50,30 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
     table, sentences = lesson.observe(workspace, runs)
     if not sentences:
         return
-    comparisons = compare(runs)
-    left, right = st.columns([6, 5], gap="medium")
+    # Under the lesson's own names, and in its order.
+    comparisons = [
+        replace(
+            own, keys=[], settings=[replace(s, label=lesson.names[s.first.variant]) for s in own.settings if s.is_agent]
+        )
+        for own in compare(runs)
+    ]
+    left, right = st.columns(2, gap="medium")
     with left:
-        st.dataframe(table, hide_index=True, key=f"lesson-{lesson.id}")
+        st.markdown("".join(f"- **{plain(sentence)}**\n" for sentence in sentences))
+        st.dataframe(table, hide_index=True, key=f"lesson-{lesson.id}", row_height=28)
         data = "synthetic " * ("synthetic data" in comparisons[0].title)
-        st.caption(f"Mean ± standard deviation over the seeds. Scores are on {data}{lesson.part} records.")
-    right.markdown("**What your runs show**\n" + "".join(f"\n- {plain(sentence)}" for sentence in sentences))
-    charts = band_charts(workspace, comparisons[0], lesson.curves)
+        st.caption(
+            f"Mean ± deviation over seeds, on {data}{lesson.part} records. "
+            "A change is clear if its paired 95% interval leaves out 0."
+        )
+        st.markdown(f"**How it works.** {lesson.why}")
+    charts = [replace(chart, height=210) for chart in band_charts(workspace, comparisons[0], lesson.curves)]
     if not lesson.curves:
-        matrices = (matrix_charts(own, own.settings, lesson.part)[0] for own in comparisons)
-        charts = [
-            replace(chart, title=f"Tested on {name}") for chart, name in zip(matrices, lesson.names, strict=False)
+        matrices = [
+            chart
+            for own in comparisons
+            for chart in matrix_charts(own, sorted(own.settings, key=lambda s: s.style), lesson.part)
         ]
-    draw("lesson-charts", charts, columns=2, view=lesson.id)
-    st.markdown(f"**How it works.** {lesson.why}")
+        charts = [replace(chart, height=chart.height - 20) for chart in (matrices[0], matrices[-1])]
+    with right:
+        draw("lesson-charts", charts, view=lesson.id)

@@ -18,7 +18,8 @@ _FEW_CLASSES = 7
 
 
 def badge(run: Run) -> str:
-    return f":{_BADGES[run.status]}-badge[{run.status}]"
+    by = " by the teacher" * (run.stopped_by_teacher and run.status == "stopped")
+    return f":{_BADGES[run.status]}-badge[{run.status}{by}]"
 
 
 def wait_for_first_point(workspace: Workspace, run: Run) -> None:

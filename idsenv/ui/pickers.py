@@ -7,6 +7,7 @@ import streamlit as st
 
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.run import Listed
+from idsenv.ui.text import shortened
 
 
 def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = None, **look: Any) -> str:
@@ -32,10 +33,12 @@ def remember(kind: str, identifier: str) -> None:
         st.query_params[kind] = identifier
 
 
-def pick_dataset(workspace: Workspace, default: str | None = None, has_label: bool = True) -> StoredDataset:
+def pick_dataset(
+    workspace: Workspace, default: str | None = None, has_label: bool = True, longest: int = 100
+) -> StoredDataset:
     datasets = {dataset.id: dataset for dataset in workspace.datasets.all()}
     names = {
-        key: own.name + " (synthetic)" * own.origin.synthetic + " (shared)" * own.shared
+        key: shortened(own.name, longest) + " (synthetic)" * own.origin.synthetic + " (shared)" * own.shared
         for key, own in datasets.items()
     }
     # A dataset that is deleted, or no longer shared, can still be trained on again for as long as a run keeps it.
@@ -45,7 +48,7 @@ def pick_dataset(workspace: Workspace, default: str | None = None, has_label: bo
         and (kept := workspace.datasets.find(wanted))
     ):
         datasets[kept.id] = kept
-        names.setdefault(kept.id, f"{kept.name} (off your list)")
+        names.setdefault(kept.id, f"{kept.name} (deleted or unshared)")
         remember("dataset", kept.id)
     look = {"help": "Add your own on the Data page."} if has_label else {"label_visibility": "collapsed"}
     return datasets[pick("dataset", "Dataset", names, default, **look)]
@@ -55,7 +58,8 @@ def run_names(runs: Iterable[Listed]) -> dict[str, str]:
     return {run.id: f"{run.owner}{': ' * bool(run.owner)}{run.name} · {run.id}" for run in runs}
 
 
-def pick_run(workspace: Workspace, runs: Iterable[Listed]) -> Run:
-    if (run := workspace.runs.find(pick("run", "Run", run_names(runs)))) is None:
+def pick_run(workspace: Workspace, runs: list[Listed]) -> Run:
+    latest = next((run.id for run in runs if run.kind != "trace"), None)
+    if (run := workspace.runs.find(pick("run", "Run", run_names(runs), latest))) is None:
         st.rerun()  # it was deleted a moment ago
     return run

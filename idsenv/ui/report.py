@@ -56,7 +56,7 @@ def run_report(workspace: Workspace, run: Run) -> str:
     if run.attacks:
         body += [_text("Each attack", "h2"), _charts(zero_day.attack_charts(run), 2)]
     body += [_text("Methods", "h2"), _text(methods([run], workspace.datasets.get(run.dataset_id)))]
-    return _page(workspace, run.name, [*body, _text(command_for(workspace, run), "pre")])
+    return _page(workspace.runs.owner_name(run), run.name, [*body, _text(command_for(workspace, run), "pre")])
 
 
 def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: bool) -> str:
@@ -78,11 +78,11 @@ def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: b
             _text("Methods", "h3"),
             _text(methods(own, workspace.datasets.get(own[0].dataset_id))),
         ]
-    return _page(workspace, title, body)
+    return _page(workspace.runs.owner_name(runs[0]), title, body)
 
 
-def _page(workspace: Workspace, title: str, body: list[str]) -> str:
-    author = f"{workspace.name}. " * bool(workspace.name)
+def _page(owner: str, title: str, body: list[str]) -> str:
+    author = f"{owner}. " * bool(owner)
     return _PAGE.format(
         title=escape(title),
         byline=escape(f"{author}Made with idsenv {__version__} on {date.today()}."),

@@ -42,7 +42,8 @@ def curve_charts(curves: Curves, episodes: int, height: int = 175) -> list[Chart
 def named_ticks(names: Sequence[str], longest: int = 20, **more: Any) -> dict[str, Any]:
     """An axis of positions with names on them, so that a name is never taken for a number or a date."""
     texts = [for_chart(name, longest) for name in names]
-    return {"tickvals": list(range(len(names))), "ticktext": texts, "showgrid": False, "zeroline": False, **more}
+    bare = {"showgrid": False, "zeroline": False, "ticklabeloverflow": "allow"}
+    return {"tickvals": list(range(len(names))), "ticktext": texts, **bare, **more}
 
 
 def rows_height(rows: int, each: int = 30, least: int = 250) -> int:
@@ -58,6 +59,7 @@ def heat_map(
     texts: list[list[str]],
     shades: np.ndarray | None = None,
     limits: tuple[float, float] = (0, 1),
+    value: str = "share",
     **options: Any,
 ) -> Chart:
     """`rows` and `columns` are each a title and names. A scale that starts below zero diverges."""
@@ -88,11 +90,11 @@ def heat_map(
         column_title,
         row_title,
         xaxis=named_ticks(column_names, fixedrange=True),
-        yaxis=named_ticks(row_names, autorange="reversed", fixedrange=True),
+        yaxis=named_ticks(row_names, 36 if len(row_names) > 9 else 20, autorange="reversed", fixedrange=True),
     )
     row_cells, column_cells = zip(*product(row_names, column_names), strict=True)
-    cells = [None if np.isnan(value) else value for value in values.ravel().tolist()]
-    table = {row_title: row_cells, column_title: column_cells, "value": cells}
+    cells = [None if np.isnan(cell) else cell for cell in values.ravel().tolist()]
+    table = {row_title: row_cells, column_title: column_cells, value: cells}
     return Chart(name, title, [trace], table, layout, **{"height": rows_height(len(row_names)), **options})
 
 
@@ -110,7 +112,9 @@ def confusion_chart(
     text = "{:,.0f}".format if shown == "Counts" else lambda value: share(value) if value else "0"
     texts = [list(map(text, row)) for row in values.tolist()]
     name = options.pop("name", "confusion")
-    return heat_map(name, title, values, ("true", classes), ("predicted", classes), texts, shares, **options)
+    return heat_map(
+        name, title, values, ("true", classes), ("predicted", classes), texts, shares, value=shown.lower(), **options
+    )
 
 
 def bar_chart(
@@ -130,7 +134,9 @@ def bar_chart(
         "x": list(values.values()),
         "y": list(range(len(values))),
         "text": texts,
-        "textposition": "auto",
+        "textposition": [
+            "outside" if value < 0.25 * max(values.values()) or not value else "auto" for value in values.values()
+        ],
         "textangle": 0,
         "insidetextfont": {"color": ["#fff" if shade in DARK_COLOURS else "#000" for shade in colours]},
         "cliponaxis": False,

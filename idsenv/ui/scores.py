@@ -7,7 +7,7 @@ from idsenv.detector import Score
 from idsenv.detector.metrics import FEW_RECORDS
 from idsenv.ui.chart import Chart, draw
 from idsenv.ui.run_charts import confusion_chart
-from idsenv.ui.text import plain, share
+from idsenv.ui.text import plain, share, shortened
 
 FOUR_PLACES = st.column_config.NumberColumn(format="%.4f")
 _MOST_MATRICES = 16
@@ -70,7 +70,8 @@ def each_class(score: Score) -> None:
     formats = dict.fromkeys(table.columns[2:], FOUR_PLACES) | {
         "Records": st.column_config.NumberColumn(format="localized")
     }
-    st.dataframe(table, hide_index=True, column_config=formats)
+    table["Class"] = [shortened(name, 44) for name in score.classes]
+    st.dataframe(table, hide_index=True, column_config=formats, height="content")
     st.caption("Each class against the rest. That accuracy is high for any rare class, even one that is never caught.")
     names = score.classes
     if len(names) > _MOST_MATRICES:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from idsenv.analysis.comparison import Comparison, Setting, margin, ranked_figure
-from idsenv.store import Workspace
+from idsenv.store import Run, Workspace
+from idsenv.store.studies import label_of
 from idsenv.ui.chart import Chart, axes, colour, line_style
 from idsenv.ui.run_charts import confusion_chart, heat_map, named_ticks, row_shares
 from idsenv.ui.text import for_chart
@@ -52,11 +53,17 @@ def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[st
                 "hoverinfo": "skip",
             }
             traces.append({"x": x + x[::-1], "y": high + low[::-1], "showlegend": False, **group, **band})
-            line = {"x": x, "y": mean, "name": for_chart(short(setting, comparison), 40), **group, **line_style(style)}
+            line = {
+                "x": x,
+                "y": mean,
+                "name": for_chart(short(setting, comparison) if len(comparison.keys) != 2 else setting.label, 50),
+                **group,
+                **line_style(style),
+            }
             traces.append(line | ({"mode": "markers"} if len(x) == 1 else {}))
             for column, own in zip(table.values(), ([setting.label] * len(x), x, mean, low, high), strict=True):
                 column += own
-        title = f"{_CURVES[name]}: mean, and range over seeds"
+        title = f"{_CURVES[name]}{', agent alone' * comparison.has_guard}: mean, and range over seeds"
         charts.append(
             Chart(
                 f"compare-{name}",
@@ -72,57 +79,67 @@ def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[st
 
 def width_charts(comparison: Comparison, part: str) -> list[Chart]:
     """Score, size and time against width; or against the settings themselves if they all have one width."""
-    by_width = len({setting.first.hidden[0] for setting in comparison.agents}) > 1
-    settings = comparison.agents if by_width else comparison.settings[: 2 * MOST_DRAWN]
-    settings = sorted(settings, key=lambda setting: (setting.first.hidden[0] if by_width else 0, setting.style))
-    places = [setting.first.hidden[0] if by_width else place for place, setting in enumerate(settings)]
-    ticks = (
-        {"tickvals": sorted(set(places))}
-        if by_width
-        else named_ticks([short(setting, comparison) for setting in settings], 26)
+    widths = sorted({setting.first.hidden[0] for setting in comparison.agents})
+    by_width = len(widths) > 1
+    settings = sorted(
+        comparison.agents if by_width else comparison.settings[: 2 * MOST_DRAWN], key=lambda own: own.style
     )
+    series: dict[str, list[tuple[Setting, float]]] = {}
+    for place, setting in enumerate(settings):
+        others = label_of(setting.config, [key for key in comparison.keys if key not in ("hidden", "hidden_ratio")])
+        series.setdefault(others if by_width else "", []).append(
+            (setting, setting.first.hidden[0] if by_width else place)
+        )
+    dodge = min(np.diff(widths).min() * 0.6, np.ptp(widths) * 0.12) / len(series) if by_width else 0
+    ticks = {"tickvals": widths} if by_width else named_ticks([short(own, comparison) for own in settings], 26)
 
-    def chart(
-        name: str, title: str, y: str, values_of: Callable[[Setting], list[float]], span: int, **y_axis: Any
-    ) -> Chart:
-        values = [values_of(setting) for setting in settings]
-        each = [(own.label, x, value) for own, x, some in zip(settings, places, values, strict=True) for value in some]
-        labels, xs, ys = zip(*each, strict=True) if each else ((), (), ())
-        centres = [fmean(some) if some else None for some in values]
-        seeds = {
-            "x": xs,
-            "y": ys,
-            "name": "one seed",
-            "marker": {"color": colour(1), "symbol": "circle-open", "size": 8},
-        }
-        means = {
-            "x": places,
-            "y": centres,
-            "name": "mean and 95% interval",
-            "text": [for_chart(setting.label) for setting in settings],
-            "error_y": _intervals(values) if name == "score" else {},
-            "marker": {"color": colour(0), "symbol": "diamond", "size": 10},
-        }
-        layout = axes("neurons in the first hidden layer" * by_width, y, xaxis=ticks, yaxis=y_axis) | {
-            "showlegend": span > 1
-        }
-        table = {"setting": labels, **({"width": xs} if by_width else {}), y: ys}
-        return Chart(name, title, [trace | {"mode": "markers"} for trace in (seeds, means)], table, layout, 330, span)
-
-    def scores(setting: Setting) -> list[float]:
-        return setting.values(part, lambda score: ranked_figure(score, setting.config.task))
+    def chart(name: str, title: str, y: str, value_of: Callable[[Run], float], **y_axis: Any) -> Chart:
+        traces, rows = [], []
+        for index, (label, members) in enumerate(series.items()):
+            xs = [x + dodge * (index - (len(series) - 1) / 2) for _, x in members]
+            values = [list(map(value_of, setting.runs)) for setting, _ in members]
+            marker = line_style(index)["marker"]
+            each_x, each_y = zip(
+                *((x, value) for x, some in zip(xs, values, strict=True) for value in some), strict=True
+            )
+            seeds = {"marker": marker | {"symbol": "circle-open", "size": 6}, "showlegend": False}
+            means = {
+                "name": for_chart(label),
+                "marker": marker | {"size": 11},
+                "text": [for_chart(own.label) for own, _ in members],
+            }
+            means |= {"error_y": _intervals(values)} if name == "score" else {}
+            traces += [{"x": each_x, "y": each_y, **seeds}, {"x": xs, "y": list(map(fmean, values)), **means}]
+            rows += [
+                (
+                    own.label,
+                    "x".join(map(str, run.hidden)),
+                    run.config.seed,
+                    value,
+                    fmean(some),
+                    margin(some) if len(some) > 1 else None,
+                )
+                for (own, _), some in zip(members, values, strict=True)
+                for run, value in zip(own.runs, some, strict=True)
+            ]
+        table = dict(zip(["setting", "widths", "seed", y, "mean", "95% margin"], zip(*rows, strict=True), strict=True))
+        layout = axes("neurons in the first hidden layer" * by_width, y, xaxis=ticks, yaxis=y_axis)
+        layout["showlegend"] = name == "score" and 1 < len(series) <= MOST_DRAWN
+        return Chart(
+            name, title, [trace | {"mode": "markers"} for trace in traces], table, layout, 330, 1 + (name == "score")
+        )
 
     figure = f"{part} {comparison.figure}"
+    title = f"{figure[0].upper()}{figure[1:]} against {'width' if by_width else 'setting'}{comparison.judged}"
     return [
         chart(
-            "score", f"{figure[0].upper()}{figure[1:]} against {'width' if by_width else 'setting'}", figure, scores, 2
+            "score",
+            f"{title}: each seed, mean and 95% interval",
+            figure,
+            lambda run: ranked_figure(getattr(run, part), run.config.task),
         ),
-        chart(
-            "size", "Parameters", "parameters", lambda s: [s.first.parameters or 0] * s.is_agent, 1, rangemode="tozero"
-        ),
-        chart(
-            "time", "Training time", "seconds", lambda s: [run.train_seconds for run in s.runs], 1, rangemode="tozero"
-        ),
+        chart("size", "Parameters", "parameters", lambda run: run.parameters or 0, rangemode="tozero"),
+        chart("time", "Training time", "seconds", lambda run: run.train_seconds, rangemode="tozero"),
     ]
 
 
@@ -137,7 +154,11 @@ def matrix_charts(comparison: Comparison, settings: Sequence[Setting], part: str
     classes = comparison.classes(part)
     return [
         confusion_chart(
-            own.confusion(part, classes).tolist(), classes, own.label, "Share of true", name=f"matrix-{own.style}"
+            own.confusion(part, classes).tolist(),
+            classes,
+            own.label + ", guard included" * bool(own.first.agent_validation),
+            "Share of true",
+            name=f"matrix-{own.style}",
         )
         for own in settings
     ]
@@ -164,7 +185,13 @@ def class_f1_chart(comparison: Comparison, part: str) -> Chart:
     values = np.array([[mean_f1(setting, name) for name in classes] for setting in settings])
     names = [short(setting, comparison) for setting in settings]
     return heat_map(
-        "class-f1", f"F1 of each class, on {part}", values, ("setting", names), ("class", classes), _texts(values, 2)
+        "class-f1",
+        f"F1 of each class, on {part}{comparison.judged}",
+        values,
+        ("setting", names),
+        ("class", classes),
+        _texts(values, 2),
+        value="F1",
     )
 
 
@@ -175,12 +202,12 @@ def grid_chart(comparison: Comparison) -> Chart:
     levels = {key: list(dict.fromkeys(str(getattr(own.config, key)) for own in in_order)) for key in keys}
     places = [[levels[key].index(str(getattr(own.config, key))) for key in keys] for own in settings]
     scores = [comparison.mean(setting) for setting in settings]
-    title, low, high = f"Validation {comparison.figure}", min(scores), max(scores) + 1e-9
+    title, low, high = f"Validation {comparison.figure}{comparison.judged}", min(scores), max(scores) + 1e-9
     if len(keys) == 2:
         values = np.full([len(names) for names in levels.values()], np.nan)
         values[tuple(np.transpose(places))] = scores
         rows, columns = levels.items()
-        return heat_map("grid", title, values, rows, columns, _texts(values, 3), limits=(low, high))
+        return heat_map("grid", title, values, rows, columns, _texts(values, 3), limits=(low, high), value=title)
 
     # Plotly's own parallel coordinates need WebGL and export as a bitmap, so these are plain lines.
     scales = [*levels.values(), [f"{value:.3f}" for value in np.linspace(low, high, 5)]]

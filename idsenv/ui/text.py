@@ -14,10 +14,13 @@ def plain(text: object) -> str:
 
 
 def for_chart(text: str, longest: int = 200) -> str:
-    """For Plotly, which draws some HTML. A long name loses its middle, since such names tend to share a start."""
-    if len(text) > longest:
-        text = f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
-    return html.escape(text, quote=False)
+    """For Plotly, which draws some HTML."""
+    return html.escape(shortened(text, longest), quote=False)
+
+
+def shortened(text: str, longest: int) -> str:
+    """A long name loses its middle, since such names tend to share a start."""
+    return text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
 
 
 def share(value: float | None) -> str:

@@ -18,8 +18,8 @@ _MOST_NAMES = 25
 
 
 def summary_line(run: Run) -> str | None:
-    """For a run that hid attacks on purpose."""
-    if not run.config.hide or not run.test or not run.test.alarm:
+    """For a run that hid attacks on purpose, and has been given no traffic since that might hold them."""
+    if not run.config.hide or run.additions or not run.test or not run.test.alarm:
         return None
     if (hidden := run.caught().get("hidden")) is None:
         return f"Hidden from training: {plain(run.config.hide)}. The test records hold none of them."

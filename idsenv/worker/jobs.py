@@ -78,7 +78,11 @@ def plan_of(run: Run, split: Split) -> dict[str, Any]:
         "protocol": split.protocol,
         "classes": split.classes,
         "planned_updates": run.config.episodes * run.config.steps(len(split.train)),
-        "records": {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)},
+        "records": {
+            "train": len(set(split.train.rows)) if run.additions else len(split.train),
+            "validation": len(split.validation),
+            "test": len(split.test),
+        },
     }
 
 

@@ -37,12 +37,11 @@ def test_a_lesson_says_only_what_its_runs_show(store, workspace, name):
     assert lesson.observe(workspace, workspace.runs.of_study(study.id))[1] == []
     drain(store)
     table, sentences = lesson.observe(workspace, workspace.runs.of_study(lesson.study(workspace, demo).id))
-    for figure, sentence in zip(lesson.figures, sentences, strict=True):
-        means = dict(zip(lesson.names, table[figure].str.split().str[0], strict=True))
-        highest = max(means.values(), key=float)
-        assert f"was {highest} throughout" in sentence or any(
-            f"highest with {own} ({highest})" in sentence for own in means if means[own] == highest
-        )
+    table = table.set_index("")
+    for (figure, *pair), sentence in zip(lesson.contrasts, sentences, strict=True):
+        first, second = (table[figure.replace("rarest", "Data theft")].iloc[n].split()[0] for n in pair)
+        assert sentence.endswith(f": {first} to {second}.")
+        assert (" rose" if float(first) > float(second) else " fell") not in sentence or first == second
 
 
 def test_every_runs_command_repeats_it(store, workspace, cli):

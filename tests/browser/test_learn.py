@@ -18,13 +18,13 @@ def test_replay_the_quiz_and_a_lesson(page, url, workspace):
     press(page, "Play")
     shows(page, "Decision 2 of")
     press(page, "Pause")
-    press(page, "Skip to decision 301")
-    shows(page, "Decision 301 of")
+    press(page, "Skip to decision 501")
+    shows(page, "Decision 501 of")
 
     open_tab(page, "You be the agent")
-    for _ in trace.questions:
+    for _ in trace.questions[:10]:
         press(page, "Flood")
-    right = sum(question.truth == question.models_verdict for question in trace.questions)
+    right = sum(question.truth == question.models_verdict for question in trace.questions[:10])
     shows(page, f"You: 2 right. The trained model, on the same records: {right}.")
 
     open_tab(page, "Lessons")
@@ -32,7 +32,7 @@ def test_replay_the_quiz_and_a_lesson(page, url, workspace):
     press(page, "Find out")
     eventually(lambda: not workspace.runs.active())
     page.reload()
-    shows(page, "Accuracy was highest with a random split")
+    shows(page, "to a random split, accuracy rose")
     assert len(workspace.studies.all()) == 1
 
 

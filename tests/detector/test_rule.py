@@ -85,10 +85,10 @@ def test_importance_finds_the_informative_feature():
 def test_hidden_attacks_are_only_in_test(nsl_kdd, task):
     config = QUICK.changed({"hide": "probe; Smurf", "task": task})
     split = make_split(nsl_kdd, config)
-    assert split.hidden == {"ipsweep", "nmap", "portsweep", "satan", "smurf"}
+    assert split.hidden == {"ipsweep", "mscan", "nmap", "portsweep", "saint", "satan", "smurf"}
     assert not split.hidden & {*split.train.names, *split.validation.names}
     assert len(split.test) == 22_544
-    assert train(config, split).report.caught()["hidden"]["records"] == split.test.names.isin(split.hidden).sum()
+    assert train(config, split).report.caught()["hidden"]["records"] == 2421 + 665
     with pytest.raises(SettingsError, match="no attack 'Normal'"):
         make_split(nsl_kdd, config.changed({"hide": "Normal"}))
 
@@ -139,6 +139,10 @@ def test_another_network_is_noticed_and_recalibration_mends_the_false_alarms(gua
     assert before.test.alarm.false_alarm_rate > 0.5
     assert after.test.alarm.false_alarm_rate < after.agent_test.alarm.false_alarm_rate + 0.08
     assert after.agent_test == before.agent_test
+    with pytest.raises(UserError, match="not normal traffic"):
+        recalibrate(
+            guarded, saved(demo.test[demo.test["label"] == "Flood"].drop(columns="label"), tmp_path / "bad.csv")
+        )
     with pytest.raises(UserError, match="too few normal records"):
         recalibrate(guarded, saved(away[:90], tmp_path / "few.csv"))
 

@@ -86,3 +86,25 @@ def test_from_the_command_line(cli, demo, tmp_path):
     file = saved(demo.test, tmp_path / "traffic.csv")
     assert cli("predict", tmp_path / "model.zip", file, "--out", tmp_path / "out.csv")["test"] == ruled["test"]
     assert cli("recalibrate", tmp_path / "model.zip", file, "--out", tmp_path / "new.zip")["novelty_budget"] == 0.1
+
+
+def test_a_later_export_never_trains_on_what_an_earlier_one_held_out(store, workspace, parent, demo):
+    scans, run = demo.train[demo.train["label"] == "Port scan"], parent
+    for size in (500, 1500):
+        run = workspace.linked.keep_learning(run, {"episodes": 1}, workspace.datasets.add(load_dataset(scans[:size])))
+        drain(store)
+        run = workspace.runs.get(run.id)
+        split = workspace.datasets.split(run)
+        if size == 500:
+            earlier = set(record_keys(split.added_test.frame, split.features, split.added_test.rows))
+    trained, held = (set(record_keys(own.frame, split.features, own.rows)) for own in (split.train, split.added_test))
+    assert earlier < held
+    assert not held & trained
+    assert ("hidden" in parent.caught(), "hidden" in run.caught()) == (True, False)
+
+
+def test_labels_that_only_say_attack_do_not_become_a_class(store, workspace, parent, demo):
+    flagged = load_dataset(demo.train.assign(label=demo.train["label"] != "Normal"))
+    run = workspace.linked.keep_learning(parent, {}, workspace.datasets.add(flagged))
+    drain(store)
+    assert "does not say which attack" in workspace.runs.get(run.id).error
