@@ -156,13 +156,13 @@ def test_markup_in_names_stays_text(visitor, server, store, tmp_path):
     theirs = workspace_of(store, name)
     dataset = theirs.datasets.all()[0]
     theirs.studies.start(dataset, Plan.of(QUICK, {"gamma": [0, 0.5]}, 1), MARKUP)
-    theirs.runs.submit(dataset, QUICK, kind="trace", name=MARKUP)
+    run = theirs.runs.submit(dataset, QUICK, kind="trace", name=MARKUP)
     eventually(lambda: not theirs.runs.active())
 
     teacher.goto(server.teacher)
     for page, path in [
         (teacher, "Class"),
-        *((student, path) for path in ("Data", "Train", "Compare", f"Learn?dataset={dataset.id}", "Results")),
+        *((student, path) for path in ("Data", "Train", "Compare", f"Learn?dataset={dataset.id}", f"Results?run={run.id}")),
     ]:
         page.goto(f"{server.url}/{path}")
         expect(page.get_by_role("tab").or_(page.locator(".js-plotly-plot")).first).to_be_visible()
