@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from idsenv.data.layouts import layout_of, name_key
 from idsenv.data.sources import Source, blamed_on, unpack
 from idsenv.errors import UserError
 
+T = TypeVar("T")
 File = Source | Path | str
 
 
@@ -75,7 +78,7 @@ def read_blocks(source: Source, notes: list[str]) -> Iterator[Block]:
     skipped: Counter[str] = Counter()
     rows = 0
     with blamed_on(source):
-        for raw in raw_blocks(source, notes):
+        for raw in ahead(raw_blocks(source, notes)):
             block = _without_filler(raw, skipped)
             rows += block.raw.num_rows
             if block.raw.num_rows:
@@ -83,6 +86,15 @@ def read_blocks(source: Source, notes: list[str]) -> Iterator[Block]:
         if not rows:
             raise UserError("The file has no records.")
     notes.extend(f"{source.name}: skipped {count:,} {what}." for what, count in skipped.items() if count)
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make the next item in a thread while this one is used. Arrow and NumPy let both run at once."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def table_of(frame: pd.DataFrame, name: str = "data frame") -> Table:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel
+from threadpoolctl import threadpool_limits
 
 from idsenv.data.dataset import check_labels
-from idsenv.data.table import File, quoted
+from idsenv.data.table import File, ahead, quoted
 from idsenv.detector.blocks import frames_for
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.model import Decisions, Detector, Measures
@@ -37,19 +38,20 @@ def predict_file(
     notes: list[str] = []
     totals = _Totals(detector)
     kept: list[str] | None = None
-    for frame, raw in frames_for(detector, file, notes):
-        measures = detector.measure(frame)
-        decisions = detector.decide(measures)
-        said = _columns(detector, measures, decisions)
-        kept = [name for name in frame if name not in detector.encoder.features] if kept is None else kept
-        own = {
-            f"input_{name}" if name in said else name: raw[name] if name in frame else pa.nulls(len(frame))
-            for name in kept
-        }
-        write_csv(pa.table(own | said), out, header=not totals.rows)
-        totals.add(frame, measures, decisions)
-        if on_rows:
-            on_rows(totals.rows)
+    measured = ((frame, raw, detector.measure(frame)) for frame, raw in ahead(frames_for(detector, file, notes)))
+    with threadpool_limits(1, "blas"):  # reading, judging and writing already keep the cores busy
+        for frame, raw, measures in ahead(measured):
+            decisions = detector.decide(measures)
+            said = _columns(detector, measures, decisions)
+            kept = [name for name in frame if name not in detector.encoder.features] if kept is None else kept
+            own = {
+                f"input_{name}" if name in said else name: raw[name] if name in frame else pa.nulls(len(frame))
+                for name in kept
+            }
+            write_csv(pa.table(own | said), out, header=not totals.rows)
+            totals.add(frame, measures, decisions)
+            if on_rows:
+                on_rows(totals.rows)
     return totals.prediction(notes)
 
 

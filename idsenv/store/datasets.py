@@ -118,7 +118,9 @@ class Datasets:
         with pq.ParquetFile(self._db.table_path(stored.id, part)) as file:
             # A column at a time, or Arrow's copy and pandas' copy of the whole table are both held.
             names = columns or file.schema_arrow.names
-            return pd.DataFrame({name: file.read([name]).column(name).to_pandas() for name in names}, copy=False)
+            frame = pd.DataFrame({name: file.read([name]).column(name).to_pandas() for name in names}, copy=False)
+        pa.default_memory_pool().release_unused()
+        return frame
 
     def preview(self, stored: StoredDataset, rows: int = 100) -> pd.DataFrame:
         with pq.ParquetFile(self._db.table_path(stored.id, "train")) as file:

@@ -103,7 +103,7 @@ class Runs:
         return self._select(f"{OWN} AND study IS NULL ORDER BY rowid DESC LIMIT ?", limit)
 
     def of_study(self, study_id: str) -> list[Run]:
-        return self._select("study = ? ORDER BY rowid", study_id)
+        return sorted(self._select("study = ?", study_id), key=lambda run: (run.repeat, run.variant))
 
     def active(self) -> list[Run]:
         """Running first, then oldest first."""

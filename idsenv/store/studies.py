@@ -40,7 +40,7 @@ class Plan(BaseModel):
         """Every combination of the grid's values, and the baselines on each protocol among them."""
         if unknown := [name for name in baselines if name not in BASELINES]:
             raise UserError(f"There is no baseline '{unknown[0]}'. The baselines are: {', '.join(BASELINES)}.")
-        if empty := [key for key, values in grid.items() if not values]:
+        if empty := [key for key, values in grid.items() if not len(values)]:
             raise UserError(f"Give at least one value for {empty[0]}.")
         if {"hidden", "hidden_ratio"} <= grid.keys():
             raise UserError("hidden and hidden_ratio replace each other, so only one of them can be an axis.")
@@ -191,7 +191,13 @@ class Studies:
         """Repeat by repeat, so that a study cut short still compares like with like."""
         have = {(run.variant, run.repeat) for run in kept}
         keys = varying([variant.config for variant in study.plan.variants])
-        for repeat, (number, variant) in product(range(study.plan.repeats), enumerate(study.plan.variants)):
+        features = len(dataset.summary.features)
+        # The longest first, so that no core is left alone with a long one at the end.
+        variants = sorted(
+            enumerate(study.plan.variants),
+            key=lambda item: (item[1].method != AGENT, -item[1].config.episodes * sum(item[1].config.widths(features))),
+        )
+        for repeat, (number, variant) in product(range(study.plan.repeats), variants):
             if (number, repeat) not in have:
                 base = variant.config
                 config = base.changed({"seed": base.seed + repeat, "split_seed": base.split_seed + repeat})

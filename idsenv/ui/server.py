@@ -87,9 +87,18 @@ def _own_addresses() -> list[str]:
     return found or [_LOOPBACK[0]]
 
 
+def _send_without_delay() -> None:
+    """Streamlit's socket leaves Nagle's algorithm on, which holds back the end of a page for 40 ms."""
+    for own in psutil.Process().net_connections("tcp"):
+        if own.status == psutil.CONN_LISTEN and own.fd >= 0:  # Windows does not tell the descriptor
+            with socket.fromfd(own.fd, own.family, own.type) as listening:
+                listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
 @asynccontextmanager
 async def _lifespan(_: object) -> AsyncIterator[None]:
     the_pool().open_dashboard()
+    _send_without_delay()
     start = base_urls()[0]
     lines = [f"idsenv is at {start}"]
     if mode.is_classroom:

@@ -1,5 +1,6 @@
 """A worker process: `python -m idsenv.worker HOME SLOT`. The app starts these by itself."""
 
+import gc
 import os
 import sys
 import time
@@ -14,15 +15,19 @@ _SPARE_IDLE_SECONDS = 60  # only slot 0 stays warm for longer
 
 
 def work(store: Store, slot: int) -> None:
-    # These are slow to import, so only once the slot is ours.
+    # These are slow to import, so only once the slot is ours. Collecting garbage among them is time wasted.
+    gc.disable()
     from idsenv.worker.baselines import has_abandoned_fit
     from idsenv.worker.jobs import do_job, forget_data, warm_up
 
     warm_up()
+    gc.freeze()
+    gc.enable()
     idle_since = time.monotonic()
     while (store.database.home / "store.db").exists():
         if claim := store.queue.claim():
             do_job(store, claim)
+            gc.collect()  # an agent and its callback refer to each other, and hold the encoded records
             if has_abandoned_fit():
                 return
             idle_since = time.monotonic()

@@ -20,9 +20,10 @@ from idsenv.env import IntrusionEnv, Traffic
 from idsenv.env.batched import BatchedIntrusionEnv
 from idsenv.store import Store
 from idsenv.store.pool import core_count
+from idsenv.store.studies import Plan
 from idsenv.worker.jobs import do_job
 from tests.benchmarks.measure import process, row, seconds, side_by_side, tenfold
-from tests.support import KDD_TEST, KDD_TRAIN, command
+from tests.support import KDD_TEST, KDD_TRAIN, command, dashboard, eventually, workers
 
 torch.set_num_threads(1)
 threadpool_limits(1)
@@ -151,7 +152,7 @@ def scale(folder):
 
 
 def study(_):
-    home = Store().database.home
+    home, workspace = Store().database.home, Store().workspace()
     command(home, "import", KDD_TRAIN, "--test", KDD_TEST, "--name", "kdd")
 
     def once():
@@ -160,5 +161,19 @@ def study(_):
         elapsed, ideal = time.perf_counter() - start, sum(run["train_seconds"] for run in runs) / core_count()
         return elapsed, ideal, elapsed / ideal
 
-    row("15-run ratio study, cold start, s", "training time / cores", "ratio")
-    row(*side_by_side(once)[0])
+    def from_the_dashboard():
+        with dashboard(home):
+            time.sleep(3)  # as long as it takes to find the button
+            start = time.perf_counter()
+            study = workspace.studies.start(
+                workspace.datasets.get("kdd"), Plan.of(preset(), {"hidden_ratio": PUBLISHED_RATIOS})
+            )
+            eventually(lambda: not workspace.studies.jobs_left(study))
+            elapsed = time.perf_counter() - start
+        eventually(lambda: not workers(home))
+        ideal = sum(run.train_seconds for run in workspace.runs.of_study(study.id)) / core_count()
+        return elapsed, ideal, elapsed / ideal
+
+    row("15-run ratio study", "seconds", "training time / cores", "ratio")
+    for door, figures in zip(("dashboard", "sweep, cold"), side_by_side(from_the_dashboard, once), strict=True):
+        row(door, *figures)

@@ -46,7 +46,7 @@ class Visitor(ExitStack):
             assert not element.HasField("exception"), element.exception
             if element.HasField("button"):
                 self._buttons[element.button.label] = element.button.id
-            elif kind == "new_session" and not message.new_session.fragment_ids_this_run:
+            elif kind in ("navigation", "stop_auto_rerun"):  # a whole page, or the end of a timer
                 self.timer = None
             elif kind == "auto_rerun":
                 self.timer = message.auto_rerun.fragment_id

@@ -162,7 +162,10 @@ def test_markup_in_names_stays_text(visitor, server, store, tmp_path):
     teacher.goto(server.teacher)
     for page, path in [
         (teacher, "Class"),
-        *((student, path) for path in ("Data", "Train", "Compare", f"Learn?dataset={dataset.id}", f"Results?run={run.id}")),
+        *(
+            (student, path)
+            for path in ("Data", "Train", "Compare", f"Learn?dataset={dataset.id}", f"Results?run={run.id}")
+        ),
     ]:
         page.goto(f"{server.url}/{path}")
         expect(page.get_by_role("tab").or_(page.locator(".js-plotly-plot")).first).to_be_visible()

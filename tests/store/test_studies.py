@@ -37,13 +37,13 @@ def test_stop_restart_and_resume_repeat_no_finished_run(store, workspace, datase
         pass  # its worker dies
     workspace.studies.stop(study)
     before = workspace.runs.of_study(study.id)
-    assert [run.status for run in before] == ["finished"] * 3 + ["failed"] + ["stopped"] * 4
+    assert sorted(run.status for run in before) == ["failed"] + ["finished"] * 3 + ["stopped"] * 4
 
     restarted = Store(home)
     restarted.workspace().studies.resume(study, PLAN.with_repeats(1))
     drain(restarted)
     after = workspace.runs.of_study(study.id)
-    assert after[:3] == before[:3]
+    assert all(run in after for run in before if run.status == "finished")
     assert sorted((run.repeat, run.variant, run.status) for run in after) == [
         (repeat, variant, "finished") for repeat in range(3) for variant in range(4)
     ]
