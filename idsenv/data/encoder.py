@@ -14,7 +14,7 @@ from idsenv.data.labels import class_counts
 MAX_CATEGORIES = 100
 CLIP = 10.0
 HUGE = 1e100  # far past any measurement, and safe to square
-_BLOCK_CELLS = 500_000
+_BLOCK_CELLS = 4_000_000
 
 Rows = np.ndarray | slice
 
@@ -107,7 +107,7 @@ class Encoder(BaseModel):
                 encoded[known, spans[item.name].start + hot[known]] = 1
         numeric = [item for item in self.inputs if isinstance(item, NumberInput)]
         columns = [as_numbers(frame[item.name]) for item in numeric]
-        step = _BLOCK_CELLS // max(self.width, 1) + 1  # a block of rows stays in cache while its columns are written
+        step = _BLOCK_CELLS // max(self.width, 1) + 1
         for start in range(0, len(rows), step):
             block, some = encoded[start : start + step], rows[start : start + step]
             for item, column in zip(numeric, columns, strict=True):

@@ -13,7 +13,7 @@ from idsenv.detector.guard import MAX_INPUTS, Guard, records_needed
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.network import Layer, q_values
 
-_BLOCK_CELLS = 1_000_000
+_BLOCK_CELLS = 4_000_000
 
 
 class Measures(NamedTuple):

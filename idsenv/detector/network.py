@@ -7,7 +7,7 @@ import numpy as np
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights as (outputs, inputs), and biases
 
-_BLOCK_ROWS = 1024
+_BLOCK_ROWS = 4096
 
 
 def activations(layers: Sequence[Layer], inputs: np.ndarray, masks: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
