@@ -15,6 +15,7 @@ from idsenv.detector import Episode, Score
 from idsenv.errors import UserError
 from idsenv.files import replacing
 from idsenv.store import Run, Store
+from idsenv.worker import warm_up
 
 T = TypeVar("T")
 
@@ -55,6 +56,7 @@ def _do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int
             )
 
     def work() -> Exception | None:
+        warm_up()
         from idsenv.worker.jobs import do_job
 
         return do_job(store, claim, progress)

@@ -1,10 +1,10 @@
 """The sections of the Detect page."""
 
 import io
-import zlib
 from dataclasses import dataclass
 
 import pandas as pd
+import pyarrow as pa
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
@@ -98,11 +98,17 @@ def show_verdicts(chosen: Chosen, file: UploadedFile) -> None:
             st.empty()
         out.seek(0)
         preview = pd.read_csv(out, nrows=_PREVIEW_ROWS, dtype="str", keep_default_na=False)
-        st.session_state["verdicts"] = key, prediction, preview, zlib.compress(out.getbuffer(), 1)
-    _, prediction, preview, packed = st.session_state["verdicts"]
+        st.session_state["verdicts"] = (
+            key,
+            prediction,
+            preview,
+            pa.compress(out.getbuffer(), "zstd"),
+            out.seek(0, io.SEEK_END),
+        )
+    _, prediction, preview, packed, size = st.session_state["verdicts"]
     _summary(prediction)
     with st.container(horizontal=True, vertical_alignment="center"):
-        download("Verdicts as CSV", "verdicts.csv", lambda: zlib.decompress(packed))
+        download("Verdicts as CSV", "verdicts.csv", lambda: pa.decompress(packed, size, "zstd", asbytes=True))
         st.caption(f"The first {len(preview):,} of {prediction.rows:,} records. The CSV has them all, in order.")
     said = list(preview.columns[preview.columns.get_loc("prediction") :])
     numbers = {name: preview[name].astype(float).round(3) for name in said if name not in ("prediction", "unfamiliar")}

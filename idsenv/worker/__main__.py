@@ -9,20 +9,17 @@ from filelock import Timeout
 
 from idsenv.store import Store
 from idsenv.store.pool import Pool, dashboard_is_open
+from idsenv.worker import warm_up
 
 _POLL_SECONDS = 0.05
 _SPARE_IDLE_SECONDS = 60  # only slot 0 stays warm for longer
 
 
 def work(store: Store, slot: int) -> None:
-    # These are slow to import, so only once the slot is ours. Collecting garbage among them is time wasted.
-    gc.disable()
+    warm_up()  # slow, so only once the slot is ours
     from idsenv.worker.baselines import has_abandoned_fit
-    from idsenv.worker.jobs import do_job, forget_data, warm_up
+    from idsenv.worker.jobs import do_job, forget_data
 
-    warm_up()
-    gc.freeze()
-    gc.enable()
     idle_since = time.monotonic()
     while (store.database.home / "store.db").exists():
         if claim := store.queue.claim():

@@ -4,10 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Callable
 from functools import lru_cache
-from importlib import import_module
 from typing import Any
-
-import torch
 
 from idsenv.agent import train
 from idsenv.agent.trace import record_trace
@@ -88,12 +85,6 @@ def plan_of(run: Run, split: Split) -> dict[str, Any]:
 
 def dataset_of(store: Store, run: Run) -> Dataset:
     return _dataset(store, run.workspace, run.dataset_id)
-
-
-def warm_up() -> None:
-    """Import now what the first run would: torch loads a large part of itself with its first optimiser."""
-    import_module("scipy.cluster.vq")
-    torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
 
 
 def forget_data() -> None:

@@ -143,7 +143,7 @@ def scale(folder):
     times = side_by_side(*(partial(ours_per_update, store, own, preset()) for own in (small, large)))
     row("ms per update at 126,000 rows", "at 1.26 million", "ratio")
     row(*times, times[1] / times[0])
-    _, libraries = process(sys.executable, "-c", "from idsenv.worker.jobs import warm_up; warm_up()")
+    _, libraries = process(sys.executable, "-c", "from idsenv.worker import warm_up; warm_up()")
     run = store.workspace().runs.submit(large, preset())
     _, peak = process(sys.executable, "-m", "idsenv.worker", store.database.home, 0)
     encoded = 4 * sum(store.workspace().runs.get(run.id).records.values()) * large.summary.inputs / 1e6

@@ -1,0 +1,97 @@
+"""Stores and bundles of every released format open whole.
+
+`python -m tests.store.test_released_formats` adds the present format's fixture, of synthetic flows. Once released, a
+fixture is never made again.
+"""
+
+import io
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from idsenv.data import load_dataset
+from idsenv.detector import load_model, predict_file
+from idsenv.store import Store
+from idsenv.store.database import FORMAT
+from idsenv.store.studies import Plan
+from tests.support import QUICK, ROOT, drain, flows, saved
+
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def assert_holds(now, then):
+    """Later versions may add keys, and may change none."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == then
+
+
+def contents(store):
+    found = {}
+    for workspace in map(store.workspace, ["local", *(student.id for student in store.classroom.students())]):
+        for run in workspace.runs.all():
+            trace = workspace.runs.trace(run)
+            found[run.id] = [run.as_json(), workspace.runs.curves(run), trace and trace.decisions[-1].model_dump()]
+        found |= {study.id: study.model_dump(mode="json") for study in workspace.studies.all()}
+    return found
+
+
+def test_the_present_format_has_a_fixture():
+    assert (FIXTURES / f"format-{FORMAT}" / "store.zip").exists()
+
+
+@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
+def test_it_opens_whole_and_keeps_working(fixture, home):
+    shutil.unpack_archive(fixture / "store.zip", home)
+    store = Store(home)
+    workspace = store.workspace()
+    assert_holds(contents(store), json.loads((fixture / "contents.json").read_text()))
+    for run in (run for run in workspace.runs.all() if run.has_model):
+        assert workspace.runs.model(run).detector.score(workspace.datasets.split(run).test) == run.test
+
+    more = workspace.linked.keep_learning(workspace.runs.singles()[0], {"episodes": 1})
+    drain(store)
+    assert workspace.runs.get(more.id).status == "finished"
+
+    model = load_model(fixture / "bundle.zip")
+    prediction = predict_file(model.detector, fixture / "traffic.csv", io.BytesIO())
+    assert (prediction.test, prediction.agent_test) == (model.report.test, model.report.agent_test)
+
+
+def make_fixture(folder, home):
+    folder.mkdir(parents=True)
+    store = Store(home)
+    workspace, config = store.workspace(), QUICK.changed({"novelty_budget": 0.05})
+    train = flows(1500).assign(id=range(1500))
+    train.loc[::50, "seconds"] = None
+    dataset = workspace.datasets.add(load_dataset(train, saved(flows(90, seed=1), folder / "traffic.csv")), "lab")
+    first = workspace.runs.submit(dataset, config)
+    workspace.runs.submit(dataset, QUICK, kind="trace")
+    workspace.studies.start(dataset, Plan.of(QUICK, {"gamma": [0.5]}, 1, ["naive-bayes"]))
+    store.classroom.open()
+    student = store.workspace(store.classroom.member(store.classroom.join("Student 1")).id)
+    student.runs.stop(student.runs.submit(student.datasets.add(load_dataset(flows(60))), QUICK))
+    drain(store)
+    first = workspace.runs.get(first.id)
+    workspace.linked.apply_rule(first, {"alarm_threshold": 0.5})
+    added = workspace.datasets.add(load_dataset(flows(60, seed=2, classes=("normal", "worm"))))
+    workspace.linked.keep_learning(first, {"episodes": 2}, added)
+    drain(store)
+    (folder / "bundle.zip").write_bytes(workspace.runs.bundle(first))
+    (folder / "contents.json").write_text(json.dumps(contents(store)))
+    store.database.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    passing = shutil.ignore_patterns("reserve", "locks", "store.db-*")
+    shutil.make_archive(folder / "store", "zip", shutil.copytree(home, home.with_name("copy"), ignore=passing))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        make_fixture(FIXTURES / f"format-{FORMAT}", Path(scratch, "home"))
