@@ -55,9 +55,9 @@ function newCard() {
 
 async function drawCharts(grid, { charts, columns }, plotlyLoaded, onCell) {
   grid.style.setProperty("--columns", columns);
-  while (grid.children.length > charts.length) grid.lastChild.remove();
   charts.forEach((chart, position) => {
-    const card = grid.children[position] ?? grid.appendChild(newCard());
+    const card = [...grid.children].find((own) => own.dataset.chart === chart.id) ?? newCard();
+    if (card !== grid.children[position]) grid.insertBefore(card, grid.children[position] ?? null);
     Object.assign(card, { chart, onCell });
     card.dataset.chart = chart.id;
     card.classList.toggle("clickable", chart.clickable);
@@ -65,6 +65,7 @@ async function drawCharts(grid, { charts, columns }, plotlyLoaded, onCell) {
     card.firstChild.textContent = chart.title;
     card.lastChild.style.height = `${chart.height * zoom()}px`;
   });
+  while (grid.children.length > charts.length) grid.lastChild.remove();
   await plotlyLoaded;
   const { color, fontFamily } = getComputedStyle(grid);
   for (const card of grid.isConnected ? [...grid.children] : []) {

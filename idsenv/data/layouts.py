@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,13 @@ KDD = Layout(
     citation='Tavallaee, Bagheri, Lu and Ghorbani, "A Detailed Analysis of the KDD CUP 99 Data Set", CISDA 2009',
 )  # fmt: skip
 
-_UNSW_CITATION = "Moustafa and Slay, UNSW-NB15, MilCIS 2015"
-_UNSW_FAMILIES = {"Backdoor": "backdoors"}
+_UNSW_FACTS: dict[str, Any] = {
+    "optional": 2,
+    "words": ("proto", "state"),
+    "has_flag": True,
+    "families": {"Backdoor": "backdoors"},
+    "citation": "Moustafa and Slay, UNSW-NB15, MilCIS 2015",
+}
 
 UNSW = Layout(
     name="UNSW-NB15",
@@ -62,11 +68,7 @@ UNSW = Layout(
         "ct_state_ttl", "ct_dst_ltm", "ct_src_dport_ltm", "ct_dst_sport_ltm", "ct_dst_src_ltm", "is_ftp_login",
         "ct_ftp_cmd", "ct_flw_http_mthd", "ct_src_ltm", "ct_srv_dst", "is_sm_ips_ports", "attack_cat", "label",
     ),
-    optional=2,
-    words=("proto", "state"),
-    has_flag=True,
-    families=_UNSW_FAMILIES,
-    citation=_UNSW_CITATION,
+    **_UNSW_FACTS,
 )  # fmt: skip
 
 UNSW_RAW = Layout(
@@ -79,11 +81,7 @@ UNSW_RAW = Layout(
         "ct_srv_src", "ct_srv_dst", "ct_dst_ltm", "ct_src_ltm", "ct_src_dport_ltm", "ct_dst_sport_ltm",
         "ct_dst_src_ltm", "attack_cat", "Label",
     ),
-    optional=2,
-    words=("proto", "state"),
-    has_flag=True,
-    families=_UNSW_FAMILIES,
-    citation=_UNSW_CITATION,
+    **_UNSW_FACTS,
 )  # fmt: skip
 
 LAYOUTS = (KDD, UNSW, UNSW_RAW)

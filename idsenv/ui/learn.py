@@ -98,7 +98,7 @@ def replay(trace: Trace, key: str) -> None:
 def _decision(trace: Trace, step: Decision) -> None:
     action, truth = (plain(trace.classes[index]) for index in (step.action, step.truth))
     before, after = step.q_before[step.action], step.q_after[step.action]
-    record, values, story = st.columns([3, 4, 4], gap="medium")
+    record, values, story = st.columns([3, 5, 4], gap="medium")
     with record:
         st.markdown("**1. The record**")
         _record_table(trace, step.record)
@@ -128,30 +128,25 @@ def _decision(trace: Trace, step: Decision) -> None:
 
 def _q_chart(trace: Trace, step: Decision) -> Chart:
     places = list(range(len(trace.classes)))
-    bars: dict[str, Any] = {
-        "type": "bar",
-        "orientation": "h",
-        "y": places,
-        "texttemplate": "%{x:.3f}",
-        "textposition": "outside",
-    }
-    bars |= {"cliponaxis": False, "constraintext": "none", "hoverinfo": "skip", "textfont": {"color": "ink"}}
-    target = {
-        "x": [step.target],
-        "y": [step.action],
-        "mode": "markers",
-        "marker": {"color": colour(3), "symbol": "line-ns-open", "size": 34, "line": {"width": 3}},
-    }
+    bars = {"type": "bar", "orientation": "h", "y": places, "hoverinfo": "skip"}
+    line = {"color": colour(3), "symbol": "line-ns-open", "size": 30, "line": {"width": 3}}
     traces: list[dict[str, Any]] = [
         {"x": step.q_before, "name": "before", "marker": {"color": "#9aa4ad"}, **bars},
         {"x": step.q_after, "name": "after", "marker": {"color": colour(0)}, **bars},
-        {"name": "target", **target},
+        {"x": [step.target], "y": [step.action], "name": "target", "mode": "markers", "marker": line, "yaxis": "y2"},
     ]
     nearby = (own for own in trace.decisions if abs(own.number - step.number) < 50)  # so that the axis holds still
-    reach = 1.45 * max(abs(value) for own in nearby for value in (*own.q_before, *own.q_after, own.target))
-    layout = axes("Q-value", xaxis={"range": [-reach, reach]}, yaxis=named_ticks(trace.classes, autorange="reversed"))
+    reach = 1.1 * max(abs(value) for own in nearby for value in (*own.q_before, *own.q_after, own.target))
+    values = [f"{before:+.3f} → {after:+.3f}" for before, after in zip(step.q_before, step.q_after, strict=True)]
+    rows = [len(places) - 0.5, -0.5]
+    layout = axes(
+        "Q-value",
+        xaxis={"range": [-reach, reach]},
+        yaxis=named_ticks(trace.classes, range=rows),
+        yaxis2=named_ticks(values, range=rows, overlaying="y", side="right", automargin=True, tickmode="array"),
+    )
     table: dict[str, Any] = {"class": trace.classes, "before": step.q_before, "after": step.q_after}
-    height = rows_height(len(places), 36, 375)
+    height = rows_height(len(places), 26, 375)
     return Chart("q-values", "2. Its Q-values: what it expects from each verdict", traces, table, layout, height)
 
 
