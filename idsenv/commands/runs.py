@@ -1,5 +1,6 @@
 """`idsenv train`, `rule`, `continue`, `runs` and `export`."""
 
+import threading
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from idsenv.detector import Episode, Score
 from idsenv.errors import UserError
 from idsenv.files import replacing
 from idsenv.store import Run, Store
+from idsenv.store.pool import Pool
 from idsenv.worker import warm_up
 
 T = TypeVar("T")
@@ -41,12 +43,31 @@ def keep_learning(options: Namespace) -> int:
 
 
 def _do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int:
-    with store.database.transaction():  # claimed as it is queued, so it lives and dies with this process
-        claim = store.queue.claim(only=submit().id)
-    assert claim is not None
-    run, said = claim.run, time.monotonic()
+    def work(interrupted: threading.Event) -> tuple[Run, Exception | None]:
+        with store.database.transaction():  # claimed as it is queued, so it lives and dies with this process
+            claim = store.queue.claim(only=submit().id)
+        assert claim is not None
+        claim.interrupted = interrupted
+        say(f"Run {claim.run.id} on {claim.run.dataset}")
+        warm_up()
+        from idsenv.worker.jobs import do_job
 
-    def progress(episode: Episode) -> None:
+        error = do_job(store, claim, _progress(claim.run))
+        return claim.run, error
+
+    (run, error), interrupted = until_done(work)
+    if options.json or not error:
+        answer(options.json, run.as_json(), lambda: _describe(run))
+    if error:
+        say(f"idsenv: {run.error}")
+        return 2 if isinstance(error, UserError) else 1
+    return 130 if interrupted else 0
+
+
+def _progress(run: Run) -> Callable[[Episode], None]:
+    said = time.monotonic()
+
+    def tell(episode: Episode) -> None:
         nonlocal said
         if time.monotonic() - said > 1:
             said = time.monotonic()
@@ -55,35 +76,22 @@ def _do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int
                 f"loss {episode.loss:.4f}  validation accuracy {episode.validation.accuracy:.4f}"
             )
 
-    def work() -> Exception | None:
-        warm_up()
-        from idsenv.worker.jobs import do_job
-
-        return do_job(store, claim, progress)
-
-    say(f"Run {run.id} on {run.dataset}")
-    error, interrupted = until_done(work, lambda: store.workspace().runs.stop(run))
-    if options.json or not error:
-        answer(options.json, claim.run.as_json(), lambda: _describe(claim.run))
-    if error:
-        say(f"idsenv: {claim.run.error}")
-        return 2 if isinstance(error, UserError) else 1
-    return 130 if interrupted else 0
+    return tell
 
 
-def until_done(work: Callable[[], T], stop: Callable[[], None]) -> tuple[T, bool]:
-    """Work in a thread, so that Ctrl-C becomes an orderly stop. Also says whether that happened."""
-    interrupted = False
+def until_done(work: Callable[[threading.Event], T]) -> tuple[T, bool]:
+    """Work in a thread, so that Ctrl-C only sets the event that it is given. Also says whether that happened."""
+    interrupted, future = threading.Event(), None
     with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(work)
-        while not future.done():
+        pool.submit(int).result()  # starting the thread can be interrupted, so do it while nothing is at stake
+        while future is None or not future.done():
             try:
+                future = future or pool.submit(work, interrupted)
                 wait([future], timeout=0.2)
             except KeyboardInterrupt:
-                interrupted = True
-                say("Interrupted: stopping, and keeping what has been learned.")
-                stop()
-    return future.result(), interrupted
+                interrupted.set()
+                say("Interrupted: stopping, and keeping whatever has been learned.")
+    return future.result(), interrupted.is_set()
 
 
 def config_from(options: Namespace) -> RunConfig:
@@ -102,7 +110,11 @@ def pair(text: str, option: str) -> tuple[str, str]:
 
 
 def list_runs(options: Namespace) -> None:
-    runs = Store().workspace().runs.all()
+    store = Store()
+    runs = store.workspace().runs.all()
+    if (waiting := [run for run in runs if run.status == "queued"]) and not Pool(store.database).has_workers():
+        resume = f", or run: idsenv resume {waiting[0].study}" * bool(waiting[0].study)
+        say(f"No worker is running, so {len(waiting)} queued run(s) are waiting. Open the dashboard{resume}")
     heading = ["id", "name", "status", "validation macro-F1", "test accuracy", "protocol"]
     rows = (
         [run.id, run.name, run.status, f"{run.validation.macro_f1:.4f}", f"{run.test.accuracy:.4f}", run.protocol.text]

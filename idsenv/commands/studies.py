@@ -1,5 +1,6 @@
 """`idsenv sweep`, `resume` and `papers`."""
 
+import threading
 import time
 from argparse import Namespace
 from collections.abc import Iterator
@@ -84,10 +85,13 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
     where = f"on {cluster.size()} cluster thread(s)" if cluster else f"about {seconds:.0f} s"
     say(f"Study {study.id}: {study.plan.size} runs, {where}")
 
-    def work() -> None:
+    def work(interrupted: threading.Event) -> None:
         told = study.plan.size
         while left := workspace.studies.jobs_left(study):
-            if cluster:
+            if interrupted.is_set():
+                workspace.studies.stop(study)
+                store.queue.fail_orphans()
+            elif cluster:
                 store.queue.fail_orphans()
                 cluster.top_up(store, lambda: store.queue.claim(only=study.id))
             else:
@@ -95,10 +99,10 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
             if trouble := pool.trouble():
                 raise UserError(trouble)
             if left < told:
-                say(f"{study.plan.size - (told := left)} of {study.plan.size} done")
+                say(f"{study.plan.size - (told := left)} of {study.plan.size} ended")
             time.sleep(0.05)
 
-    _, interrupted = until_done(work, lambda: workspace.studies.stop(study))
+    _, interrupted = until_done(work)
     runs = workspace.runs.of_study(study.id)
     for error in dict.fromkeys(run.error for run in runs if run.error):
         say(f"{sum(run.error == error for run in runs)} run(s) failed: {error}")

@@ -106,9 +106,7 @@ class Database:
             self._connection.row_factory = sqlite3.Row
             self.retrying(self._prepare)
         except (OSError, sqlite3.Error) as error:
-            raise UserError(
-                f"The store in {home} cannot be opened ({error}). Set IDSENV_HOME to use another."
-            ) from None
+            raise UserError(f"The store in {home} cannot be opened ({error}). IDSENV_HOME names its folder.") from None
 
     def _prepare(self) -> None:
         if (version := self.value("PRAGMA user_version")) > FORMAT:
@@ -124,6 +122,10 @@ class Database:
                 if not self.value("PRAGMA user_version"):
                     self._connection.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
         self._connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
+        self.keep_reserve()
+
+    def keep_reserve(self) -> None:
+        """Set some disk space aside, whenever there is room again."""
         reserve = self.home / "reserve"
         if not reserve.exists() and shutil.disk_usage(self.home).free > 10 * _RESERVE_BYTES:
             with suppress(OSError):
@@ -159,7 +161,9 @@ class Database:
                 if not error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                     raise
                 (self.home / "reserve").unlink(missing_ok=True)
-                raise sqlite3.OperationalError(f"{error}; the disk may be full") from None
+                raise sqlite3.OperationalError(
+                    "the disk is full or failing; free some space, and nothing stored is lost"
+                ) from None
 
     def retrying(self, action: Callable[[], T]) -> T:
         """For what must work even on a full disk: the first try frees the reserve."""

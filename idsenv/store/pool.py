@@ -59,6 +59,9 @@ class Pool:
         with suppress(OSError):
             Path(self._dashboard.lock_file).unlink()
 
+    def has_workers(self) -> bool:
+        return any(map(self._is_filled, range(core_count())))
+
     def trouble(self) -> str | None:
         """Why queued runs are not starting, if workers are crashing."""
         if any(process.poll() == 1 for process, _ in list(self._started.values())):

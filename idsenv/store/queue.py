@@ -1,5 +1,7 @@
 """The job queue. A claimed job is alive for exactly as long as its worker holds its file lock."""
 
+import sqlite3
+import threading
 import time
 import zlib
 from contextlib import suppress
@@ -31,7 +33,7 @@ WHERE ?1 IS NULL OR ?1 IN (run, study) ORDER BY priority DESC, turn, served, wai
 
 
 class Outcome(NamedTuple):
-    """What a job leaves. A baseline has no bundle, and one that was stopped has no report either."""
+    """What a job leaves. A baseline has no bundle, and a job stopped before it learned anything has no report."""
 
     report: Report | None
     bundle: bytes | None = None
@@ -68,6 +70,7 @@ class Claim:
 
     def __init__(self, database: Database, job: int, run: Run) -> None:
         self._db, self.run = database, run
+        self.interrupted = threading.Event()  # a stop from within this process
         self._lock = database.lock(f"job-{job}")
         self._lock.acquire()
 
@@ -84,7 +87,7 @@ class Claim:
 
     def should_stop(self) -> bool:
         """True as well when the run has been deleted."""
-        return bool(self._db.value("SELECT stop FROM jobs WHERE run = ?", self.run.id) != 0)
+        return self.interrupted.is_set() or self._db.value("SELECT stop FROM jobs WHERE run = ?", self.run.id) != 0
 
     def record(self, episode: Episode) -> None:
         score = episode.validation
@@ -125,6 +128,7 @@ class Queue:
         """The next job, or the next of one run or study."""
         if not self._db.value("SELECT 1 FROM jobs WHERE claimed = 0 LIMIT 1"):  # idle polls take no write lock
             return None
+        self._db.keep_reserve()
         with self._db.transaction():
             run_id = self._db.value(_IN_ORDER, only, 1)
             if run_id is None or (run := change_run(self._db, run_id, status="running")) is None:
@@ -143,13 +147,18 @@ class Queue:
         [row] = self._db.rows("SELECT count(*), coalesce(sum(claimed), 0) FROM jobs")
         return row[0] - row[1], row[1]
 
-    def fail_orphans(self) -> None:
-        """Mark as failed every run whose worker has died."""
+    def fail_orphans(self) -> set[str]:
+        """Mark as failed every run whose worker has died. Gives those that a full disk kept it from marking."""
+        unrecorded = set()
         for job in self._db.rows("SELECT id, run FROM jobs WHERE claimed = 1"):
             if not self._db.is_held(f"job-{job['id']}"):
-                self._db.retrying(partial(self._fail, job["id"], job["run"]))
+                try:
+                    self._db.retrying(partial(self._fail, job["id"], job["run"]))
+                except sqlite3.OperationalError:
+                    unrecorded.add(job["run"])
                 with suppress(OSError):
                     Path(self._db.lock(f"job-{job['id']}").lock_file).unlink()
+        return unrecorded
 
     def _fail(self, job: int, run_id: str) -> None:
         with self._db.transaction():

@@ -20,7 +20,7 @@ from idsenv.limits import check_size
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset, checked_name
-from idsenv.store.queue import Queue, change_run, end_run
+from idsenv.store.queue import WORKER_DIED, Queue, change_run, end_run
 from idsenv.store.run import AGENT, Listed, Run
 
 CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1")
@@ -89,14 +89,15 @@ class Runs:
 
     def listing(self) -> list[Listed]:
         """Newest first."""
-        self._queue.fail_orphans()
+        dead = self._queue.fail_orphans()
         fields = (
             "id name status method kind created config.task config.seed validation.macro_f1 test.accuracy protocol.text"
         )
         paths = ", ".join(f"'$.{field}'" for field in fields.split())
         owner = "SELECT name FROM workspaces WHERE id = workspace AND id != ?1"
         query = f"SELECT json_extract(document, {paths}), ({owner}) FROM runs WHERE {VISIBLE} ORDER BY rowid DESC"
-        return [Listed._make([*json.loads(row[0]), row[1] or ""]) for row in self._db.rows(query, self._workspace)]
+        runs = (Listed._make([*json.loads(row[0]), row[1] or ""]) for row in self._db.rows(query, self._workspace))
+        return [run._replace(status="failed") if run.id in dead else run for run in runs]
 
     def singles(self, limit: int = -1) -> list[Run]:
         """One's own runs that are not part of a study, newest first."""
@@ -197,6 +198,9 @@ class Runs:
         caps.check_run_size(run.config, dataset.rows_used, summary.inputs, max(parameters, 1))
 
     def _select(self, condition: str, *values: Any) -> list[Run]:
-        self._queue.fail_orphans()
+        dead = self._queue.fail_orphans()
         rows = self._db.rows(f"SELECT document FROM runs WHERE {VISIBLE} AND {condition}", self._workspace, *values)
-        return [Run.model_validate_json(row["document"]) for row in rows]
+        runs = (Run.model_validate_json(row["document"]) for row in rows)
+        return [
+            run.model_copy(update={"status": "failed", "error": WORKER_DIED}) if run.id in dead else run for run in runs
+        ]

@@ -73,7 +73,7 @@ def refusals(opening: str = "") -> Iterator[None]:
     except UserError as error:
         st.error(plain(f"{opening}{error}"), icon=":material/error:")
     except (OSError, sqlite3.OperationalError) as error:
-        st.error(plain(f"The store could not be read or written: {error}. Nothing was lost."), icon=":material/error:")
+        st.error(plain(f"The store could not be read or written: {error}."), icon=":material/error:")
 
 
 def rename_and_delete(name: str, rename: Callable[[str], object], delete: Callable[[], object], warning: str) -> None:

@@ -33,7 +33,7 @@ def do_job(store: Store, claim: Claim, on_episode: Callable[[Episode], None] | N
         run, split = claim.run, _split(store, claim.run)
         parent = store.workspace(run.workspace).linked.parent_model(run)
         claim.describe(**plan_of(run, split))
-        return perform(run, split, record, claim.should_stop, parent)
+        return Outcome(None) if claim.should_stop() else perform(run, split, record, claim.should_stop, parent)
 
     return settle(claim, work)
 
@@ -64,6 +64,8 @@ def perform(
         model = Model(detector, parent.report.model_copy(update=scores), parent.dqn_zip)
     else:
         model = train(run.config, split, on_episode, should_stop, parent.detector if parent else None)
+    if not model.report.updates:
+        return Outcome(None)
     trace = (
         record_trace(run.config, split, model.detector) if run.kind == "trace" and not model.report.stopped else None
     )

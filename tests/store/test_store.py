@@ -93,3 +93,20 @@ def test_a_newer_store_is_refused_untouched(home):
     with pytest.raises(UserError, match="newer idsenv"):
         Store(home)
     assert {path: path.read_bytes() for path in home.iterdir()} == before
+
+
+def test_a_run_stopped_before_its_first_update_has_no_model(store, workspace):
+    run = workspace.runs.submit(workspace.datasets.get("demo"), QUICK)
+    claim = store.queue.claim()
+    workspace.runs.stop(run)
+    do_job(store, claim)
+    assert (claim.run.status, claim.run.test) == ("stopped", None)
+
+
+def test_a_dead_run_reads_as_failed_even_when_nothing_can_be_written(store, workspace, home):
+    workspace.runs.submit(workspace.datasets.get("demo"), QUICK)
+    (home / "reserve").unlink()
+    with store.queue.claim():
+        assert (home / "reserve").exists()
+    store.database.rows("PRAGMA query_only = ON")
+    assert [run.status for run in (*workspace.runs.all(), *workspace.runs.listing())] == ["failed"] * 2

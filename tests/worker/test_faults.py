@@ -127,7 +127,7 @@ def test_a_full_disk(home, tmp_path, step):
     error = process.communicate()[1]
     assert process.returncode
     assert "Traceback" not in error
-    assert "disk may be full" in error or "File too large" in error
+    assert "disk is full" in error or "File too large" in error
     assert assert_all_is_well(home)[-1].as_json() == kept
     assert len(list((home / "datasets").iterdir())) == 2  # the demo's two tables
 
@@ -174,6 +174,14 @@ def test_ctrl_c_stops_and_keeps_the_model(workspace, home, arguments):
     assert (process.returncode, "Traceback" in error, bool(json.loads(out))) == (130, False, True)
     assert {run.status for run in runs} == {"stopped"}
     assert any(run.has_model for run in runs)
+
+
+def test_ctrl_c_as_the_run_begins(home):
+    process = start(home, "train", "demo", preexec_fn=hear_ctrl_c)
+    assert process.stderr.readline().startswith("Run ")
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert (process.returncode, [run.status for run in assert_all_is_well(home)]) == (130, ["stopped"])
 
 
 def test_ctrl_c_closes_the_dashboard_and_its_run_goes_on(store, workspace, home):
