@@ -4,10 +4,14 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from idsenv.data.download import PublicDataset, download
+from idsenv.data.sources import Source
 from idsenv.errors import UserError
-from tests.support import free_port
+from idsenv.store import Store
+from idsenv.ui import add_data
+from tests.support import flows, free_port, saved
 
 CONTENT = b"1,2\n" * 200_000
 FILES = dict.fromkeys(["Train+.txt", "Test+.txt"], hashlib.sha256(CONTENT).hexdigest())
@@ -43,3 +47,21 @@ def test_a_wrong_checksum_keeps_nothing(site, tmp_path):
 def test_offline_it_says_which_files_to_upload(tmp_path):
     with pytest.raises(UserError, match=r"offline. Get Train\+.txt and Test\+.txt and upload"):
         download(PublicDataset("", (f"http://127.0.0.1:{free_port()}/",), FILES), tmp_path, lambda *_: None)
+
+
+@pytest.mark.parametrize("is_online", [True, False])
+def test_one_click_on_the_page_stores_it_or_says_what_to_upload(site, tmp_path, workspace, monkeypatch, is_online):
+    def page():
+        from idsenv.store import Store
+        from idsenv.ui.add_data import download_buttons
+
+        download_buttons(Store().workspace())
+
+    files = {name: Source.of(saved(flows(), tmp_path / "good" / name)).sha256() for name in FILES}
+    mirror = f"{site}/good/" if is_online else f"http://127.0.0.1:{free_port()}/"
+    monkeypatch.setattr(add_data, "PUBLIC_DATASETS", {"Lab": PublicDataset("", (mirror,), files)})
+    monkeypatch.setattr(add_data, "the_store", Store)
+    shown = AppTest.from_function(page, default_timeout=60).run().button[0].click().run()
+    assert not shown.exception
+    assert (workspace.datasets.find("Lab") is not None) == is_online
+    assert ["upload them" in error.value for error in shown.error] == [True] * (not is_online)
