@@ -62,7 +62,7 @@ def one_feature(workspace: Workspace, dataset: StoredDataset) -> None:
     if labels is None or not summary.classes:
         st.info("Choose the label first, under Columns.")
         return
-    name = st.selectbox("Column", [*summary.features, *summary.ignored], width=400)
+    name = st.selectbox("Column", [*summary.features, *summary.ignored])
     if name is None:
         return
     frame = workspace.datasets.table(dataset, columns=list({name, labels.column, labels.flag or name}))
