@@ -5,8 +5,9 @@ import streamlit as st
 from idsenv.ui import server
 
 if __name__ == "__main__":
+    from idsenv.ui.frame import run_page
     from idsenv.ui.home import home
 
-    home()
+    run_page("Home", home)
 else:
     app = st.App(__file__, **server.surroundings())

@@ -24,21 +24,33 @@ function save(name, url) {
   Object.assign(document.createElement("a"), { download: name, href: url }).click();
 }
 
-async function download(chart, format) {
-  if (format === "csv") return save(`${chart.id}.csv`, URL.createObjectURL(new Blob([csv(chart)], { type: "text/csv" })));
+function wrapped(text, width) {
+  const lines = text.match(new RegExp(`\\S.{0,${width}}(?=\\s|$)|\\S{1,${width}}`, "g")) ?? [];
+  return lines.map((line) => line.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
+}
+
+async function download({ chart, source }, format) {
+  if (format === "csv") return save(`${chart.id}.csv`, URL.createObjectURL(new Blob([csv(chart, source)], { type: "text/csv" })));
   const figure = themed(chart, "rgb(0,0,0)", "Helvetica, Arial, sans-serif");
-  Object.assign(figure.layout, { paper_bgcolor: "white", plot_bgcolor: "white", margin: { t: 70 } });
-  const lines = chart.title.match(/\S.{0,90}(?=\s|$)|\S+/g).map((line) => line.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
-  figure.layout.title = { text: lines.join("<br>"), font: { size: 14 }, x: 0.01, y: 0.975, yanchor: "top" };
-  const size = { width: 700, height: Math.max(400, chart.height + 60), scale: format === "png" ? 3 : 1 };  // 7 inches at 300 dpi
+  // The title and the source go above the plot and the legend below it, each with the room that it needs.
+  const lines = [...wrapped(chart.title, 80), ...wrapped(source, 100).map((line) => `<span style="font-size:11px">${line}</span>`)];
+  const named = figure.data.filter((trace) => trace.name && trace.showlegend !== false).length;
+  const top = 24 + 19 * lines.length, height = top + Math.max(330, chart.height) + (named > 1 ? 20 * named : 0);
+  Object.assign(figure.layout, {
+    paper_bgcolor: "white", plot_bgcolor: "white", margin: { t: top, r: 24 },
+    title: { text: lines.join("<br>"), font: { size: 14 }, x: 0.01, y: 1 - 20 / height, yanchor: "bottom" },
+    legend: { ...figure.layout.legend, orientation: "v", xref: "container", yref: "container", x: 0.01, xanchor: "left", y: 0.005, yanchor: "bottom" },
+  });
+  const size = { width: 700, height, scale: format === "png" ? 3 : 1 };  // 7 inches at 300 dpi
   save(`${chart.id}.${format}`, await Plotly.toImage(figure, { format, ...size }));
 }
 
-function csv(chart) {
+function csv(chart, source) {
   const cell = (value) => typeof value === "string"
     ? `"${value.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'").replaceAll('"', '""')}"` : value ?? "";
-  const names = Object.keys(chart.table), rows = chart.table[names[0]].map((_, row) => names.map((name) => chart.table[name][row]));
-  return [names, ...rows].map((row) => row.map(cell).join(",")).join("\n") + "\n";
+  const names = Object.keys(chart.table);
+  const rows = chart.table[names[0]].map((_, row) => [...names.map((name) => chart.table[name][row]), chart.title, source]);
+  return [[...names, "chart", "source"], ...rows].map((row) => row.map(cell).join(",")).join("\n") + "\n";
 }
 
 function newCard() {
@@ -46,19 +58,19 @@ function newCard() {
   card.append(...["figcaption", "nav", "div"].map((tag) => document.createElement(tag)));
   for (const format of ["svg", "png", "csv"]) {
     const button = Object.assign(document.createElement("button"), { textContent: format.toUpperCase(), title: "Download" });
-    button.onclick = () => download(card.chart, format);
+    button.onclick = () => download(card, format);
     card.children[1].append(button);
   }
   new ResizeObserver(() => card.lastChild.data && card.offsetWidth && Plotly.Plots.resize(card.lastChild)).observe(card);
   return card;
 }
 
-async function drawCharts(grid, { charts, columns }, plotlyLoaded, onCell) {
+async function drawCharts(grid, { charts, source, columns }, plotlyLoaded, onCell) {
   grid.style.setProperty("--columns", columns);
   charts.forEach((chart, position) => {
     const card = [...grid.children].find((own) => own.dataset.chart === chart.id) ?? newCard();
     if (card !== grid.children[position]) grid.insertBefore(card, grid.children[position] ?? null);
-    Object.assign(card, { chart, onCell });
+    Object.assign(card, { chart, source, onCell });
     card.dataset.chart = chart.id;
     card.classList.toggle("clickable", chart.clickable);
     card.style.gridColumn = `span ${Math.min(chart.span, columns)}`;

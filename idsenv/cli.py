@@ -3,7 +3,6 @@
 import argparse
 import io
 import os
-import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -17,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console need not be UTF-8
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # macOS: it cannot be limited once NumPy has loaded
     options = _parser().parse_args(arguments)
     module, function = options.command.split(":")
     try:
@@ -25,13 +25,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on exit
         return 0
     except UserError as error:
-        say(f"idsenv: {error}")
+        say(f"idsenv: {error} {error.command_hint}".rstrip())
     except MemoryError:
         say("idsenv: This computer ran out of memory.")
     except OSError as error:
         say(f"idsenv: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
-    except sqlite3.OperationalError as error:
-        say(f"idsenv: The store could not be used: {error}.")
     except KeyboardInterrupt:
         say("idsenv: Interrupted.")
         return 130
@@ -99,6 +97,11 @@ def _parser() -> argparse.ArgumentParser:
     more.add_argument("data", metavar="DATA", nargs="?", help="newly labelled traffic: a file or a stored dataset")
     _add_data_options(more)
     more.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as episodes=30")
+
+    stop = command("stop", "store:stop", "stop a run or a study, and keep what it has learned")
+    stop.add_argument("id", metavar="ID", help="of a run or a study")
+
+    command("restore", "store:restore_backup", "put the latest backup in the place of a damaged store.db")
 
     command("runs", "runs:list_runs", "list the runs, newest first")
 

@@ -1,62 +1,91 @@
-"""Writing files safely: whole or not at all, and with no cell that a spreadsheet would run."""
+"""Writing a file whole or not at all, and never over a file that the user did not mean to replace."""
 
-import io
 import os
+import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
+import psutil
 
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_HARMLESS = r"^\s*(-|[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)\s*$"
+from idsenv.errors import UserError
+
+_PARTIAL_NAME = re.compile(r".+\.idsenv-(\d+)-[0-9a-f]{8}\.part")
+_STORE_NAME = re.compile(r"store(-backup)?\.db(-\w+)?|reserve|worker\.log|datasets|models|locks")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Write beside `path`, and take its place only once everything is on disk."""
-    if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-        with path.open("wb") as stream:
-            yield stream
-        return
-    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.part")
+def replacing_path(path: Path) -> Iterator[Path]:
+    """Gives a path beside `path` to write to, which takes its place only once everything is on disk."""
+    partial = path.with_name(f"{path.name}.idsenv-{os.getpid()}-{secrets.token_hex(4)}.part")
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        partial.touch()
+        if path.exists():
+            shutil.copymode(path, partial)
+        yield partial
+        _sync(partial)
         partial.replace(path)
+        with suppress(OSError):  # Windows and some network folders cannot sync a folder
+            _sync(path.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_csv(table: pa.Table, file: IO[bytes], header: bool = True) -> None:
-    """UTF-8 CSV in which text that starts like a formula is led by an apostrophe."""
-    names = _defused(pa.array(table.column_names, pa.string())).to_pylist()
-    columns = [_defused(column.combine_chunks()) for column in table.columns]
-    pyarrow.csv.write_csv(pa.table(columns, names=names), file, pyarrow.csv.WriteOptions(include_header=header))
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    with replacing_path(path) as partial, partial.open("wb") as file:
+        yield file
 
 
-def csv_bytes(frame: pd.DataFrame) -> bytes:
-    file = io.BytesIO()
-    write_csv(pa.Table.from_pandas(frame, preserve_index=False), file)
-    return file.getvalue()
+@contextmanager
+def output_file(given: Path | str, kind: str, is_of_kind: Callable[[Path], bool]) -> Iterator[IO[bytes]]:
+    """Write where the user asked. An existing file is replaced only if it is empty, or is of the same kind."""
+    path = Path(given)
+    if path.exists() and not path.is_file():  # a device or a pipe is written to, not replaced
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve()  # a symbolic link stays, and its target gets the content
+    if _belongs_to_a_store(path):
+        raise UserError(f"{given} belongs to an idsenv store, so nothing was written. Choose another place.")
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent}.")
+    if path.exists() and path.stat().st_size and not is_of_kind(path):
+        raise UserError(f"{given} exists and is not {kind}, so idsenv will not overwrite it. Choose another name.")
+    remove_partial_files(path.parent)
+    # The slow writing goes to a file without a name, so a command that is killed leaves nothing behind.
+    with tempfile.TemporaryFile(dir=path.parent) as unnamed:
+        yield unnamed
+        unnamed.seek(0)
+        with replacing(path) as file:
+            shutil.copyfileobj(unnamed, file, 1 << 20)
 
 
-def _defused(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        return _defused(column.dictionary).take(column.indices)
-    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
-        return column
-    risky = pc.match_substring_regex(column, _FORMULA)
-    if not pc.any(risky).as_py():
-        return column
-    risky = pc.and_not(risky, pc.match_substring_regex(column, _HARMLESS))
-    return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+def remove_partial_files(folder: Path) -> None:
+    """Remove what killed idsenv processes left half-written."""
+    for path in folder.glob("*.part"):
+        found = _PARTIAL_NAME.fullmatch(path.name)
+        if found and not psutil.pid_exists(int(found[1])):
+            with suppress(OSError):
+                path.unlink()
+
+
+def _belongs_to_a_store(path: Path) -> bool:
+    return any(
+        _STORE_NAME.fullmatch(entry.name.lower()) and (entry.parent / "store.db").exists()
+        for entry in (path, path.parent)
+    )
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

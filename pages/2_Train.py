@@ -1,57 +1,96 @@
 """What do the settings mean, and is it learning?"""
 
+from functools import partial
+
 import streamlit as st
 
 from idsenv.analysis.repeat import command_for
 from idsenv.config import preset
-from idsenv.ui import form
-from idsenv.ui.frame import open_page, refusals
+from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.ui import actions, address, form
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.frame import run_page
 from idsenv.ui.live import live_panel, wait_for_first_point
-from idsenv.ui.pickers import pick_dataset, remember
+from idsenv.ui.pickers import pick_dataset, warn_gone
 from idsenv.ui.share import follow_link, share_link
+from idsenv.ui.text import plain
 
-workspace = open_page("Train")
-runs = workspace.runs
+CHOICES_OF = "dataset.choices_of"  # the run whose label, columns and split are used, in place of today's
 
-run = runs.find(st.query_params.get("run")) or next((own for own in runs.singles(5) if own.kind != "trace"), None)
-if repeated := runs.find(st.query_params.pop("again", None)):
-    form.fill(repeated.config)
-    remember("dataset", repeated.dataset_id)
-elif not form.is_filled():
-    form.fill(run.config if run else preset())
-with st.container():
+
+def show(workspace: Workspace) -> None:
     follow_link(workspace)
+    recent = workspace.runs.singles(20)
+    run = watched_run(workspace, recent)
+    if repeated := workspace.runs.find(address.value("again")):
+        form.fill(repeated.config)
+        address.choose("dataset", repeated.dataset_id)
+        address.choose(CHOICES_OF, repeated.id)
+    elif not form.is_filled():
+        fresh = (other.config for other in [run, *recent] if other and other.is_fresh_agent)
+        form.fill(next(fresh, preset()))
+    address.forget("again")
 
-controls, watch = st.columns([1, 2.1], gap="medium")
-with controls:
+    controls, watch = st.columns([1, 2.1], gap="medium")
+    with controls, st.container(key="settings"):
+        settings(workspace, run)
+    with watch:
+        if run:
+            live_panel(workspace, run)
+            st.code(command_for(workspace, run), None, wrap_lines=True)
+        else:
+            st.info("Choose the settings and press **Train**. Reward, loss and the confusion matrix appear here.")
+
+
+def watched_run(workspace: Workspace, recent: list[Run]) -> Run | None:
+    wanted = address.value("run")
+    if run := workspace.runs.find(wanted):
+        return run
+    run = next((other for other in recent if other.kind != "trace"), None)
+    if wanted:
+        warn_gone("run", wanted, run.name if run else None)
+        address.forget("run")
+    if run:
+        address.show_default("run", run.id)
+    return run
+
+
+def settings(workspace: Workspace, run: Run | None) -> None:
     left, right = st.columns(2)
     with left:
         dataset = pick_dataset(workspace, run.dataset_id if run else None, longest=20)
-    config, problems = form.read(dataset)
-    with right:
-        form.preset_picker(config)
     with st.container():
-        is_pressed = st.button(
-            "Train", type="primary", icon=":material/play_arrow:", width="stretch", disabled=not config, key="train"
-        )
+        dataset = with_choices_of_run(workspace, dataset)
+        config, problems = form.read(dataset)
+        look = {"type": "primary", "icon": ":material/play_arrow:", "width": "stretch", "disabled": not config}
+        actions.button("Train", f"train-{dataset.id}", partial(train, workspace, dataset), **look)
         if problems:
             st.caption(form.summary_of(problems))
-        if is_pressed and config:
-            with refusals():
-                run = runs.submit_once(dataset, config)
-                st.query_params.from_dict({"dataset": dataset.id, "run": run.id})
-                remember("run", run.id)
-                wait_for_first_point(workspace, run)
+    with right:
+        form.preset_picker(config)
     form.settings(dataset, config, problems)
     if config:
         with st.expander("Share these settings", icon=":material/link:"):
             share_link(dataset, config)
 
-with watch:
-    if run:
-        live_panel(workspace, run)
-        st.code(command_for(workspace, run), None, wrap_lines=True)
-    else:
-        st.info(
-            "Choose the settings and press **Train**. Reward, loss and the confusion matrix appear here as it learns."
-        )
+
+def with_choices_of_run(workspace: Workspace, dataset: StoredDataset) -> StoredDataset:
+    run = workspace.runs.find(address.value(CHOICES_OF))
+    if run is None or run.dataset_id != dataset.id or run.choices == dataset.choices:
+        address.forget(CHOICES_OF)
+        return dataset
+    st.caption(f"The dataset has changed since **{plain(run.name)}**. This uses that run's label, columns and split.")
+    actions.button("Use the dataset as it is now", f"present-{run.id}", lambda _: Done(forget=(CHOICES_OF,)))
+    return workspace.datasets.as_it_was(dataset.id, run.choices)
+
+
+def train(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
+    config = form.current()
+    if not address.value(CHOICES_OF):
+        workspace.datasets.check_unchanged(dataset)
+    run = workspace.runs.submit_once(dataset, config, press.drawn)
+    wait_for_first_point(workspace, run)
+    return Done(press.started(run), {"dataset": dataset.id, "run": run.id})
+
+
+run_page("Train", show)

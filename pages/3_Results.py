@@ -1,55 +1,70 @@
-"""How good is this run, where does it fail, and how do I take it home?"""
+"""How good is this run, where does it fail, and how do I download its model?"""
 
 from functools import partial
 
 import streamlit as st
 
-from idsenv.ui import inside, results, scores, zero_day
-from idsenv.ui.frame import go_to, link, open_page, rename_and_delete, show_tabs
+from idsenv.store import Run, Workspace
+from idsenv.ui import actions, address, inside, results, scores, zero_day
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.frame import link, run_page, show_tabs
 from idsenv.ui.live import live_panel
-from idsenv.ui.pickers import pick_run
+from idsenv.ui.pickers import pick_run, warn_gone
+from idsenv.ui.run_charts import run_source
 from idsenv.ui.share import share_run
 
-workspace = open_page("Results")
-runs = workspace.runs.listing()
-if not runs:
-    st.info("There are no runs yet. Train an agent, and its scores appear here.")
-    link("Train", "Go to Train")
-    st.stop()
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    run = pick_run(workspace, runs)
-    if st.button("Train again", icon=":material/replay:", help="Opens Train with this run's dataset and settings."):
-        go_to("Train", run=run.id, again=run.id)
+def show(workspace: Workspace) -> None:
+    runs = workspace.runs.listing()
+    if not runs:
+        if wanted := address.value("run"):
+            warn_gone("run", wanted, None)
+            address.forget("run")
+        st.info("There are no runs yet. Train an agent, and its scores appear here.")
+        link("Train", "Go to Train")
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        run = pick_run(workspace, runs)
+        toolbar(workspace, run)
+    if run.test:
+        results.headline(run, run.test)
+        tabs = {
+            "Confusion matrix": partial(results.confusion, workspace, run, run.test),
+            "Each class": partial(scores.each_class, run.test, run_source(run)),
+        }
+        if run.has_model:
+            tabs |= {
+                "Each attack": partial(zero_day.attacks, run),
+                "ROC": partial(inside.roc_curves, workspace, run),
+                "Decision rule": partial(inside.decision_rule, workspace, run),
+                "Features": partial(inside.features, workspace, run),
+                "Curves": partial(results.curves, workspace, run),
+                "Keep learning": partial(zero_day.keep_learning, workspace, run),
+            }
+        show_tabs(tabs | {"Methods": partial(results.settings, run)})
+    else:
+        live_panel(workspace, run)
+    st.subheader("Every run")
+    results.every_run(runs)
+
+
+def toolbar(workspace: Workspace, run: Run) -> None:
+    text = "Opens Train with this run's data and settings." if run.is_fresh_agent else "Starts the same work again."
+    again = partial(train_again, workspace, run)
+    actions.button("Train again", f"again-{run.id}", again, icon=":material/replay:", help=text)
     if run.workspace == workspace.id:
-        rename_and_delete(
-            run.name,
-            partial(workspace.runs.rename, run),
-            partial(workspace.runs.delete, run),
-            "Its curves, scores and model are removed for good.",
-        )
+        actions.rename_and_delete(workspace.runs, run, "run", "Its curves, scores and model are removed for good.")
     with st.popover("Share", icon=":material/link:"):
         share_run(workspace, run)
     with st.popover("Download", icon=":material/download:", type="primary"):
         results.downloads(workspace, run)
 
-if run.test:
-    results.headline(run, run.test)
-    tabs = {
-        "Confusion matrix": partial(results.confusion, workspace, run, run.test),
-        "Each class": partial(scores.each_class, run.test),
-    }
-    if run.has_model:
-        tabs |= {
-            "Each attack": partial(zero_day.attacks, run),
-            "Decision rule": partial(inside.decision_rule, workspace, run),
-            "Features": partial(inside.features, workspace, run),
-            "Curves": partial(results.curves, workspace, run),
-            "Keep learning": partial(zero_day.keep_learning, workspace, run),
-        }
-    show_tabs("results", tabs | {"Methods": partial(results.settings, workspace, run)})
-else:
-    live_panel(workspace, run)
 
-st.subheader("Every run")
-results.every_run(runs)
+def train_again(workspace: Workspace, run: Run, press: Press) -> Done:
+    if workspace.runs.current(run).is_fresh_agent:
+        return Done(choose={"run": run.id, "again": run.id}, page="Train")
+    repeated = workspace.linked.repeat(run, press.drawn)
+    return Done(press.started(repeated), {"run": repeated.id})
+
+
+run_page("Results", show)

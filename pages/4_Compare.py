@@ -1,47 +1,53 @@
 """Which setting is better, and is that more than luck?"""
 
-from functools import partial
-
 import streamlit as st
 
+from idsenv.store import Workspace
+from idsenv.ui import actions, address
 from idsenv.ui.compare import follow, show_comparison
-from idsenv.ui.frame import open_page, rename_and_delete
+from idsenv.ui.frame import run_page
 from idsenv.ui.pickers import pick, run_names
 from idsenv.ui.study_form import new_study
 
 CHOSEN = "chosen"
 
-workspace = open_page("Compare")
-studies = workspace.studies
-names = studies.names()
 
-folded = st.expander(
-    "New study", not names, key=f"new-{st.session_state.get('studies')}", icon=":material/add:", on_change="rerun"
-)
-if folded.open:
-    with folded:
-        new_study(workspace)
+def show(workspace: Workspace) -> None:
+    names = workspace.studies.names()
+    folded = st.expander("New study", key=address.kept("new", not names), icon=":material/add:", on_change="rerun")
+    if folded.open:
+        with folded:
+            new_study(workspace)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        options = {key: f"{name} · {key}" for key, name in names.items()} | {CHOSEN: "Runs that I choose"}
+        study = workspace.studies.find(pick("study", "Study", options))
+        if study and study.workspace == workspace.id:
+            loss = f"Its {study.plan.size} runs and their models are removed for good."
+            actions.rename_and_delete(workspace.studies, study, "study", loss)
+    if study:
+        follow(workspace, study, lambda runs: show_comparison(workspace, runs, study))
+    else:
+        chosen_runs(workspace)
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    options = {key: f"{name} · {key}" for key, name in names.items()} | {CHOSEN: "Runs that I choose"}
-    if study := studies.find(pick("study", "Study", options)):
-        rename_and_delete(
-            study.name,
-            partial(studies.rename, study),
-            partial(studies.delete, study),
-            "All its runs and their models are removed for good.",
-        )
 
-if study:
-    follow(workspace, study, lambda runs: show_comparison(workspace, runs, study))
-else:
+def chosen_runs(workspace: Workspace) -> None:
     finished = run_names(run for run in workspace.runs.listing() if run.status == "finished")
+    wanted = address.value("runs", [])
+    if gone := [run_id for run_id in wanted if run_id not in finished]:
+        actions.warn(f"These chosen runs have been deleted, or are not available here: {', '.join(gone)}.")
+    if wanted:
+        address.choose("study", CHOSEN)
+        address.choose("runs", [run_id for run_id in wanted if run_id in finished])
     chosen = st.multiselect(
         "Runs",
         list(finished),
         format_func=finished.__getitem__,
+        key=address.kept("runs", [], finished),
         placeholder="Choose finished runs" if finished else "No run has finished yet. Start a study above.",
         help="Runs that differ only in their seeds count as repeats of one setting.",
     )
-    if chosen:
-        show_comparison(workspace, list(filter(None, map(workspace.runs.find, chosen))), None)
+    if runs := list(filter(None, map(workspace.runs.find, chosen))):
+        show_comparison(workspace, runs, None)
+
+
+run_page("Compare", show)

@@ -1,81 +1,120 @@
 """The teacher's page: who is here, how they are doing, and what is running."""
 
+from functools import partial
+
 import streamlit as st
 
 from idsenv.analysis.board import boards
-from idsenv.data.demo import DEMO
-from idsenv.ui.frame import open_page, refusals, show_tabs
+from idsenv.data.table import quoted
+from idsenv.errors import UserError
+from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.store.classroom import Member
+from idsenv.ui import actions, address
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.frame import fragment, run_page, show_tabs
 from idsenv.ui.hosting import the_store
+from idsenv.ui.pickers import pick
 from idsenv.ui.results import RUN_LINK
 from idsenv.ui.scores import FOUR_PLACES
 from idsenv.ui.server import base_urls
 from idsenv.ui.text import plain
 
-workspace = open_page("Class")
-if workspace.role != "teacher":
-    st.info("This page is the teacher's. Its link is printed by `idsenv app --classroom`.")
-    st.stop()
-store = the_store()
 
-address, code = st.columns([3, 2])
-address.metric("Students go to", plain(base_urls()[0]), border=True)
-code.metric("Join code", plain(store.classroom.code), border=True)
+def show(workspace: Workspace) -> None:
+    if workspace.role != "teacher":
+        st.info("This page is the teacher's. Its link is printed when the classroom's server starts.")
+        return
+    with st.container(key="class-address"):
+        ways_in = {"Students go to": base_urls()[0], "Join code": the_store().classroom.code}
+        for column, (label, text) in zip(st.columns([3, 2]), ways_in.items(), strict=True):
+            column.caption(label)
+            column.code(text, None, wrap_lines=True)  # as code, so that a copy of it is exact
+    show_tabs(
+        {
+            "Board": lambda: fragment(partial(board, workspace), 5),
+            "Queue": lambda: fragment(partial(queue, workspace), 2),
+            "Shared datasets": partial(sharing, workspace),
+            "Students": roll,
+        }
+    )
 
 
-@st.fragment(run_every=5)
-def board() -> None:
-    students = {student.id: student.name for student in store.classroom.students()}
-    tables = {
-        f"{number}. {title}": table for number, (title, table) in enumerate(boards(workspace.runs.all(), students), 1)
-    }
-    if not tables:
+def board(workspace: Workspace) -> None:
+    students = {student.id: student.name for student in the_store().classroom.students()}
+    found = boards(workspace.runs.all(), students)
+    if not found:
         st.info(f"{len(students)} student(s) have joined. Their best validation scores appear here as runs finish.")
         return
-    table = tables[st.selectbox("Only runs on the same data and protocol are ranked together", list(tables))]
+    titles = unique_labels({key: found[key].title for key in found})
+    table = found[pick("board", "Only runs on the same data, protocol and split are ranked together", titles)].table
     formats = {"Run": RUN_LINK, table.columns[1]: FOUR_PLACES}
     st.dataframe(table, hide_index=True, column_config=formats, height="content")
     st.caption("The best of many tries is partly luck, so read each score beside its number of runs.")
 
 
-@st.fragment(run_every=2)
-def queue() -> None:
+def unique_labels(titles: dict[str, str]) -> dict[str, str]:
+    uses = list(titles.values())
+    return {key: f"{title} · {key[:4]}" if uses.count(title) > 1 else title for key, title in titles.items()}
+
+
+def queue(workspace: Workspace) -> None:
     active = workspace.runs.active()
     with st.container(horizontal=True, vertical_alignment="center"):
-        stopped = active if st.button("Stop all", icon=":material/stop:", disabled=not active) else []
+        stop_all = partial(stop, workspace, active, "the class")
+        actions.button("Stop all", "stop-all", stop_all, icon=":material/stop:", disabled=not active)
         st.markdown(f"{len(active)} run(s) are running or queued.")
     for owner in dict.fromkeys(run.workspace for run in active):
         first, *others = theirs = [run for run in active if run.workspace == owner]
+        name = workspace.runs.owner_name(first)
         with st.container(horizontal=True, vertical_alignment="center"):
-            stopped = theirs if st.button("Stop theirs", key=f"stop-{owner}") else stopped
-            more = f", and {len(others)} more" * bool(others)
-            what = plain(f"{first.name}, on {first.dataset}, is {first.status}{more}")
-            st.markdown(f"**{plain(workspace.runs.owner_name(first))}**: {what}")
-    for run in stopped:
-        with refusals():
-            workspace.runs.stop(run)
+            actions.button("Stop theirs", f"stop-{owner}", partial(stop, workspace, theirs, name))
+            what = f"{first.name} is {first.status}" + (f", and {len(others)} more" if others else "")
+            st.markdown(f"**{plain(name)}**: {plain(what)}")
 
 
-def sharing() -> None:
+def stop(workspace: Workspace, runs: list[Run], whose: str, _: Press) -> Done:
+    stopped = sum(workspace.runs.stop(run) for run in runs if workspace.runs.find(run.id))
+    if stopped:
+        return Done(f"Stopped {stopped} {'run' if stopped == 1 else 'runs'} of {whose}.")
+    return Done(f"Those runs of {whose} had already ended.")
+
+
+def sharing(workspace: Workspace) -> None:
+    def toggled(dataset: StoredDataset, is_shared: bool) -> None:
+        actions.request(f"share-{dataset.id}", partial(share, workspace, dataset, is_shared))
+
     st.markdown("Students can look at a shared dataset and train on it, but not change it. Each has the demo already.")
     for dataset in workspace.datasets.all():
-        if (
-            dataset.name != DEMO
-            and st.toggle(plain(dataset.name), dataset.shared, key=f"share-{dataset.id}") != dataset.shared
-        ):
-            workspace.datasets.share(dataset, not dataset.shared)
+        if not dataset.origin.synthetic:
+            key = address.widget_key(f"share-{dataset.id}", dataset.shared, partial(toggled, dataset))
+            st.toggle(plain(dataset.name), key=key)
     st.caption("A student with a run on a dataset keeps the use of it after you stop sharing it.")
     st.caption("Add datasets on the Data page, or a large one with `idsenv import FILE --share`.")
 
 
+def share(workspace: Workspace, dataset: StoredDataset, is_shared: bool, _: Press) -> Done:
+    name = workspace.datasets.share(dataset, is_shared).name
+    return Done(f"'{name}' is shared with the class." if is_shared else f"'{name}' is no longer shared.")
+
+
 def roll() -> None:
-    students = {student.id: student for student in store.classroom.students()}
-    st.markdown(plain(f"{len(students)} student(s): {', '.join(student.name for student in students.values())}"))
-    chosen = st.multiselect("Students to remove", list(students), format_func=lambda key: students[key].name)
-    confirm = st.popover("Remove them", disabled=not chosen)
-    if confirm.button("Yes, remove them and delete all their work", type="primary"):
-        for key in chosen:
-            store.remove_student(students[key])
-        st.rerun()
+    students = {student.id: student for student in the_store().classroom.students()}
+    names = {key: student.name for key, student in students.items()}
+    st.markdown(plain(f"{len(students)} student(s): {', '.join(names.values())}"))
+    key = address.kept("remove", [], names)
+    chosen = st.multiselect("Students to remove", list(names), format_func=names.__getitem__, key=key)
+    name = f"remove-{'-'.join(chosen)}"
+    with st.popover("Remove them", disabled=not chosen, key=name):
+        st.markdown(plain(f"Remove {quoted(map(names.__getitem__, chosen), 30)}?"))
+        action = partial(remove, [students[key] for key in chosen])
+        actions.button("Yes, remove them and delete all their work", name, action, type="primary")
 
 
-show_tabs("class", {"Board": board, "Queue": queue, "Shared datasets": sharing, "Students": roll})
+def remove(students: list[Member], _: Press) -> Done:
+    removed = [student.name for student in students if the_store().remove_student(student)]
+    if not removed:
+        raise UserError(f"{quoted(student.name for student in students)} had already been removed.")
+    return Done(f"Removed {quoted(removed)} and deleted their work.", forget=("remove",))
+
+
+run_page("Class", show)

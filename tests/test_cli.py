@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 from idsenv.cli import main
-from tests.support import IDSENV, QUICK_FLAGS, flows, saved
+from idsenv.data import demo_dataset
+from idsenv.store.plan import Plan
+from idsenv.store.pool import Pool
+from tests.support import ENDLESS, IDSENV, QUICK_FLAGS, eventually, flows, saved
 
 
 @pytest.fixture
@@ -69,3 +72,33 @@ def test_an_ascii_console_is_enough(tmp_path):
     plain = os.environ | {"PYTHONIOENCODING": "ascii", "PYTHONUTF8": "0"}
     done = subprocess.run([*IDSENV, "inspect", path], env=plain, capture_output=True, check=True)
     assert rb"\u653b\u6483?[2J" in done.stdout
+
+
+def test_no_command_replaces_a_file_of_the_store_or_of_another_kind(cli, home, tmp_path):
+    run, traffic = cli("train", "demo", *QUICK_FLAGS)["id"], saved(demo_dataset().test, tmp_path / "traffic.csv")
+    model, verdicts, thesis = tmp_path / "model.zip", tmp_path / "out.csv", tmp_path / "thesis.csv"
+    thesis.write_text("a,b\n1,2\n")
+    commands = {model: ["export", run], verdicts: ["predict", model, traffic, "--out"]}
+    for out, arguments in [*commands.items()] * 2:  # the second time, each replaces its own kind
+        cli(*arguments, out)
+    for own, arguments in commands.items():
+        for path in {model, verdicts, thesis, home / "store.db", home / "models" / f"{run}.zip"} - {own}:
+            before = path.read_bytes()
+            assert path.name in cli(*arguments, path, fails=True)
+            assert path.read_bytes() == before
+
+    (link := tmp_path / "link.csv").symlink_to(verdicts)
+    verdicts.chmod(0o600)
+    cli(*commands[verdicts], link)
+    assert (link.is_symlink(), verdicts.stat().st_mode & 0o777, list(tmp_path.glob("*.part"))) == (True, 0o600, [])
+
+
+def test_stop_ends_a_run_or_a_study_and_keeps_the_model(cli, store, workspace):
+    demo = workspace.datasets.get("demo")
+    run, study = workspace.runs.submit(demo, ENDLESS), workspace.studies.start(demo, Plan.of(ENDLESS, {}, 2))
+    assert [run["status"] for run in cli("stop", study.id)["runs"]] == ["stopped"] * 2
+    Pool(store.database).top_up(1)
+    eventually(lambda: workspace.runs.curves(run)["episode"])
+    for stopped in (cli("stop", run.id), cli("stop", run.id)):
+        assert (stopped["status"], stopped["test"] is not None) == ("stopped", True)
+    assert "no run or study" in cli("stop", "nothing", fails=True)

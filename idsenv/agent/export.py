@@ -1,6 +1,7 @@
 """A detector's weights as a stock Stable-Baselines3 DQN, for programs that do not have idsenv."""
 
 import io
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -8,7 +9,7 @@ from stable_baselines3 import DQN
 
 from idsenv.agent.dqn import layers_of
 from idsenv.config import RunConfig
-from idsenv.detector import Detector
+from idsenv.detector import Detector, Model
 from idsenv.env.traffic import spaces_for
 
 
@@ -31,3 +32,8 @@ def stock_dqn_zip(detector: Detector, config: RunConfig) -> bytes:
     file = io.BytesIO()
     stock.save(file)
     return file.getvalue()
+
+
+def with_stock_dqn(model: Model) -> Model:
+    """A bundle's own `dqn.zip` is never read, since it could hold code. This makes a new one from its weights."""
+    return replace(model, dqn_zip=stock_dqn_zip(model.detector, model.report.config))

@@ -39,10 +39,7 @@ def train(
 
     With `start`, go on from that detector's weights and keep its encoder.
     """
-    if config.task == "binary" and split.labels.attack is None:
-        raise UserError("The task is binary but the split is not. Make it with make_split(dataset, config).")
-    if config.hidden_attacks and not (split.hidden or start):
-        raise UserError("The split does not hide those attacks. Make it with make_split(dataset, config).")
+    config = split.checked(config)
     encoder = start.encoder if start else split.encoder(config.scaling)
     check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes))
     with one_run_at_a_time():
@@ -54,7 +51,7 @@ def train(
         watcher = _Watcher(agent, traffic, split, steps, on_episode, should_stop)
         agent.learn(config.episodes * steps * config.batch_size, callback=watcher)
         layers = [(weights.copy(), biases.copy()) for weights, biases in agent.layers]
-        detector = assemble(layers, encoder, split, config)
+        detector, scores = evaluate(assemble(layers, encoder, split, config), split)
         report = Report(
             config=config,
             protocol=split.protocol,
@@ -63,7 +60,7 @@ def train(
             train_seconds=watcher.seconds,
             stopped=watcher.updates < config.episodes * steps,
             change=change_from(start, detector, split) if start else None,
-            **evaluate(detector, split),
+            **scores,
         )
         return Model(detector, report, stock_dqn_zip(detector, config))
 

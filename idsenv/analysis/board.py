@@ -1,25 +1,37 @@
 """The class board: each student's best validation score, among runs that can be compared."""
 
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
-from idsenv.analysis.comparison import ranked_figure
+from idsenv.analysis.comparison import data_title, figure_name, protocol_key, ranked_figure
 from idsenv.data.demo import DEMO
 from idsenv.store import Run
-from idsenv.store.studies import PROTOCOL_KEYS
+from idsenv.store.names import layer_sizes
 
 
-def boards(runs: list[Run], students: dict[str, str]) -> list[tuple[str, pd.DataFrame]]:
-    """A titled table for each dataset and protocol, the one with most students first. Test scores never show."""
-    groups: dict[tuple[Any, ...], dict[str, list[Run]]] = {}
+class Board(NamedTuple):
+    title: str
+    table: pd.DataFrame
+
+
+def boards(runs: list[Run], students: dict[str, str]) -> dict[str, Board]:
+    """A board for each dataset, protocol and split, the one with most students first. Test scores never show.
+
+    A board's key stays the same as runs come in. Runs whose settings a lesson, a paper or Learn chose do not count.
+    """
+    groups: dict[str, dict[str, list[Run]]] = {}
     for run in runs:
-        if run.workspace in students and run.has_model:
+        if run.workspace in students and run.has_model and run.kind != "trace" and not run.purpose:
             # Each student has a copy of the demo, and the copies are alike.
-            data = (DEMO if run.dataset == DEMO else run.dataset_id, *run.data_key[1:])
-            key = (*data, *(getattr(run.config, name) for name in PROTOCOL_KEYS))
-            groups.setdefault(key, {}).setdefault(run.workspace, []).append(run)
-    return [_board(group, students) for group in sorted(groups.values(), key=len, reverse=True)]
+            data = (DEMO if run.data.origin.synthetic else run.dataset_id, *run.data_key[1:])
+            groups.setdefault(protocol_key(data, run.config), {}).setdefault(run.workspace, []).append(run)
+    return {key: _board(group, students) for key, group in sorted(groups.items(), key=_order)}
+
+
+def _order(item: tuple[str, dict[str, list[Run]]]) -> tuple[int, int]:
+    first, *_ = next(iter(item[1].values()))
+    return -len(item[1]), first.config.split_seed
 
 
 def _score(run: Run) -> float:
@@ -27,20 +39,19 @@ def _score(run: Run) -> float:
     return ranked_figure(run.validation, run.config.task)
 
 
-def _board(group: dict[str, list[Run]], students: dict[str, str]) -> tuple[str, pd.DataFrame]:
+def _board(group: dict[str, list[Run]], students: dict[str, str]) -> Board:
     best = sorted((max(runs, key=_score) for runs in group.values()), key=_score, reverse=True)
     config = best[0].config
     table = pd.DataFrame(
         {
             "Student": students[run.workspace],
-            f"Best validation {'alarm F1' if config.task == 'binary' else 'macro-F1'}": _score(run),
+            f"Best validation {figure_name(config.task)}": _score(run),
             "Runs tried": len(group[run.workspace]),
-            "Widths": "x".join(map(str, run.hidden)),
+            "Widths": layer_sizes(run.hidden),
             "Gamma": str(run.config.gamma),
             "Epsilon decay": str(run.config.epsilon_decay),
             "Run": f"Results?run={run.id}",
         }
         for run in best
     )
-    title = f"{best[0].dataset}, {config.task}, {best[0].protocol.text if best[0].protocol else ''}"
-    return title + f", hiding {config.hide}" * bool(config.hide), table
+    return Board(f"{data_title(best[0])}, split seed {config.split_seed}", table)

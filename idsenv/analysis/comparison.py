@@ -1,43 +1,64 @@
-"""Which setting is best on validation, and whether its lead is more than noise. Test scores never rank."""
+"""Finished runs, grouped into settings and ranked on validation. Test scores never rank."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from idsenv.analysis.noise import pooled_margin
 from idsenv.config import RunConfig
 from idsenv.detector import Score
 from idsenv.store import Run
+from idsenv.store.names import layer_sizes
+from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS, varying
 from idsenv.store.run import AGENT, BASELINES
-from idsenv.store.studies import PROTOCOL_KEYS, label_of, varying
 
-Pairing = tuple[int, int]
+Repeat = tuple[int, int]  # its number in a study, or else its two seeds
 
 
 def ranked_figure(score: Score, task: str) -> float:
     return score.alarm.f1 if task == "binary" and score.alarm else score.macro_f1
 
 
-def margin(values: Sequence[float], comparisons: int = 1) -> float:
-    """Half of a 95% t interval for a mean, widened by Bonferroni's rule. NaN for a single value."""
-    if len(values) < 2:
-        return float("nan")
-    from scipy.special import stdtrit  # slow to import, and most commands never need it
-
-    return float(stdtrit(len(values) - 1, 1 - 0.025 / comparisons) * np.std(values, ddof=1) / len(values) ** 0.5)
+def figure_name(task: str) -> str:
+    return "alarm F1" if task == "binary" else "macro-F1"
 
 
-@dataclass(frozen=True)
+def protocol_key(data_key: tuple[str, ...], config: RunConfig) -> str:
+    """A short id that is equal for runs that may be ranked together."""
+    identity = repr((*data_key, *(getattr(config, key) for key in PROTOCOL_KEYS)))
+    return hashlib.sha256(identity.encode()).hexdigest()[:12]
+
+
+def data_title(run: Run) -> str:
+    """A run's data and, once it has started, its test protocol."""
+    parts = [run.dataset, run.config.task]
+    if run.protocol:
+        parts.append(run.protocol.text)
+    if run.config.hide:
+        parts.append(f"hiding {run.config.hide}")
+    if run.additions:
+        parts.append(f"with {' and '.join(addition.dataset for addition in run.additions)} added")
+    return ", ".join(parts)
+
+
+@dataclass(frozen=True, eq=False)
 class Setting:
     """The finished runs of one setting."""
 
     label: str
     config: RunConfig
     style: int  # its place in the order it was first met, so that it keeps its colour as the ranking moves
-    runs: list[Run]
+    by_repeat: dict[Repeat, Run]
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(self.by_repeat.values())
 
     @property
     def first(self) -> Run:
@@ -47,17 +68,25 @@ class Setting:
     def is_agent(self) -> bool:
         return self.first.method == AGENT
 
+    @property
+    def has_guard(self) -> bool:
+        return any(run.agent_validation for run in self.runs)
+
     @cached_property
-    def scores(self) -> dict[Pairing, float]:
-        """Validation scores by repeat, or by seeds for runs of no study. A rerun of the same seeds counts once."""
-        return {_pairing(run): ranked_figure(run.validation, run.config.task) for run in self.runs if run.validation}
+    def scores(self) -> list[float]:
+        """The validation figure that ranks, for each repeat."""
+        return self.values("validation", lambda score: ranked_figure(score, self.config.task))
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.scores)
 
     @property
     def best_run(self) -> Run:
-        return max(self.runs, key=lambda run: self.scores[_pairing(run)])
+        return self.runs[int(np.argmax(self.scores))]
 
     def values(self, part: str, figure: Callable[[Score], Any]) -> list[float]:
-        found = (figure(getattr(run, part)) for run in self.runs)
+        found = (figure(score) for run in self.runs if (score := getattr(run, part)))
         return [value for value in found if value is not None]
 
     def confusion(self, part: str, classes: list[str]) -> np.ndarray:
@@ -72,124 +101,123 @@ class Setting:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Settings that share their data and protocol, best first."""
+    """Settings that share their data and protocol, best first.
+
+    If there are repeats that every agent has finished, only those count, so that none gains from an easier split.
+    """
 
     settings: list[Setting]
     keys: list[str]  # the settings that differ
-    shared: list[Pairing]  # the repeats that every agent has finished
+    shared_repeats: int
+    runs_left_out: int  # finished, but of a repeat that is not shared
+    is_by_name: bool  # the labels are runs' names, not values of the keys
+
+    @property
+    def key(self) -> str:
+        """It stays the same as more runs finish."""
+        return protocol_key(self.settings[0].first.data_key, self.settings[0].config)
 
     @property
     def title(self) -> str:
-        run = self.settings[0].first
-        return (
-            f"{run.dataset}, {run.config.task}, {run.protocol.text if run.protocol else ''}"
-            + f", hiding {run.config.hide}" * bool(run.config.hide)
-        )
+        return data_title(self.settings[0].first)
 
     @property
     def figure(self) -> str:
-        return "alarm F1" if self.settings[0].config.task == "binary" else "macro-F1"
+        return figure_name(self.settings[0].config.task)
 
     @property
     def has_guard(self) -> bool:
-        return any(setting.first.agent_validation for setting in self.settings)
+        return any(setting.has_guard for setting in self.settings)
 
     @property
-    def judged(self) -> str:
-        """Says what the final scores are of, wherever that is not the agent alone."""
-        return ", guard included" * self.has_guard
+    def is_grid(self) -> bool:
+        return len(self.keys) > 1 and bool(self.agents) and not self.is_by_name
 
     @property
     def agents(self) -> list[Setting]:
         return [setting for setting in self.settings if setting.is_agent]
 
-    def ranked_scores(self, setting: Setting) -> list[float]:
-        """Over the shared repeats if there are any, so that a setting never gains by having had an easier split."""
-        return [setting.scores[key] for key in self.shared if key in setting.scores] or list(setting.scores.values())
+    @property
+    def in_plan_order(self) -> list[Setting]:
+        return sorted(self.settings, key=lambda setting: setting.style)
 
-    def mean(self, setting: Setting) -> float:
-        return fmean(self.ranked_scores(setting))
+    @property
+    def runs(self) -> list[Run]:
+        return [run for setting in self.in_plan_order for run in setting.runs]
+
+    @property
+    def ranked(self) -> list[Setting]:
+        """The settings that the verdict is about."""
+        return self.agents or self.settings
+
+    @cached_property
+    def noise(self) -> float | None:
+        """The largest lead that luck could give. None without two settings and two shared repeats."""
+        if len(self.ranked) < 2 or self.shared_repeats < 2:
+            return None
+        return pooled_margin(np.array([setting.scores for setting in self.ranked]))
+
+    @cached_property
+    def contenders(self) -> list[Setting]:
+        """The settings that cannot be ruled out as best. The best must beat every rival to be alone here."""
+        best = self.ranked[0]
+        return [setting for setting in self.ranked if self.noise is None or best.mean - setting.mean <= self.noise]
 
     def classes(self, part: str) -> list[str]:
         runs = (run for setting in self.settings for run in setting.runs)
         return list(dict.fromkeys(name for run in runs for name in getattr(run, part).classes))
 
-    def verdict(self) -> str:
-        best, *rivals = self.agents or self.settings
-        score = f"{self.figure} {self.mean(best):.3f}{self.judged}"
-        if not rivals:
-            return f"Only one setting has finished runs: {best.label}, with validation {score}."
-        opening = f"Best on validation is {best.label} ({score})"
-        if len(self.shared) < 2:
-            return f"{opening}, but without two repeats that all settings share, nobody can say whether that is noise."
-        leads = {rival.label: _lead(best, rival, self.shared, len(rivals)) for rival in rivals}
-        unclear = [label for label, (lead, width) in leads.items() if lead - width <= 0]
-        rival = (unclear or list(leads))[0]
-        lead, width = leads[rival]
-        interval = f"{max(lead - width, -1):+.3f} to {min(lead + width, 1):+.3f}"
-        return (
-            f"{opening}, {'but' if unclear else 'and'} its lead of {lead:.3f} over {rival} is "
-            f"{'within' if unclear else 'more than'} noise (95% interval {interval}, "
-            f"from {len(self.shared)} paired repeats, allowing for {len(rivals) + 1} settings tried)."
-        )
 
-    def against_baselines(self) -> str | None:
-        baseline = next((setting for setting in self.settings if not setting.is_agent), None)
-        if baseline is None or not self.agents:
-            return None
-        alone = (
-            [ranked_figure(run.agent_validation, run.config.task) for run in own.runs if run.agent_validation]
-            or self.ranked_scores(own)
-            for own in self.agents
-        )
-        gap = self.mean(baseline) - max(map(fmean, alone))  # baselines have no guard
-        side = "above" if gap > 0 else "below"
-        agent = "the best agent" + " without its guard" * self.has_guard
-        return f"The best baseline, {baseline.label}, is {abs(gap):.3f} {side} {agent} on validation."
-
-
-def compare(runs: Sequence[Run]) -> list[Comparison]:
+def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
     """The finished runs, as one comparison for each dataset and protocol among them."""
     one_study = len({run.study for run in runs}) == 1 and runs[0].study is not None
-    groups: dict[tuple[Any, ...], dict[tuple[str, RunConfig], dict[Pairing, Run]]] = {}
+    groups: dict[str, dict[tuple[Any, ...], Setting]] = {}
     for run in runs:
         # Within a study the seeds may be an axis, so only the repeat's offset is taken off.
         seeds = {key: getattr(run.config, key) - run.repeat if one_study else 0 for key in ("seed", "split_seed")}
         config = run.config.model_copy(update=seeds)
-        protocol = (*run.data_key, config.split_seed, *(getattr(config, key) for key in PROTOCOL_KEYS))
-        finished = groups.setdefault(protocol, {}).setdefault((_method(run), config), {})
-        if run.status == "finished":
-            finished[_pairing(run := run if one_study else run.model_copy(update={"study": None}))] = run
-    return [_comparison(group) for group in groups.values() if any(group.values())]
+        group = groups.setdefault(protocol_key(run.data_key, config), {})
+        # A continued run is no repeat of a fresh one with the same settings.
+        identity = config, run.method, run.class_balance, *(stage.run for stage in run.earlier)
+        setting = group.setdefault(identity, Setting("", config, len(group), {}))
+        if run.status == "finished":  # a rerun of the same seeds counts once
+            setting.by_repeat[(run.repeat, 0) if one_study else (run.config.seed, run.config.split_seed)] = run
+    started = (list(group.values()) for group in groups.values())
+    return [_ranked(group, by_name or not one_study) for group in started if any(item.by_repeat for item in group)]
 
 
-def _method(run: Run) -> str:
-    """A continued run is no repeat of a fresh one with the same settings."""
-    return f"continued from {run.parent}" if run.kind == "continue" else run.method
+def values_label(config: RunConfig, keys: Sequence[str]) -> str:
+    return ", ".join(f"{key}={value}" for key in keys if (value := getattr(config, key)) not in (None, ""))
 
 
-def _pairing(run: Run) -> Pairing:
-    return (run.repeat, 0) if run.study else (run.config.seed, run.config.split_seed)
-
-
-def _comparison(group: dict[tuple[str, RunConfig], dict[Pairing, Run]]) -> Comparison:
-    keys = varying([config for method, config in group if method not in BASELINES])
+def _ranked(planned: list[Setting], by_name: bool) -> Comparison:
+    finished = [setting for setting in planned if setting.by_repeat]
+    keys = varying([setting.config for setting in planned if not setting.by_repeat or setting.is_agent])
+    judged = [setting for setting in finished if setting.is_agent] or finished
+    shared = set.intersection(*(set(setting.by_repeat) for setting in judged))
+    settings = []
+    for setting in finished:
+        repeats = sorted(shared & set(setting.by_repeat) or setting.by_repeat)
+        setting = replace(setting, by_repeat={repeat: setting.by_repeat[repeat] for repeat in repeats})
+        settings.append(replace(setting, label=_name_label(setting) if by_name else _label(setting, keys)))
+    uses = Counter(setting.label for setting in settings)
     settings = [
-        Setting(
-            label_of(config, keys, method) + f" ({method})" * (method not in (AGENT, *BASELINES)),
-            config,
-            style,
-            [runs[key] for key in sorted(runs)],
-        )
-        for style, ((method, config), runs) in enumerate(group.items())
-        if runs
+        replace(setting, label=f"{setting.label} · {setting.first.id}") if uses[setting.label] > 1 else setting
+        for setting in settings
     ]
-    contenders = [setting for setting in settings if setting.is_agent] or settings
-    shared = sorted(set.intersection(*(set(setting.scores) for setting in contenders)))
-    unranked = Comparison(settings, keys, shared)
-    return Comparison(sorted(settings, key=unranked.mean, reverse=True), keys, shared)
+    left_out = sum(len(setting.runs) for setting in finished) - sum(len(setting.runs) for setting in settings)
+    return Comparison(sorted(settings, key=lambda setting: -setting.mean), keys, len(shared), left_out, by_name)
 
 
-def _lead(best: Setting, rival: Setting, shared: list[Pairing], comparisons: int) -> tuple[float, float]:
-    differences = [best.scores[key] - rival.scores[key] for key in shared]
-    return fmean(differences), margin(differences, comparisons)
+def _label(setting: Setting, keys: list[str]) -> str:
+    run = setting.first
+    if setting.is_agent:
+        return values_label(setting.config, keys) or f"DQN {layer_sizes(run.hidden)}"
+    helped = values_label(setting.config, [key for key in keys if key in BASELINE_KEYS])
+    return ", ".join(filter(None, [BASELINES[run.method], "not balanced" if run.ignores_balance else helped]))
+
+
+def _name_label(setting: Setting) -> str:
+    if len(setting.runs) == 1:
+        return setting.first.name
+    return f"{setting.first.name} ({len(setting.runs)} seeds)"

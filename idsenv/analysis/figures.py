@@ -30,8 +30,9 @@ def figure_of(workspace: Workspace, run: Run, name: str, part: str = "test") -> 
 
 def rarest_class(run: Run, part: str) -> str:
     """The smallest training class that those records have."""
-    scored = [name for name in run.classes if getattr(run, part).per_class[name].support]
-    return (scored or run.classes)[-1]
+    score: Score = getattr(run, part)
+    scored = [name for name in run.classes if name in score.per_class and score.per_class[name].support]
+    return (scored or score.classes)[-1]
 
 
 def figures_of(workspace: Workspace, runs: list[Run], name: str, part: str = "test") -> list[float]:

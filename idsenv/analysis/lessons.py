@@ -8,13 +8,13 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from idsenv.analysis.comparison import margin
 from idsenv.analysis.figures import figures_of, rarest_class
+from idsenv.analysis.noise import margin
 from idsenv.analysis.tables import deviation, spread
 from idsenv.config import preset
 from idsenv.paths import asset
 from idsenv.store import Run, StoredDataset, Study, Workspace
-from idsenv.store.studies import Plan
+from idsenv.store.plan import Plan
 
 _REPEATS = 6
 
@@ -43,7 +43,9 @@ class Lesson(BaseModel):
         return bool(dataset.summary.test_rows) or not self.needs_test_file
 
     def start(self, workspace: Workspace, dataset: StoredDataset) -> Study:
-        return workspace.studies.start(dataset, self.plan, f"Lesson: {self.question}", f"lesson:{self.id}")
+        """A lesson is run once for each dataset: asking again gives the same study."""
+        name, purpose = f"Lesson: {self.question}", f"lesson:{self.id}"
+        return workspace.studies.start(dataset, self.plan, name, purpose, since=0)
 
     def study(self, workspace: Workspace, dataset: StoredDataset) -> Study | None:
         """The runs that answer it, however long ago they were made."""
@@ -59,6 +61,8 @@ class Lesson(BaseModel):
             values = [figures_of(workspace, [own[repeat] for repeat in shared], figure, self.part) for own in done]
             if all(len(own) == len(shared) for own in values):
                 title = figure.replace("rarest", rarest_class(finished[0], self.part))
+                if figure == "training time":
+                    title += " in seconds"
                 table[title] = [spread(fmean(own), deviation(own)) for own in values]
                 pairs = (pair for own, *pair in self.contrasts if own == figure)
                 sentences += [_sentence(title, *((self.names[n], values[n]) for n in pair)) for pair in pairs]

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from idsenv import __version__
 from idsenv.config import RunConfig, nearest_preset
 from idsenv.data.table import Part
-from idsenv.store import Run, StoredDataset
+from idsenv.store import Run
+from idsenv.store.names import layer_sizes
+from idsenv.store.plan import varying
 from idsenv.store.run import AGENT, BASELINES
-from idsenv.store.studies import varying
 
 PAPERS = {
     "gulmez-2021": 'Gülmez and Angin, "A Study on the Efficacy of Deep Reinforcement Learning for Intrusion '
@@ -17,12 +17,15 @@ PAPERS = {
 }
 
 
-def methods(runs: Sequence[Run], dataset: StoredDataset) -> str:
-    """For finished runs that share their data and protocol."""
+def methods(runs: Sequence[Run]) -> str:
+    """For finished runs that share their data and protocol. It reads their records alone, never today's dataset."""
     agents = [run for run in runs if run.method == AGENT]
-    sentences = [*_data(runs[0], dataset), *(_agent(agents) if agents else [])]
-    if baselines := dict.fromkeys(BASELINES[run.method] for run in runs if run.method != AGENT):
-        sentences.append(f"Baselines from scikit-learn had the same splits and encoder: {', '.join(baselines)}.")
+    baselines = [run for run in runs if run.method != AGENT]
+    sentences = [*_data(runs[0]), *_choices(runs[0])]
+    if agents:
+        sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
+    if baselines:
+        sentences.append(_baselines(baselines))
     seeds = sorted({(run.config.seed, run.config.split_seed) for run in runs})
     sentences += [
         f"Seeds (training/split) were {', '.join(f'{seed}/{split}' for seed, split in seeds)}.",
@@ -30,74 +33,124 @@ def methods(runs: Sequence[Run], dataset: StoredDataset) -> str:
     ]
     preset = nearest_preset(runs[0].config)
     papers = [PAPERS[preset]] if preset in PAPERS else list(PAPERS.values())
-    return " ".join([*sentences, f"References: {'; '.join(filter(None, [*papers, dataset.summary.citation]))}."])
+    return " ".join([*sentences, f"References: {'; '.join(filter(None, [*papers, runs[0].data.citation]))}."])
 
 
 def _files(parts: list[Part]) -> str:
-    return ", ".join(
-        f"{part.name} ({part.rows:,} rows{f', SHA-256 {part.sha256}' * bool(part.sha256)})" for part in parts
-    )
+    def described(part: Part) -> str:
+        checksum = f", SHA-256 {part.sha256}" if part.sha256 else ""
+        return f"{part.name} ({part.rows:,} rows{checksum})"
+
+    return ", ".join(map(described, parts))
 
 
-def _data(run: Run, dataset: StoredDataset) -> list[str]:
-    origin, choices, labels = dataset.origin, run.choices, run.choices.labels
+def _data(run: Run) -> list[str]:
+    origin, labels = run.data.origin, run.choices.labels
     assert labels is not None and run.protocol is not None
-    uses_test_file = origin.test_parts and run.config.test_on == "dataset"
+    data = f"The {'synthetic data' if origin.synthetic else 'data'} was {_files(origin.parts)}"
+    if origin.test_parts and run.config.test_on == "dataset":
+        data += f", with {_files(origin.test_parts)} for testing"
     counts = ", ".join(f"{count:,} {part}" for part, count in run.records.items())
-    left_out = "; ".join(f"{name} ({reason})" for name, reason in choices.ignored.items()) or "none"
-    is_given = not run.protocol.name.startswith("random")
-    held_out = "Validation" if is_given else "Validation and test"
-    kinds = ", ".join(f"{name} as {kind}" for name, kind in choices.kinds.items())
-    optional = {
-        f"Kept although flagged as leaks: {', '.join(choices.overruled)}.": choices.overruled,
-        f"Types set by choice: {kinds}.": choices.kinds,
-        f"Merged classes: {', '.join(f'{old} into {new}' for old, new in labels.merged.items())}.": labels.merged,
-        f"Classes left out: {', '.join(labels.left_out)}.": labels.left_out,
-        f"A stratified subsample of about {choices.sample or 0:,} records was used.": choices.sample,
-        f"{held_out} records were distinct, and their copies were removed from training.": choices.split != "repeats",
-        f"The test records were scored as given; {dataset.summary.test_also_in_training:,} of them also occur in the "
-        "training data.": is_given and dataset.choices == choices,
-        "The test records were scored as given, so some may also occur in training.": is_given
-        and dataset.choices != choices,
-    }
-    return [
-        f"The {'synthetic ' * origin.synthetic}data was {_files(origin.parts)}"
-        + (f", with {_files(origin.test_parts)} for testing." if uses_test_file else "."),
+    sentences = [
+        f"{data}.",
         f"The label was '{labels.column}', with classes {', '.join(run.classes)}.",
-        f"Columns left out: {left_out}.",
         f"Test protocol: {run.protocol.text}. Records, for the first seed: {counts}.",
-        *(sentence for sentence, applies in optional.items() if applies),
     ]
+    is_test_given = run.protocol.name in ("official", "supplied", "by-file")
+    if run.choices.split != "repeats":
+        held_out = "Validation" if is_test_given else "Validation and test"
+        sentences.append(f"{held_out} records were distinct, and their copies were removed from training.")
+    if is_test_given and (copies := run.data.test_also_in_training) is not None:
+        sentences.append(f"The test records were scored as given; {copies:,} of them also occur in the training data.")
+    elif is_test_given:
+        sentences.append("The test records were scored as given, so some may also occur in training.")
+    return sentences
 
 
-def _agent(runs: Sequence[Run]) -> list[str]:
+def _choices(run: Run) -> list[str]:
+    choices, labels = run.choices, run.choices.labels
+    assert labels is not None
+    left_out = "; ".join(f"{name} ({reason})" for name, reason in choices.ignored.items())
+    sentences = [f"Columns left out: {left_out or 'none'}."]
+    if choices.overruled:
+        sentences.append(f"Kept although flagged as leaks: {', '.join(choices.overruled)}.")
+    if choices.kinds:
+        kinds = ", ".join(f"{name} as {kind}" for name, kind in choices.kinds.items())
+        sentences.append(f"Types set by choice: {kinds}.")
+    if labels.merged:
+        sentences.append(f"Merged classes: {', '.join(f'{old} into {new}' for old, new in labels.merged.items())}.")
+    if labels.left_out:
+        sentences.append(f"Classes left out: {', '.join(labels.left_out)}.")
+    if choices.sample:
+        sentences.append(f"A stratified subsample of about {choices.sample:,} records was used.")
+    return sentences
+
+
+def _agents(runs: Sequence[Run]) -> list[str]:
     keys = [key for key in RunConfig.model_fields if key not in ("seed", "split_seed")]
     varied = [key for key in varying([run.config for run in runs]) if key in keys]
-    fixed = [
-        f"{key}={value}"
-        for key, value in runs[0].config
-        if key in keys and key not in varied and value not in (None, "")
-    ]
-    widths = ", ".join(dict.fromkeys("x".join(map(str, run.hidden)) for run in runs))
+    fixed = {key: getattr(runs[0].config, key) for key in keys if key not in varied}
+    widths = ", ".join(dict.fromkeys(layer_sizes(run.hidden) for run in runs))
+    versions = " and ".join(dict.fromkeys(run.version for run in runs))
     sentences = [
-        f"A deep Q-network (Stable-Baselines3, through idsenv {__version__}) with hidden widths {widths} was trained "
-        f"with Adam on the squared Bellman error, with {', '.join(fixed)}."
+        f"A deep Q-network (Stable-Baselines3, through idsenv {versions}) with hidden widths {widths} was trained "
+        f"with Adam on the squared Bellman error, with {_settings(fixed)}."
     ]
     if stopped := [run for run in runs if run.status == "stopped"]:
         sentences.append(f"Training was stopped early, after {stopped[0].updates:,} updates.")
-    if (first := runs[0]).parent and first.kind == "continue":
-        added = "".join(f", with {_files(addition.parts)} mixed in" for addition in first.additions)
-        sentences.append(f"It went on from the weights and encoder of run {first.parent} (see its own methods){added}.")
+    if varied:
+        axes = " and ".join(f"{key} in {{{_values(runs, key)}}}" for key in varied)
+        sentences.append(f"We varied {axes}, and ranked settings on validation records alone.")
+    return sentences
+
+
+def _earlier_training(runs: Sequence[Run]) -> list[str]:
+    sentences = []
+    for run in (run for run in runs if run.earlier):
+        subject = "It" if len(runs) == 1 else f"Run {run.id}"
+        for stage in reversed(run.earlier):
+            before = f"{subject} went on from the weights and encoder of run {stage.run}"
+            if stage.config:
+                changes = _settings(stage.config.differences(run.config)) or "the same settings"
+                before += f", which had {stage.updates:,} updates with {changes}"
+            sentences.append(f"{before}.")
+            subject = "That run"
+    for addition in runs[0].additions:
+        files = _files(addition.parts + addition.test_parts)
+        sentences.append(f"Newly labelled traffic was mixed in, apart from its held-out records: {files}.")
+    return sentences
+
+
+def _rule(runs: Sequence[Run]) -> list[str]:
+    sentences = []
     if any(run.agent_test for run in runs):
         sentences.append(
             "A novelty guard also raised alarms, by Mahalanobis distance to the nearest k-means prototype of normal "
             "training records, calibrated on other normal training records."
         )
-    if first.rules_scored > 1:
-        sentences.append(f"In all, {first.rules_scored} decision rules were scored on test with these weights.")
-    if varied:
-        axes = (
-            f"{key} in {{{', '.join(dict.fromkeys(str(getattr(run.config, key)) for run in runs))}}}" for key in varied
+    if any(run.matched_test for run in runs):
+        sentences.append(
+            "It is compared with the agent alone, whose alarm threshold was lowered until it raised as many false "
+            "alarms on validation records."
         )
-        sentences.append(f"We varied {' and '.join(axes)}, and ranked settings on validation records alone.")
+    if (rules := max(run.rules_scored for run in runs)) > 1:
+        sentences.append(f"In all, {rules} decision rules were scored on test with these weights.")
     return sentences
+
+
+def _baselines(runs: Sequence[Run]) -> str:
+    names = ", ".join(dict.fromkeys(BASELINES[run.method] for run in runs))
+    balances = list(dict.fromkeys(run.class_balance for run in runs))
+    balancing = "no class balancing"
+    if balances != ["none"]:
+        balancing = f"class balancing ({' or '.join(balances)}) as sample weights"
+    return f"Baselines from scikit-learn had the same splits and encoder, and {balancing}: {names}."
+
+
+def _settings(values: dict[str, object]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in values.items() if value not in (None, ""))
+
+
+def _values(runs: Sequence[Run], key: str) -> str:
+    values = (getattr(run.config, key) for run in runs)
+    return ", ".join(dict.fromkeys(str(value) or "nothing" for value in values if value is not None))

@@ -14,21 +14,24 @@ def command_for(workspace: Workspace, run: Run) -> str:
     if run.kind == "rule":
         return _line(["rule", str(run.parent)], {key: getattr(run.config, key) for key in RULE_KEYS})
     if run.kind == "continue":
-        parent = workspace.runs.find(run.parent)
-        added = run.additions[len(parent.additions) :] if parent else run.additions[-1:]
+        parent = run.earlier[-1]
+        added = run.additions[parent.additions :] if parent.config else run.additions[-1:]
         changes = {key: getattr(run.config, key) for key in ("episodes", "epsilon_start")}
-        changes |= run.config.differences(parent.config) if parent else {}
+        changes |= run.config.differences(parent.config) if parent.config else {}
         return _line(["continue", str(run.parent), *(_name(workspace, own.dataset_id) for own in added)], changes)
     name = nearest_preset(run.config)
     words = ["train" if run.method == AGENT else "sweep", _name(workspace, run.dataset_id), "--preset", name]
-    words += ["--baselines", run.method, "--seeds", "1"] * (run.method != AGENT)
-    words += ["--choices-of", run.id] * (workspace.datasets.get(run.dataset_id).choices != run.choices)
-    return _line(words, run.config.differences(PRESETS[name]))
+    if run.method != AGENT:
+        words += ["--baselines", run.method, "--seeds", "1"]
+    if workspace.datasets.get(run.dataset_id).choices != run.choices:
+        words += ["--choices-of", run.id]
+    return _line(words, run.config.changed({"class_balance": run.class_balance}).differences(PRESETS[name]))
 
 
 def link_query(dataset: StoredDataset, config: RunConfig) -> dict[str, str]:
     """Every setting, so that a link means the same after a default changes. It holds no id and grants nothing."""
-    return {"data": dataset.name} | {key: str(value) for key, value in config if value is not None}
+    data = {"data": dataset.name, "files": dataset.origin.fingerprint}
+    return data | {key: str(value) for key, value in config if value is not None}
 
 
 def _name(workspace: Workspace, dataset_id: str) -> str:

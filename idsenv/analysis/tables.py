@@ -1,24 +1,31 @@
 """Curves, scores and comparisons as plain tables."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from idsenv.analysis.comparison import Comparison, ranked_figure
+from idsenv.analysis.comparison import Comparison, Setting, ranked_figure
 from idsenv.detector import Score
+from idsenv.detector.predict import Prediction
+from idsenv.store.names import layer_sizes
+from idsenv.store.plan import BASELINE_KEYS
 from idsenv.store.run import BASELINES, Run
 from idsenv.store.runs import Curves
 
-_ACCURACY = attrgetter("accuracy")
+AGENT_ALONE, MATCHED, WITH_GUARD = "Agent alone", "Agent alone, threshold lowered", "Agent plus guard"
+MATCHED_MEANING = (
+    "With its threshold lowered, the agent alone raises as many false alarms as it does with the guard, on validation "
+    "records or on those that recalibrated the guard. The guard is only worth having where it beats that."
+)
+NOT_MATCHED = "This model was stored without the agent at the guard's false alarms. Train it again to compare them."
 
 
-def curves_table(curves: Curves) -> pd.DataFrame:
-    return pd.DataFrame(curves).rename(columns={"accuracy": "validation_accuracy", "macro_f1": "validation_macro_f1"})
+def curves_table(run: Run, curves: Curves) -> pd.DataFrame:
+    names = {"accuracy": "validation_accuracy", "macro_f1": "validation_macro_f1"}
+    return pd.DataFrame(curves).rename(columns=names).assign(run=run.name, dataset=run.dataset)
 
 
 def scores_table(run: Run) -> pd.DataFrame:
@@ -30,6 +37,8 @@ def scores_table(run: Run) -> pd.DataFrame:
         "test": run.test,
         "validation, agent alone": run.agent_validation,
         "test, agent alone": run.agent_test,
+        "validation, agent alone, threshold lowered": run.matched_validation,
+        "test, agent alone, threshold lowered": run.matched_test,
     }
     for part, score in scores.items():
         how = protocol if part.startswith("test") else "held out of training"
@@ -39,44 +48,52 @@ def scores_table(run: Run) -> pd.DataFrame:
         each = [("alarm", score.alarm), *((f"class {name}", own) for name, own in score.per_class.items())]
         scopes += [(scope, own.model_dump(exclude={"matrix"})) for scope, own in each if own]
         rows += [(part, how, scope, metric, value) for scope, values in scopes for metric, value in values.items()]
-    return pd.DataFrame(rows, columns=["records", "protocol", "scope", "metric", "value"])
+    table = pd.DataFrame(rows, columns=["records", "protocol", "scope", "metric", "value"])
+    return table.assign(run=run.name, dataset=run.dataset)
 
 
 def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.DataFrame:
     """One row for each setting, best first: what differs, then means and standard deviations over the repeats."""
     rows = []
+    contenders = {setting.label for setting in comparison.contenders}
     for setting in comparison.settings:
         run = setting.first
-        scores = comparison.ranked_scores(setting)
-        figures = {
-            f"validation {comparison.figure}": scores,
-            "validation accuracy": setting.values("validation", _ACCURACY),
-        }
-        alone = [own.agent_validation for own in setting.runs if own.agent_validation]
-        if alone:
-            figures[f"validation {comparison.figure}, agent alone"] = [
-                ranked_figure(score, run.config.task) for score in alone
-            ]
-        if with_test:
-            figures[f"test {comparison.figure}"] = setting.values("test", partial(ranked_figure, task=run.config.task))
-            figures["test accuracy"] = setting.values("test", _ACCURACY)
-            figures["test false alarms"] = setting.values("test", lambda own: own.alarm and own.alarm.false_alarm_rate)
-            caught = [own["unseen"] for own in map(Run.caught, setting.runs) if "unseen" in own]
-            if caught:
-                figures["unseen attacks caught"] = [own["caught"] for own in caught]
-            if alone:
-                figures["test accuracy, agent alone"] = [
-                    own.agent_test.accuracy for own in setting.runs if own.agent_test
-                ]
-            if caught and alone:
-                figures["unseen attacks caught, agent alone"] = [own["caught_by_agent"] for own in caught]
-        row: dict[str, Any] = {"model": BASELINES.get(run.method, "DQN + guard" if alone else "DQN")}
-        row |= {key: _text(getattr(setting.config, key)) if setting.is_agent else "" for key in comparison.keys}
-        for name, values in figures.items():
-            row |= {name: fmean(values) if values else None, f"{name} sd": deviation(values)}
-        row |= {"repeats": len(scores), "widths": "x".join(map(str, run.hidden)), "parameters": run.parameters}
+        row: dict[str, Any] = {"name": setting.label} if comparison.is_by_name else {}
+        row["model"] = BASELINES.get(run.method, "DQN + guard" if setting.has_guard else "DQN")
+        for key in comparison.keys:
+            value = run.class_balance if key == "class_balance" else getattr(setting.config, key)
+            row[key] = _text(value) if setting.is_agent or key in BASELINE_KEYS else ""
+        for name, values in _figures(setting, comparison.figure, with_test).items():
+            row |= {name: fmean(values), f"{name} sd": deviation(values)} if values else {}
+        if comparison.noise is not None and (setting.is_agent or not comparison.agents):
+            row["could be best"] = "yes" if setting.label in contenders else "no"
+        row |= {"repeats": len(setting.runs), "widths": layer_sizes(run.hidden), "parameters": run.parameters}
         rows.append(row | {"seconds": fmean(run.train_seconds for run in setting.runs)})
-    return pd.DataFrame(rows).astype({"parameters": "Int64"})
+    columns = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    return pd.DataFrame(rows, columns=list(columns)).astype({"parameters": "Int64"})
+
+
+def _figures(setting: Setting, figure: str, with_test: bool) -> dict[str, list[float]]:
+    def ranked(score: Score) -> float:
+        return ranked_figure(score, setting.config.task)
+
+    # The prefix of a run's scores, the key of its count of attacks caught, and how a column's name ends.
+    judges = [("", "caught", "")]
+    if setting.has_guard:
+        judges += [("agent_", "caught_by_agent", ", agent alone")]
+        judges += [("matched_", "caught_by_matched", ", agent alone, threshold lowered")]
+    figures = {f"validation {figure}{end}": setting.values(f"{prefix}validation", ranked) for prefix, _, end in judges}
+    figures["validation accuracy"] = setting.values("validation", lambda score: score.accuracy)
+    if not with_test:
+        return figures
+    figures[f"test {figure}"] = setting.values("test", ranked)
+    unseen = [run.caught().get("unseen", {}) for run in setting.runs]
+    for prefix, caught, end in judges:
+        test = f"{prefix}test"
+        figures[f"test accuracy{end}"] = setting.values(test, lambda score: score.accuracy)
+        figures[f"test false alarms{end}"] = setting.values(test, lambda s: s.alarm and s.alarm.false_alarm_rate)
+        figures[f"unseen attacks caught{end}"] = [shares[caught] for shares in unseen if caught in shares]
+    return figures
 
 
 def side_by_side(scores: Mapping[str, Score | None]) -> pd.DataFrame:
@@ -91,16 +108,27 @@ def side_by_side(scores: Mapping[str, Score | None]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def with_and_without_guard(agent: Score | None, whole: Score | None) -> pd.DataFrame:
-    return side_by_side({"Agent alone": agent, "Agent plus guard": whole})
+def guard_table(scored: Run | Prediction) -> pd.DataFrame:
+    """The guard beside the agent alone, and beside the agent alone at the same false alarms."""
+    return side_by_side({AGENT_ALONE: scored.agent_test, MATCHED: scored.matched_test, WITH_GUARD: scored.test})
+
+
+def guard_note(scored: Run | Prediction) -> str:
+    return MATCHED_MEANING if scored.matched_test else NOT_MATCHED
 
 
 def before_and_after(run: Run) -> pd.DataFrame:
+    """A continued run against its parent, with the records that each row was scored on."""
     assert run.change is not None
-    old = {"Old test records, before": run.change.old_before, "Old test records, after": run.test}
-    return side_by_side(
-        old | {"New test records, before": run.change.new_before, "New test records, after": run.change.new_after}
-    )
+    old, new = f"Test records of {run.dataset}", f"Held out of {' and '.join(own.dataset for own in run.additions)}"
+    scores = {f"{old}, before": run.change.old_before, f"{old}, after": run.test}
+    scores |= {f"{new}, before": run.change.new_before, f"{new}, after": run.change.new_after}
+    return side_by_side(scores).assign(records=[_records(score) for score in scores.values() if score])
+
+
+def _records(score: Score) -> str:
+    counts = {name: own.support for name, own in score.per_class.items() if own.support}
+    return f"{sum(counts.values()):,}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}"
 
 
 def deviation(values: Sequence[float]) -> float | None:

@@ -7,9 +7,11 @@ from pathlib import Path
 from idsenv.console import answer, columns, say
 from idsenv.data import Dataset, Summary, load_dataset, summarise
 from idsenv.data.demo import DEMO, demo_dataset
+from idsenv.data.find_label import LABEL_HINT
 from idsenv.errors import UserError
 from idsenv.store import Store, StoredDataset, Workspace
-from idsenv.store.database import LOCAL, TEACHER
+from idsenv.store.backup import back_up
+from idsenv.store.schema import LOCAL, TEACHER
 
 
 def inspect(options: Namespace) -> None:
@@ -19,10 +21,12 @@ def inspect(options: Namespace) -> None:
 
 
 def import_files(options: Namespace) -> None:
-    datasets = Store().workspace(TEACHER if options.share else LOCAL).datasets
+    store = Store()
+    datasets = store.workspace(TEACHER if options.share else LOCAL).datasets
     stored = datasets.add(_read(options.files, options), options.name)
     if options.share:
         datasets.share(stored)
+    back_up(store.database.home)
     value = {"name": stored.name, **stored.summary.model_dump()}
     answer(options.json, value, lambda: [*_describe(stored.summary), f"Stored as '{stored.name}'."])
 
@@ -37,6 +41,8 @@ def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
         )  # refused later, if they matter
         for note in (note for note in added.summary.notes if note not in about_training):
             say(f"Note: {note}")
+        if hint := _hint(added.summary):
+            say(hint)
         return added
     if (stored := workspace.datasets.find(options.data)) is None:
         names = ", ".join(dataset.name for dataset in workspace.datasets.all())
@@ -50,8 +56,7 @@ def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
         return stored
     if (run := workspace.runs.get(options.choices_of)).dataset_id != stored.id:
         raise UserError(f"Run {run.id} was trained on another dataset.")
-    summary = summarise(workspace.datasets.load(stored, run.choices))
-    return stored.model_copy(update={"choices": run.choices, "summary": summary})
+    return workspace.datasets.as_it_was(stored.id, run.choices)
 
 
 def _read(files: list[str], options: Namespace) -> Dataset:
@@ -75,3 +80,11 @@ def _describe(summary: Summary) -> Iterator[str]:
         yield "Left out:"
         yield from columns(summary.ignored.items())
     yield from (f"Note: {note}" for note in summary.notes)
+    if hint := _hint(summary):
+        yield hint
+
+
+def _hint(summary: Summary) -> str:
+    if summary.label is None:
+        return LABEL_HINT
+    return "" if summary.normal in summary.classes else "--normal CLASS names the normal class."

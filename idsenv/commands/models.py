@@ -2,21 +2,20 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from idsenv.analysis.tables import with_and_without_guard
+from idsenv.analysis.tables import guard_note, guard_table
 from idsenv.commands.runs import describe_score
 from idsenv.console import answer, columns, table_lines
 from idsenv.detector import load_model, predict_file, recalibrate
-from idsenv.detector.predict import Prediction
+from idsenv.detector.predict import Prediction, is_verdicts_file
 from idsenv.errors import UserError
-from idsenv.files import replacing
+from idsenv.files import output_file
 
 
 def predict(options: Namespace) -> None:
     detector = load_model(options.model).detector
-    with replacing(_out(options)) as file:
+    with output_file(_out(options), "a CSV file of verdicts", is_verdicts_file) as file:
         prediction = predict_file(detector, options.file, file)
     value = prediction.model_dump(exclude=set() if prediction.test else {"test"})
     answer(options.json, value, lambda: _describe(prediction, options.out))
@@ -24,9 +23,9 @@ def predict(options: Namespace) -> None:
 
 def recalibrate_guard(options: Namespace) -> None:
     out, model = _out(options), recalibrate(load_model(options.model), options.file, options.budget)
-    from idsenv.agent.export import stock_dqn_zip  # needs torch; the old bundle's own copy is never read
+    from idsenv.agent.export import with_stock_dqn  # slow to import, since it needs torch
 
-    replace(model, dqn_zip=stock_dqn_zip(model.detector, model.report.config)).save(out)
+    with_stock_dqn(model).save(out)
     value = {"out": options.out, "novelty_budget": model.detector.novelty_budget, "notes": model.report.notes}
     answer(options.json, value, lambda: [*model.report.notes, f"Saved {options.out}"])
 
@@ -47,5 +46,6 @@ def _describe(prediction: Prediction, out: str) -> Iterator[str]:
         yield "Against the file's own labels:"
         yield from describe_score(prediction.test)
     if prediction.agent_test:
-        yield from table_lines(with_and_without_guard(prediction.agent_test, prediction.test))
+        yield from table_lines(guard_table(prediction))
+        yield guard_note(prediction)
     yield from (f"Note: {note}" for note in [*prediction.notes, prediction.unlike_training] if note)

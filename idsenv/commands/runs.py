@@ -5,17 +5,16 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from pathlib import Path
 from typing import TypeVar
 
-from idsenv.analysis.tables import before_and_after, with_and_without_guard
+from idsenv.analysis.tables import before_and_after, guard_note, guard_table
 from idsenv.commands.data import dataset_for
 from idsenv.config import RunConfig, preset
 from idsenv.console import answer, columns, say, table_lines
 from idsenv.detector import Episode, Score
 from idsenv.errors import UserError
-from idsenv.files import replacing
 from idsenv.store import Run, Store
+from idsenv.store.backup import back_up
 from idsenv.store.pool import Pool
 from idsenv.worker import warm_up
 
@@ -56,6 +55,7 @@ def _do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int
         return claim.run, error
 
     (run, error), interrupted = until_done(work)
+    back_up(store.database.home)
     if options.json or not error:
         answer(options.json, run.as_json(), lambda: _describe(run))
     if error:
@@ -129,9 +129,7 @@ def list_runs(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     runs = Store().workspace().runs
-    bundle = runs.bundle(runs.get(options.run))
-    with replacing(Path(options.out)) as file:
-        file.write(bundle)
+    runs.model(runs.get(options.run)).save(options.out)
     answer(options.json, {"run": options.run, "out": options.out}, lambda: [f"Saved {options.out}"])
 
 
@@ -161,10 +159,15 @@ def _describe(run: Run) -> Iterator[str]:
         yield f"Test, one seed{', agent plus guard' * bool(run.agent_test)} ({run.protocol.text}):"
         yield from describe_score(run.test)
         if run.agent_test:
-            yield from table_lines(with_and_without_guard(run.agent_test, run.test))
+            yield from table_lines(guard_table(run))
+            yield guard_note(run)
         for group, own in run.caught().items() if "unseen" in run.caught() else ():
-            alone = f" (agent alone {own['caught_by_agent']:.4f})" * bool(run.agent_test)
-            yield f"  {group} attack names: {own['records']:,} records, {own['caught']:.4f} caught{alone}"
+            line = f"  {group} attack names: {own['records']:,} records, {own['caught']:.4f} caught"
+            if run.agent_test:
+                line += f"; agent alone {own['caught_by_agent']:.4f}"
+            if run.matched_test:
+                line += f", or {own['caught_by_matched']:.4f} with its threshold lowered"
+            yield line
         if run.change:
             yield from table_lines(before_and_after(run))
         if run.rules_scored > 1:

@@ -9,17 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.estimate import study_seconds
-from idsenv.analysis.papers import experiments, reproduction_table, start_experiment
+from idsenv.analysis.papers import experiments, start_experiment
+from idsenv.analysis.reproduction import as_text, reproduce
 from idsenv.analysis.tables import comparison_table, readable
+from idsenv.analysis.verdict import findings, verdict
 from idsenv.commands.data import dataset_for
 from idsenv.commands.runs import config_from, pair, until_done
 from idsenv.console import answer, columns, say, table_lines
 from idsenv.errors import UserError
 from idsenv.store import Run, Store, Study
+from idsenv.store.backup import back_up
+from idsenv.store.plan import Plan
 from idsenv.store.pool import Pool, core_count
 from idsenv.store.queue import WORKER_DIED
 from idsenv.store.run import BASELINES
-from idsenv.store.studies import Plan
 
 if TYPE_CHECKING:
     from idsenv.worker.cluster import Cluster
@@ -45,7 +48,8 @@ def resume(options: Namespace) -> int:
     store = Store()
     studies = store.workspace().studies
     with _cluster(options) as cluster:
-        study = studies.resume(studies.get(options.study))
+        study = studies.get(options.study)
+        studies.resume(study)
         return _report(study, *_complete(store, study, cluster), options)
 
 
@@ -63,7 +67,7 @@ def papers(options: Namespace) -> int:
         dataset = dataset_for(workspace, options)
         study = start_experiment(workspace, experiment, dataset, options.seeds)
         runs, code = _complete(store, study, cluster)
-    table = reproduction_table(workspace, experiment, dataset, runs)
+    table = as_text(reproduce(workspace, experiment, dataset, runs))
     answer(options.json, {"study": study.id, "figures": table.to_dict("records")}, lambda: table_lines(table))
     return code
 
@@ -81,7 +85,9 @@ def _cluster(options: Namespace) -> "closing[Cluster] | nullcontext[None]":
 def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[list[Run], int]:
     """Wait for a study, keeping workers or the cluster fed. Gives its runs and an exit code."""
     workspace, pool = store.workspace(), Pool(store.database)
-    seconds = study_seconds(workspace.datasets.get(study.dataset_id), study.plan, workspace.runs.all(limit=20))
+    seconds = study_seconds(
+        workspace.datasets.as_it_was(study.dataset_id, study.choices), study.plan, workspace.runs.all(limit=20)
+    )
     where = f"on {cluster.size()} cluster thread(s)" if cluster else f"about {seconds:.0f} s"
     say(f"Study {study.id}: {study.plan.size} runs, {where}")
 
@@ -103,6 +109,7 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
             time.sleep(0.05)
 
     _, interrupted = until_done(work)
+    back_up(store.database.home)
     runs = workspace.runs.of_study(study.id)
     for error in dict.fromkeys(run.error for run in runs if run.error):
         say(f"{sum(run.error == error for run in runs)} run(s) failed: {error}")
@@ -119,10 +126,13 @@ def _report(study: Study, runs: list[Run], code: int, options: Namespace) -> int
         for comparison in comparisons:
             yield comparison.title
             yield from table_lines(readable(comparison_table(comparison)))
-            yield from filter(None, [comparison.verdict(), comparison.against_baselines()])
+            yield from findings(comparison)
             if comparison.agents:
                 yield f"Its best model: idsenv export {comparison.agents[0].best_run.id} model.zip"
 
     value: dict[str, Any] = {"study": study.id, "runs": [run.as_json() for run in runs]}
-    answer(options.json, value | {"verdicts": [comparison.verdict() for comparison in comparisons]}, text)
+    value["verdicts"] = list(map(verdict, comparisons))
+    value["findings"] = list(map(findings, comparisons))
+    value["contenders"] = [[setting.label for setting in comparison.contenders] for comparison in comparisons]
+    answer(options.json, value, text)
     return code

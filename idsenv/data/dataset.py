@@ -1,5 +1,6 @@
 """A dataset: its tables, and the choices that say what the agent may see of them."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -14,6 +15,7 @@ from idsenv.data.identity import Kind, kind_of
 from idsenv.data.labels import MAX_CLASSES, Labels, label_key
 from idsenv.data.layouts import UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, layout_of
 from idsenv.data.leaks import columns_to_ignore
+from idsenv.data.separate import separate_test_file
 from idsenv.data.table import File, Part, Table, match_names, quoted, read_table, table_of
 from idsenv.errors import UserError
 
@@ -44,6 +46,17 @@ class Origin(BaseModel):
     test_parts: list[Part] = []
     notes: list[str] = []
     synthetic: bool = False
+    may_hold_out_common_flows: bool = False  # true for datasets of store format 1, which keep their splits
+
+    @property
+    def files(self) -> tuple[list[Part], list[Part]]:
+        return self.parts, self.test_parts
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal on any computer for the same files, whatever they are named."""
+        contents = [[(part.sha256, part.rows) for part in parts] for parts in self.files]
+        return hashlib.sha256(repr(contents).encode()).hexdigest()[:10]
 
 
 @dataclass(frozen=True)
@@ -65,8 +78,21 @@ class Dataset:
         return np.repeat([number in self.choices.test_parts for number in range(len(parts))], [p.rows for p in parts])
 
     def with_label(self, column: str | None) -> Self:
-        """The same tables under another label, with the leaks looked for again."""
-        return replace(self, choices=_first_choices(self.train, column))._checked()
+        """The same tables under another label, with the leaks looked for again.
+
+        The split, the subsample and the columns that the user chose stay. Merges and the normal class cannot.
+        """
+        old, found = self.choices, _first_choices(self.train, column)
+        label = found.labels.column if found.labels else None
+        overruled = {name: why for name, why in old.overruled.items() if found.ignored.get(name) == why}
+        ignored = {name: why for name, why in old.ignored.items() if why == BY_CHOICE and name != label}
+        ignored |= {name: why for name, why in found.ignored.items() if name not in overruled}
+        return self.with_choices(labels=found.labels, ignored=ignored, overruled=overruled, notes=found.notes)
+
+    def with_first_choices(self) -> Self:
+        """With everything as it was found, but for the label column."""
+        label = self.choices.labels.column if self.choices.labels else None
+        return replace(self, choices=_first_choices(self.train, label))._checked()
 
     def with_columns(self, keep: Sequence[str] = (), ignore: Sequence[str] = ()) -> Self:
         """Overrule which columns are features."""
@@ -98,10 +124,9 @@ class Dataset:
             raise UserError(
                 f"The normal class, {labels.normal}, cannot be renamed or merged away. Merge others into it."
             )
-        spelled = {label_key(name): name for name in [*labels.merged.values(), *(set(known) - set(labels.merged))]}
-        labels = labels.model_copy(
-            update={"merged": {old: spelled[label_key(new)] for old, new in labels.merged.items()}}
-        )
+        merged = _to_last_names(labels.merged)
+        spelled = {label_key(name): name for name in [*merged.values(), *(set(known) - set(merged))]}
+        labels = labels.model_copy(update={"merged": {old: spelled[label_key(new)] for old, new in merged.items()}})
         notes = self.choices.notes if labels.normal == self.choices.labels.normal else []
         return self.with_choices(labels=labels, notes=notes)
 
@@ -137,7 +162,7 @@ def load_dataset(
     label: str | None = None,
 ) -> Dataset:
     """Read a training file (or several, or a data frame) and an optional test file, and leave out what leaks."""
-    first, second = _table(train), None if test is None else _table(test)
+    first, second = separate_test_file(_table(train), label) if test is None else (_table(train), _table(test))
     notes = first.notes + (second.notes if second else [])
     sizes = len(first.frame), len(second.frame) if second else 0
     if second and layout_of(first.frame.columns) is UNSW and sizes == (UNSW_TEST.rows, UNSW_TRAINING_ROWS):
@@ -183,6 +208,19 @@ def check_labels(labels: Labels, found: Sequence[str], what: str) -> None:
         raise UserError(
             f"{what} has labels such as {quoted(sorted(new), 3)}, but training has {quoted(sorted(trained), 3)}."
         )
+
+
+def _to_last_names(merged: dict[str, str]) -> dict[str, str]:
+    """With A renamed to X and B merged into A, B counts as X too. Names that are swapped stay swapped."""
+    renamed = {label_key(old): new for old, new in merged.items()}
+    last_names = {}
+    for old, new in merged.items():
+        name, visited = new, {label_key(old)}
+        while label_key(name) in renamed.keys() - visited:
+            visited.add(label_key(name))
+            name = renamed[label_key(name)]
+        last_names[old] = new if label_key(name) == label_key(old) else name
+    return last_names
 
 
 def _table(given: File | Sequence[File] | pd.DataFrame) -> Table:

@@ -78,6 +78,7 @@ def _fetch(dataset: PublicDataset, name: str, folder: Path, report: Callable[[st
             return Path(pooch.retrieve(mirror + quote(name), dataset.files[name], name, folder, downloader=downloader))
         except ValueError:
             cause = "its checksum is wrong"
-        except OSError:
-            cause = "this computer may be offline"
+        except OSError as error:
+            answer = getattr(error, "response", None)  # an HTTP error has one
+            cause = "this computer may be offline" if answer is None else f"the server answered {answer.status_code}"
     raise UserError(f"{name} could not be downloaded: {cause}. Get {' and '.join(dataset.files)} and upload them.")

@@ -10,12 +10,11 @@ from pandas.api.types import union_categoricals
 from idsenv.config import RunConfig
 from idsenv.data.dataset import Dataset, check_kinds, check_labels
 from idsenv.data.identity import Kind, record_keys
-from idsenv.data.labels import YES, Labels, class_counts, label_key
+from idsenv.data.labels import ANY_ATTACK, Labels, class_counts, label_key
 from idsenv.data.split import Records, Split, cut
 from idsenv.data.table import match_names, quoted, stacked
 from idsenv.errors import UserError
 
-_ANY_ATTACK = YES | {"attack", "anomaly", "malicious"}
 _LEAST_NEW_SHARE = 1 / 3  # of the old records; fewer new ones are repeated up to it, or they would hardly be seen
 
 
@@ -44,23 +43,22 @@ def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
     copies = max(1, round(len(old.train) * _LEAST_NEW_SHARE / len(train)))
     classes = list(dict.fromkeys([*old.classes, *class_counts(train.classes)]))
     attacks = [name for name in own_labels.classes(new.train).categories if renamed[name] != labels.normal]
-    notes = {
-        f"The new traffic has no normal class, so all of it was learned as attacks: {quoted(attacks)}. If one of "
-        "those is normal traffic, name it as the normal class and continue the parent again.": labels.normal
-        and labels.normal not in renamed.values()
-        and len(attacks) > 1,
-        "The new traffic has too few distinct new records to hold any out, so it has no before and after.": not len(
-            test
-        ),
-        "Seen and unseen go by labels. The added traffic may hold an unseen attack under another name.": True,
-    }
+    notes = []
+    if labels.normal and labels.normal not in renamed.values() and len(attacks) > 1:
+        notes.append(
+            f"The new traffic has no normal class, so all of it was learned as attacks: {quoted(attacks)}. If one of "
+            "those is normal traffic, name it as the normal class and continue the parent again."
+        )
+    if not len(test):
+        notes.append("The new traffic has too few distinct new records to hold any out, so it has no before and after.")
+    notes.append("Seen and unseen go by labels. The added traffic may hold an unseen attack under another name.")
     return replace(
         old,
         train=_joined(old.train, train, old.features, copies),
         validation=_joined(old.validation, validation.where(validation.classes.isin(classes)), old.features),
         added_test=_joined(old.added_test, test, old.features) if old.added_test else test,
         hidden=frozenset(),  # the new traffic may hold them, under any name
-        notes=tuple(note for note, applies in notes.items() if applies),
+        notes=tuple(notes),
         labels=labels,
         classes=classes,
     )
@@ -73,7 +71,7 @@ def _joint_labels(old: Split, new: Dataset, own: Labels) -> tuple[Labels, dict[s
     rule = old.labels.model_copy(update={"left_out": []})
     renamed = {name: str(rule.normal if name == own.normal and rule.normal else rule.class_of(name)) for name in names}
     check_labels(rule, sorted(set(renamed.values()) - set(old.classes)), "The new traffic")
-    vague = [name for name in renamed.values() if label_key(name) in _ANY_ATTACK and name not in old.classes]
+    vague = [name for name in renamed.values() if label_key(name) in ANY_ATTACK and name not in old.classes]
     if vague:
         raise UserError(
             f"The new traffic's label '{vague[0]}' does not say which attack a record is, and this model names "
@@ -105,4 +103,6 @@ def _joined(old: Records, new: Records, features: dict[str, Kind], copies: int =
         union_categoricals([part.set_categories(part.categories.astype("str")) for part in pair])[rows]
         for pair in ((old.classes, new.classes), (old.names, new.names))
     )
-    return Records(frame, rows, classes, names)
+    first_new = sum(file.rows for file in old.files)
+    file_rows = np.concatenate([old.rows_in_files(), first_new + new.rows_in_files()])
+    return Records(frame, rows, classes, names, old.files + new.files, file_rows)

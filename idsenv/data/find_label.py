@@ -19,6 +19,7 @@ _VAGUE = r"(traffic)?(category|cat|type)|result|status|verdict|marker|y"
 _RANKS = (_CATEGORY, "category", _PLAIN, _FLAG, _VAGUE, _FINER)
 _CLEARLY_NORMAL = NORMAL_WORDS - {"good", "clean", "background", "safe", "natural", "ok"}  # those may describe anything
 _SAMPLE_ROWS = 100_000
+LABEL_HINT = "--label COLUMN chooses the label column."
 
 
 def is_label_name(name: str) -> bool:
@@ -88,7 +89,7 @@ def _choose(frame: pd.DataFrame, candidates: list[str], notes: list[str]) -> str
         sure or [name for name in holds_normal if _named(name, _VAGUE)] or list(dict.fromkeys(holds_normal + answers))
     )
     if not likely:
-        notes.append("No label column was found. If the file has one, choose it (--label COLUMN).")
+        notes.append("No label column was found. If the file has one, choose it.")
         return None
     anchor = next((name for name in likely if not _named(name, _FINER)), likely[0])
     rivals = [
@@ -97,7 +98,7 @@ def _choose(frame: pd.DataFrame, candidates: list[str], notes: list[str]) -> str
         if not (_named(name, _FINER) or name == anchor or _tells(frame, name, anchor) or _tells(frame, anchor, name))
     ]
     if rivals:
-        notes.append(f"The label could be {quoted([anchor, *rivals])}, which disagree. Choose one (--label COLUMN).")
+        notes.append(f"The label could be {quoted([anchor, *rivals])}, which disagree. Choose one.")
         return None
     if not sure and not _named(anchor, _VAGUE):
         notes.append(f"'{anchor}' is taken for the label because it has a value for normal traffic. Check that it is.")
@@ -171,5 +172,6 @@ def _with_normal(frame: pd.DataFrame, labels: Labels, flag: str | None, notes: l
 def _too_many(column: str, count: int) -> UserError:
     return UserError(
         f"The label column '{column}' has {count:,} different values; the limit is {MAX_CLASSES} classes. "
-        "If it is not the label, choose another column (--label COLUMN) or check that the header fits the rows."
+        "If it is not the label, choose another column, or check that the header fits the rows.",
+        LABEL_HINT,
     )

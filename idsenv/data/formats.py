@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import IO
 
@@ -37,7 +37,7 @@ class RawBlock:
     decimal: DecimalMark = "."
 
 
-def raw_blocks(source: Source, notes: list[str]) -> Iterator[RawBlock]:
+def raw_blocks(source: Source, notes: list[str]) -> Generator[RawBlock, None, None]:
     head = source.head(_HEAD_BYTES)
     if not head.strip(b" \t\r\n\xef\xbb\xbf"):
         raise UserError("The file is empty.")

@@ -1,6 +1,7 @@
 """From the cells of a label column to class names."""
 
 import re
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ NORMAL_WORDS = frozenset([
 ])  # fmt: skip
 NO, YES = frozenset(["0", "false", "no"]), frozenset(["1", "true", "yes"])
 UNNAMED_ATTACK = "Unnamed attack"
+ANY_ATTACK = YES | {"attack", "attacks", "anomaly", "anomalous", "abnormal", "malicious", "intrusion"}
 
 
 def label_key(label: str) -> str:
@@ -94,3 +96,12 @@ def class_counts(classes: pd.Categorical, normal: str | None = None) -> dict[str
     counts = np.bincount(classes.codes.astype(np.int64) + 1, minlength=len(classes.categories) + 1)[1:]
     present = [(str(name), int(count)) for name, count in zip(classes.categories, counts, strict=True) if count]
     return dict(sorted(present, key=lambda item: (item[0] != normal, -item[1], item[0])))
+
+
+def only_alarm_is_comparable(trained: Iterable[str], found: Iterable[str], normal: str | None) -> bool:
+    """Whether one side names classes of attack while the other only says "attack", so that no class can match."""
+    trained = set(trained)
+    trained_attacks, found_attacks = trained - {normal}, set(found) - {normal}
+    if normal not in trained or found_attacks <= trained_attacks:
+        return False
+    return any(all(label_key(name) in ANY_ATTACK for name in side) for side in (trained_attacks, found_attacks))

@@ -3,13 +3,32 @@
 import numpy as np
 import pandas as pd
 
+from idsenv.config import Balance
+
 SMALLEST_SHARED_CLASS = 5
+_BALANCE_POWER = {"none": 1.0, "sqrt": 0.5, "equal": 0.0}
+_COMMON_SHARE, _COMMON_COPIES = 0.005, 10
+
+
+def class_shares(sizes: np.ndarray, balance: Balance) -> np.ndarray:
+    """The share of training that each class gets under a class balance, for the agent and the baselines alike."""
+    weights = np.where(sizes, sizes ** _BALANCE_POWER[balance], 0)
+    return np.asarray(weights / weights.sum())
+
+
+def common_records(keys: np.ndarray) -> np.ndarray:
+    """The keys of records that are repeated so often that each is a visible share of the traffic."""
+    copies = pd.Series(keys).value_counts(sort=False)
+    return np.asarray(copies.index[copies >= max(_COMMON_COPIES, _COMMON_SHARE * len(keys))])
 
 
 def hold_out(
-    rows: np.ndarray, keys: np.ndarray, classes: np.ndarray, share: float, rng: np.random.Generator
+    rows: np.ndarray, keys: np.ndarray, classes: np.ndarray, share: float, rng: np.random.Generator, kept: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that stay and the rows held out: one row for each held-out record, and no copy of it stays."""
+    """The rows that stay and the rows held out: one row for each held-out record, and no copy of it stays.
+
+    Records whose keys are in `kept` stay, unless their class has no others to hold out.
+    """
     shuffled = rng.permutation(rows)
     records = shuffled[~pd.Series(keys[shuffled]).duplicated().to_numpy()]
     # Copies may disagree on the class, so pin one record of each class, or its last row could leave as a copy.
@@ -19,6 +38,8 @@ def hold_out(
         own = records[classes[records] == code]
         if len(own) >= SMALLEST_SHARED_CLASS:
             free = rng.permutation(own[~np.isin(keys[own], pinned)])  # or much-copied records would come first
+            rare = free[~np.isin(keys[free], kept)]
+            free = rare if len(rare) else free
             held.append(free[: max(1, round(len(own) * share))])
     held_rows = np.sort(np.concatenate(held))
     return rows[~pd.Series(keys[rows]).isin(keys[held_rows]).to_numpy()], held_rows

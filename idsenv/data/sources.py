@@ -83,7 +83,7 @@ def blamed_on(source: Source) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise UserError(f"{source.name}: {error}") from None
+        raise UserError(f"{source.name}: {error}", error.command_hint) from None
     except (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, NotImplementedError) as error:
         raise UserError(f"{source.name}: The archive is truncated or damaged ({error}).") from None
     except OSError as error:

@@ -1,6 +1,6 @@
 """Training, validation and test records, held out so that none is a copy of a training record."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar, cast
 
@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from idsenv.config import RunConfig, Scaling, SettingsError
+from idsenv.config import RunConfig, Scaling
 from idsenv.data.dataset import Dataset
 from idsenv.data.encoder import Encoder
+from idsenv.data.hiding import check_hidden
 from idsenv.data.identity import Kind, official_test, record_keys
-from idsenv.data.labels import Labels, class_counts, label_key
-from idsenv.data.sampling import SMALLEST_SHARED_CLASS, hold_out, subsample
-from idsenv.data.table import quoted
+from idsenv.data.labels import Labels, class_counts, label_key, only_alarm_is_comparable
+from idsenv.data.sampling import SMALLEST_SHARED_CLASS, common_records, hold_out, subsample
+from idsenv.data.table import Part
 from idsenv.errors import UserError
 
 T = TypeVar("T")
@@ -22,7 +23,6 @@ T = TypeVar("T")
 SPLIT_KEYS = ("task", "test_on", "hide", "split_seed")
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION = 20_000  # it is scored after every episode, and more would only slow the run
-_NAME_IT = "name the normal class (--normal, or Columns on the Data page)"
 
 
 class Protocol(BaseModel):
@@ -40,6 +40,8 @@ class Records:
     rows: np.ndarray
     classes: pd.Categorical
     names: pd.Categorical
+    files: tuple[Part, ...]
+    file_rows: np.ndarray | None = None  # where each row of the frame is in the files, if the frame is not just those
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -48,7 +50,18 @@ class Records:
         return np.asarray(pd.Index(classes).get_indexer(self.classes.categories))[self.classes.codes]
 
     def where(self, keep: np.ndarray) -> "Records":
-        return Records(self.frame, self.rows[keep], self.classes[keep], self.names[keep])
+        return replace(self, rows=self.rows[keep], classes=self.classes[keep], names=self.names[keep])
+
+    def rows_in_files(self) -> np.ndarray:
+        """Each record's position, from 0, in the files taken one after another."""
+        return self.rows if self.file_rows is None else self.file_rows[self.rows]
+
+    def places(self) -> pd.DataFrame:
+        """Where the user finds each record: its file, and its number there, from 1."""
+        starts, rows = np.cumsum([0, *(file.rows for file in self.files)]), self.rows_in_files()
+        which = np.searchsorted(starts, rows, side="right") - 1
+        names = [self.files[index].name for index in which]
+        return pd.DataFrame({"file": names, "record number": rows - starts[which] + 1})
 
 
 @dataclass(frozen=True)
@@ -60,10 +73,27 @@ class Split:
     labels: Labels
     classes: list[str]  # the agent's actions: the classes of the training records, normal first
     protocol: Protocol
+    settings: dict[str, Any]  # the values of `SPLIT_KEYS` that it was made with
     hidden: frozenset[str] = frozenset()  # the attack names kept out of training on purpose
     added_test: Records | None = None  # held out of the traffic that a continued run was given
     notes: tuple[str, ...] = ()
     _made: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def checked(self, config: RunConfig) -> RunConfig:
+        """The configuration with this split's seed. One that asks for other records than these is refused."""
+        made_with = config.changed(self.settings)
+        differs = {
+            "task": config.task != made_with.task,
+            "test_on": config.test_on != made_with.test_on,
+            "hide": set(map(label_key, config.hidden_attacks)) != set(map(label_key, made_with.hidden_attacks)),
+        }
+        for key, is_different in differs.items():
+            if is_different:
+                raise UserError(
+                    f"The split was made with {key}={self.settings[key]!r}, but the configuration has "
+                    f"{key}={getattr(config, key)!r}. Make the split with make_split(dataset, config)."
+                )
+        return made_with
 
     def once(self, name: str, given: object, make: Callable[[], T]) -> T:
         """Keep the latest result under each name, since a study trains many agents on one split."""
@@ -85,7 +115,7 @@ def why_untrainable(counts: dict[str, int], labels: Labels | None, n_features: i
     if not n_features:
         return "Every column is left out, so the agent would have no features to see."
     if task == "binary" and labels.normal not in counts:
-        return f"The data has no normal class, so there is no alarm to raise. Use multiclass, or {_NAME_IT}."
+        return "The data has no normal class, so there is no alarm to raise. Use multiclass, or name the normal class."
     return None
 
 
@@ -94,8 +124,9 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
     config = config or RunConfig()
     labels, features = dataset.choices.labels, dataset.features
     counts = class_counts(labels.classes(dataset.train)) if labels else {}
-    if (problem := why_untrainable(counts, labels, len(features), config.task)) or labels is None:
+    if problem := why_untrainable(counts, labels, len(features), config.task):
         raise UserError(problem)
+    assert labels is not None
     train, validation, test = cut(dataset, labels, features, config)
     hidden = _names_to_hide(config.hidden_attacks, train, test, labels)
     if hidden:
@@ -115,7 +146,11 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
             replace(part, classes=labels.classes(part.frame)[part.rows]) for part in (train, validation, test)
         )
     classes = list(class_counts(train.classes, labels.normal))
-    return Split(train, validation, test, features, labels, classes, describe_protocol(dataset, config.test_on), hidden)
+    protocol = describe_protocol(dataset, config.test_on)
+    if only_alarm_is_comparable(classes, class_counts(test.classes), labels.normal):
+        protocol.text += ", scored as alarm or no alarm"
+    settings = {key: getattr(config, key) for key in SPLIT_KEYS}
+    return Split(train, validation, test, features, labels, classes, protocol, settings, hidden)
 
 
 def cut(
@@ -131,26 +166,23 @@ def cut(
         is_test = dataset.is_in_test_part()
         rows, test_rows = rows[~is_test[rows]], rows[is_test[rows]]
     rows = subsample(rows, classes.codes, choices.sample)
+    # A held-out record loses all its copies. If it was much of the normal traffic, the model would not know that.
+    common = keys[:0]
+    if not dataset.origin.may_hold_out_common_flows:
+        common = common_records(keys[rows[np.asarray(classes == labels.normal)[rows]]])
     if method == "random":
-        rows, test_rows = hold_out(rows, keys, classes.codes, choices.test_share, rng)
+        rows, test_rows = hold_out(rows, keys, classes.codes, choices.test_share, rng, common)
     share = min(VALIDATION_SHARE, MAX_VALIDATION / max(1, len(pd.unique(keys[rows]))))
-    rows, validation_rows = hold_out(rows, keys, classes.codes, share, rng)
+    rows, validation_rows = hold_out(rows, keys, classes.codes, share, rng, common)
     train, validation, test = (
-        Records(frame, own, classes[own], names[own]) for own in (rows, validation_rows, test_rows)
+        Records(frame, part, classes[part], names[part], tuple(dataset.origin.parts))
+        for part in (rows, validation_rows, test_rows)
     )
     if method == "supplied" and dataset.test is not None:
-        whole = Records(
-            dataset.test, np.arange(len(dataset.test)), labels.classes(dataset.test), labels.names(dataset.test)
-        )
+        frame, files = dataset.test, tuple(dataset.origin.test_parts)
+        whole = Records(frame, np.arange(len(frame)), labels.classes(frame), labels.names(frame), files)
         test = whole.where(whole.classes.codes >= 0)
     return train, validation, test
-
-
-def check_hidden(wanted: list[str], attacks: Iterable[str]) -> None:
-    known = {label_key(name): name for name in attacks}
-    if unknown := [name for name in wanted if label_key(name) not in known]:
-        problem = f"The training data has no attack {quoted(unknown)}. It has {quoted(known.values(), 60)}."
-        raise SettingsError({"hide": problem})
 
 
 def _names_to_hide(wanted: list[str], train: Records, test: Records, labels: Labels) -> frozenset[str]:

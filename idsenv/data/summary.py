@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from idsenv.data.dataset import Dataset
 from idsenv.data.encoder import MAX_CATEGORIES
 from idsenv.data.identity import Kind, kind_of, official_test, record_keys
-from idsenv.data.labels import Labels, class_counts
+from idsenv.data.labels import Labels, class_counts, only_alarm_is_comparable
 from idsenv.data.layouts import layout_of
 from idsenv.data.leaks import strong_features
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS
@@ -41,6 +41,7 @@ class Summary(BaseModel):
     attacks: list[str] = []  # the classes, then the finer names, that can be hidden from training
     distinct: dict[str, int] = {}
     best_accuracy: float | None = None  # the most that conflicting labels allow, on the training file
+    official_test: str | None = None  # the test file's title, if it is a published one
     test_rows: int = 0
     test_classes: dict[str, int] = {}
     test_also_in_training: int = 0
@@ -144,15 +145,22 @@ def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarr
     classes = labels.classes(dataset.test)
     summary.test_classes = class_counts(classes, labels.normal)
     summary.test_also_in_training = overlap(dataset, keys)
-    names = class_counts(labels.names(dataset.test)[classes != labels.normal])
-    trained = set(class_counts(labels.names(dataset.train)))
-    summary.test_only_names = {name: count for name, count in names.items() if name not in trained}
+    if official := official_test(dataset.test, labels):
+        summary.official_test = official.title
     if unlabelled := int(classes.isna().sum()):
         summary.notes.append(
             f"{unlabelled:,} test record(s) have no label, or one that is left out, and are not scored."
         )
     if summary.test_also_in_training:
         summary.notes.append(f"{summary.test_also_in_training:,} record(s) of the test file also occur in training.")
+    if only_alarm_is_comparable(summary.classes, summary.test_classes, labels.normal):
+        summary.notes.append(
+            "Only one of the training and test files names classes of attack, so the test scores the alarm alone."
+        )
+        return
+    names = class_counts(labels.names(dataset.test)[classes != labels.normal])
+    trained = set(class_counts(labels.names(dataset.train)))
+    summary.test_only_names = {name: count for name, count in names.items() if name not in trained}
     if unseen := [name for name in summary.test_classes if name not in summary.classes]:
         summary.notes.append(
             f"Only in the test file: {quoted(unseen)}. They are scored, though only an alarm can catch them."

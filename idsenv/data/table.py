@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -71,6 +72,13 @@ def read_table(files: Sequence[File]) -> Table:
         frame = pd.DataFrame(columns, copy=False)
         _check_header_fits(frame)
     return Table(frame, parts, notes)
+
+
+def column_names(source: Source) -> list[str]:
+    """From the start of a file alone."""
+    with blamed_on(source), closing(raw_blocks(unpack(source)[0], [])) as blocks:
+        first = next(blocks, None)
+    return first.cells.column_names if first else []
 
 
 def read_blocks(source: Source, notes: list[str]) -> Iterator[Block]:

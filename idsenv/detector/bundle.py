@@ -23,9 +23,9 @@ from idsenv.detector.model import Detector
 from idsenv.detector.network import Layer
 from idsenv.detector.report import Report
 from idsenv.errors import UserError
-from idsenv.files import replacing
+from idsenv.files import output_file
 
-FORMAT = 1
+FORMAT = 2
 MAX_MEMBER_BYTES = 100_000_000
 _GUARD_ARRAYS = ("centre", "whitening", "prototypes", "calibration")
 _LIBRARIES = ("stable-baselines3", "gymnasium", "torch", "numpy", "pandas")
@@ -38,6 +38,7 @@ class _Rule(BaseModel):
     novelty_budget: float = Field(ge=0, le=0.5)
     guard_encoder: Encoder | None
     is_recalibrated: bool
+    matched_threshold: float | None = None
 
 
 class _Manifest(BaseModel):
@@ -60,7 +61,8 @@ class Model:
     dqn_zip: bytes | None = None
 
     def save(self, path: Path | str) -> None:
-        with replacing(Path(path)) as file:
+        """Write the bundle. An existing file is replaced only if it is a bundle too."""
+        with output_file(path, "a model bundle", _is_bundle) as file:
             file.write(self.to_bytes())
 
     def to_bytes(self, portable: bool = True) -> bytes:
@@ -76,6 +78,7 @@ class Model:
                 novelty_budget=detector.novelty_budget,
                 guard_encoder=guard.encoder if guard else None,
                 is_recalibrated=detector.is_recalibrated,
+                matched_threshold=detector.matched_threshold,
             ),
             usual_outside=detector.usual_outside,
             report=self.report,
@@ -116,6 +119,7 @@ def load_model(file: File) -> Model:
                 manifest.rule.novelty_budget,
                 manifest.usual_outside,
                 manifest.rule.is_recalibrated,
+                manifest.rule.matched_threshold,
             )
             return Model(detector, manifest.report)
         except UserError:
@@ -123,6 +127,14 @@ def load_model(file: File) -> Model:
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
             cause = str(error).splitlines()[0].strip('"')[:200] if str(error) else type(error).__name__
             raise UserError(f"It is damaged, or is not a model bundle made by idsenv ({cause}).") from None
+
+
+def _is_bundle(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {"detector.json", "weights.npz"} <= set(archive.namelist())
+    except zipfile.BadZipFile:
+        return False
 
 
 @cache

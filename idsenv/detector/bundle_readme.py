@@ -12,7 +12,7 @@ Protocol:
     {protocol}
 
 Its rule: an alarm when the best attack's Q-value is more than {threshold:g} above normal's.
-The novelty guard is {guard}.
+The novelty guard is {guard}.{without_guard}
 {notes}
 Its verdicts, by index:
 
@@ -36,11 +36,11 @@ import onnxruntime
 import pandas as pd
 
 session = onnxruntime.InferenceSession("detector.onnx")
-traffic = pd.read_csv("traffic.csv").rename(columns=str.strip)
+traffic = pd.read_csv("traffic.csv").rename(columns=lambda name: " ".join(name.split()))
 columns = {{
     item.name: pd.to_numeric(traffic[item.name], errors="coerce").to_numpy(float)
     if item.type == "tensor(double)"
-    else traffic[item.name].fillna("").astype(str).to_numpy(object)
+    else traffic[item.name].fillna("").astype(str).str.normalize("NFKC").to_numpy(object)
     for item in session.get_inputs()
 }}
 verdicts, q_values, *unfamiliar_and_novelty = session.run(None, columns)
@@ -62,12 +62,12 @@ from stable_baselines3 import DQN
 
 with open("detector.json", encoding="utf-8") as file:
     detector = json.load(file)
-traffic = pd.read_csv("traffic.csv").rename(columns=str.strip)
+traffic = pd.read_csv("traffic.csv").rename(columns=lambda name: " ".join(name.split()))
 inputs = []
 for item in detector["encoder"]["inputs"]:
     column = traffic[item["name"]]
     if item["kind"] == "text":
-        words = column.astype(str).str.strip().str.lower()
+        words = column.astype(str).str.normalize("NFKC").str.strip().str.lower()
         inputs += [words == category for category in item["categories"]]
         continue
     raw = pd.to_numeric(column, errors="coerce").to_numpy(float)
@@ -86,7 +86,8 @@ verdicts = [detector["classes"][action] for action in actions]
 
 def readme(detector: Detector, report: Report, has_dqn: bool) -> str:
     # Indented lines are code to Markdown, so users' names stay text.
-    return (_TEXT + _STOCK_DQN * has_dqn).format(
+    return (_TEXT + _STOCK_DQN if has_dqn else _TEXT).format(
+        without_guard=_without_guard(report),
         threshold=detector.alarm_threshold,
         guard="off" if detector.cutoff is None else f"on, with a budget of {detector.novelty_budget:.1%}",
         notes="".join(f"\n    {_one_line(note)}\n" for note in report.notes),
@@ -97,6 +98,15 @@ def readme(detector: Detector, report: Report, has_dqn: bool) -> str:
         classes="\n".join(f"    {index}  {_one_line(name)}" for index, name in enumerate(detector.classes)),
         columns="\n".join(f"    {_one_line(name)} ({kind})" for name, kind in detector.encoder.features.items()),
     )
+
+
+def _without_guard(report: Report) -> str:
+    if report.agent_test is None:
+        return ""
+    text = f"\nThe scores above include it. The agent alone has test accuracy {report.agent_test.accuracy:.4f}."
+    if report.matched_test:
+        text += f"\nWith its threshold lowered to the same false alarms, it has {report.matched_test.accuracy:.4f}."
+    return text
 
 
 def _one_line(text: str) -> str:

@@ -18,7 +18,8 @@ def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunCon
 
     def guard() -> Guard | None:
         own = encoder if encoder.scaling == "log-standard" else split.encoder("log-standard")
-        return fit_guard(own, split.train.frame, split.train.rows[split.train.classes == split.labels.normal])
+        rows = split.train.rows[split.train.classes == split.labels.normal]
+        return fit_guard(own, split.train.frame, np.unique(rows))  # a continued run lists new rows several times
 
     return Detector(
         encoder,
@@ -32,15 +33,30 @@ def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunCon
     )
 
 
-def evaluate(detector: Detector, split: Split) -> dict[str, Any]:
-    """The scores of a `Report`. With the guard on, the agent alone is always scored beside it."""
+def evaluate(detector: Detector, split: Split) -> tuple[Detector, dict[str, Any]]:
+    """The finished detector and the scores of its `Report`.
+
+    With the guard on, the agent alone is scored beside it: as it is, and lowered to the same false alarms.
+    """
     has_guard = detector.cutoff is not None
-    scores: dict[str, Any] = {"notes": list(filter(None, [*split.notes, detector.why_guard_is_off()]))}
-    for part, records in (("validation", split.validation), ("test", split.test)):
-        measures = detector.measure(records.frame, records.rows, novelty=has_guard)
-        scores[part] = detector.score(records, measures)
-        scores[f"agent_{part}"] = detector.agent_alone().score(records, measures) if has_guard else None
-    return scores | {"attacks": _attacks(detector, split, measures)}
+    parts = {"validation": split.validation, "test": split.test}
+    measures = {part: detector.measure(records.frame, records.rows, has_guard) for part, records in parts.items()}
+    detector = detector.matched_on(measures["validation"].where(split.validation.classes == split.labels.normal))
+    judges = {
+        "": detector,
+        "agent_": detector.agent_alone() if has_guard else None,
+        "matched_": detector.matched_agent(),
+    }
+    scores: dict[str, Any] = {
+        prefix + part: judge.score(records, measures[part]) if judge else None
+        for prefix, judge in judges.items()
+        for part, records in parts.items()
+    }
+    return detector, scores | {
+        "notes": list(filter(None, [*split.notes, detector.why_guard_is_off()])),
+        "matched_threshold": detector.matched_threshold,
+        "attacks": [] if scores["test"].is_alarm_only else _attacks(detector, split, measures["test"]),
+    }
 
 
 def change_from(before: Detector, after: Detector, split: Split) -> Change:
@@ -60,6 +76,8 @@ def _attacks(detector: Detector, split: Split, measures: Measures) -> list[Attac
     table = pd.DataFrame(
         {"name": split.test.names, "records": 1, "caught": caught, "caught_by_agent": caught & ~unfamiliar}
     )
+    if matched := detector.matched_agent():
+        table["caught_by_matched"] = matched.decide(measures).verdicts != detector.normal
     counts = table[np.asarray(split.test.classes != split.labels.normal)].groupby("name", observed=True).sum()
     seen = set(split.train.names.unique())
     return [

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,9 @@ from idsenv.data.identity import record_keys
 
 PROTOTYPES = 128
 MAX_INPUTS = 1500  # its covariance matrix grows with the square of this
-FEWEST_RECORDS = 20
+FEWEST_PER_PROTOTYPE = 5
+_FEWEST_FITTED = 10
+_ROUNDING_ALLOWANCE = np.float32(1.001)  # or rounding could put every copy of a flow just past its own cut-off
 _RIDGE = 0.1
 _MOST_FITTED, _MOST_CALIBRATING = 15_000, 5000
 _FEWEST_FLAGGED = 5  # a cut-off that rests on fewer records than this is mostly luck
@@ -46,23 +48,29 @@ def records_needed(budget: float) -> int:
     return math.ceil(_FEWEST_FLAGGED / budget)
 
 
+def guard_rows(normal_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that fit and the rows that calibrate. Repeats stay in, since the budget is a share of traffic."""
+    rows = np.random.default_rng(0).permutation(normal_rows)
+    apart = min(_MOST_CALIBRATING, max(len(rows) // 4, min(len(rows) // 2, 200)))
+    return rows[apart:][:_MOST_FITTED], rows[:apart]
+
+
 def fit_guard(encoder: Encoder, frame: pd.DataFrame, normal_rows: np.ndarray) -> Guard | None:
-    """Fit on some of the distinct normal records and calibrate on others. None if they are too few or too wide."""
+    """Fit on some of the normal records and calibrate on others. None if they are too few or too wide."""
     if encoder.width > MAX_INPUTS:
         return None
-    rows = np.random.default_rng(0).permutation(normal_rows)[: 4 * _MOST_FITTED]
-    rows = rows[~pd.Series(record_keys(frame, encoder.features, rows)).duplicated().to_numpy()]
-    if len(rows) < FEWEST_RECORDS:
+    fitting, calibrating = guard_rows(normal_rows)
+    fitted = encoder.transform(frame, fitting)
+    is_first_copy = ~pd.Series(record_keys(frame, encoder.features, fitting)).duplicated().to_numpy()
+    if is_first_copy.sum() < _FEWEST_FITTED:
         return None
-    apart = min(_MOST_CALIBRATING, max(len(rows) // 4, min(len(rows) // 2, 200)))
-    fitted = encoder.transform(frame, rows[apart:][:_MOST_FITTED])
     centre = fitted.mean(axis=0, dtype=np.float64).astype(np.float32)
     fitted -= centre
     variances, directions = np.linalg.eigh((fitted.T @ fitted).astype(np.float64) / len(fitted))
     whitening = (directions / np.sqrt(np.maximum(variances, 0) + _RIDGE)).astype(np.float32)
-    prototypes = _prototypes(fitted @ whitening)
-    novelty = Guard(encoder, centre, whitening, prototypes, np.empty(0)).novelty(encoder.transform(frame, rows[:apart]))
-    return Guard(encoder, centre, whitening, prototypes, np.sort(novelty))
+    guard = Guard(encoder, centre, whitening, _prototypes(fitted[is_first_copy] @ whitening), np.empty(0))
+    novelty = guard.novelty(encoder.transform(frame, calibrating))
+    return replace(guard, calibration=np.sort(novelty) * _ROUNDING_ALLOWANCE)
 
 
 def _offsets(prototypes: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -73,8 +81,10 @@ def _offsets(prototypes: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _prototypes(points: np.ndarray) -> np.ndarray:
+    """Each is the mean of several distinct records, so that a shared model gives no training record away."""
     from scipy.cluster.vq import kmeans2  # slow to import, and scoring does not need it
 
-    starts = points[: min(PROTOTYPES, len(points) // 4)].copy()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # an emptied cluster keeps its place
-        return np.asarray(kmeans2(points, starts, _KMEANS_ROUNDS, minit="matrix", check_finite=False)[0])
+    starts = points[: min(PROTOTYPES, len(points) // FEWEST_PER_PROTOTYPE)].copy()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about emptied clusters
+        means, members = kmeans2(points, starts, _KMEANS_ROUNDS, minit="matrix", check_finite=False)
+    return np.asarray(means[np.bincount(members, minlength=len(means)) >= FEWEST_PER_PROTOTYPE])

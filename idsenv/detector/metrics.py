@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from idsenv.data.labels import only_alarm_is_comparable
+
 FEW_RECORDS = 20
+ANY_ATTACK_CLASS = "Any attack"
 
 
 class ClassScore(BaseModel):
@@ -42,6 +45,7 @@ class Score(BaseModel):
     largest_class_accuracy: float  # the score of always answering the largest class of these records
     per_class: dict[str, ClassScore]
     alarm: ClassScore | None  # any attack against normal; None if the data has no normal class
+    is_alarm_only: bool = False  # the labels or the model only say "attack", so all attacks count as one class
 
     @classmethod
     def of(cls, confusion: np.ndarray, classes: list[str], normal: str | None) -> Self:
@@ -103,4 +107,10 @@ class Tally:
     def score(self) -> Score:
         names = self.names
         confusion = np.pad([self._rows[name] for name in names], ((0, 0), (0, len(names) - self._known)))
-        return Score.of(confusion, names, self._normal)
+        score = Score.of(confusion, names, self._normal)
+        found = [name for name in names if self._rows[name].any()]
+        if score.alarm and only_alarm_is_comparable(names[: self._known], found, self._normal):
+            normal_first = np.flip(score.alarm.matrix)
+            score = Score.of(normal_first, [str(self._normal), ANY_ATTACK_CLASS], self._normal)
+            score.is_alarm_only = True
+        return score

@@ -22,6 +22,9 @@ class Measures(NamedTuple):
     q: np.ndarray
     novelty: np.ndarray | None
 
+    def where(self, keep: np.ndarray) -> "Measures":
+        return Measures(self.q[keep], None if self.novelty is None else self.novelty[keep])
+
 
 class Decisions(NamedTuple):
     verdicts: np.ndarray  # indices into the detector's classes
@@ -41,6 +44,7 @@ class Detector:
     novelty_budget: float = 0.0
     usual_outside: float = 0.0  # the share of validation records with a value outside the training range
     is_recalibrated: bool = False  # the guard has been fitted to other traffic than the agent's
+    matched_threshold: float | None = None  # at which the agent alone raises as many false alarms as with the guard
 
     @property
     def hidden(self) -> list[int]:
@@ -65,15 +69,30 @@ class Detector:
             return f"The novelty guard is off: it takes at most {MAX_INPUTS:,} inputs."
         return (
             f"The novelty guard is off: too few normal records. A budget of {100 * self.novelty_budget:g}% needs "
-            f"{records_needed(self.novelty_budget):,} distinct ones to calibrate on, and "
+            f"{records_needed(self.novelty_budget):,} of them to calibrate on, and "
             f"{len(self.guard.calibration) if self.guard else 0:,} could be spared."
         )
 
     def with_rule(self, alarm_threshold: float, novelty_budget: float) -> Self:
-        return replace(self, alarm_threshold=alarm_threshold, novelty_budget=novelty_budget)
+        return replace(self, alarm_threshold=alarm_threshold, novelty_budget=novelty_budget, matched_threshold=None)
 
     def agent_alone(self) -> Self:
-        return replace(self, guard=None, novelty_budget=0.0)
+        return replace(self, guard=None, novelty_budget=0.0, matched_threshold=None)
+
+    def matched_on(self, normal: Measures) -> Self:
+        """With `matched_threshold` worked out from these normal records."""
+        if self.cutoff is None or not len(normal.q):
+            return self
+        false_alarms = int((self.decide(normal).verdicts != self.normal).sum())
+        margins = np.sort(self.margins(normal.q)[1])[::-1]
+        threshold = float(margins[min(false_alarms, len(margins) - 1)])
+        return replace(self, matched_threshold=min(threshold, self.alarm_threshold))
+
+    def matched_agent(self) -> Self | None:
+        """The guard's fair rival: the agent alone, with its threshold lowered to the same false alarms."""
+        if self.matched_threshold is None:
+            return None
+        return replace(self.agent_alone(), alarm_threshold=self.matched_threshold)
 
     def measure(self, frame: pd.DataFrame, rows: np.ndarray | None = None, novelty: bool = True) -> Measures:
         rows = np.arange(len(frame)) if rows is None else rows

@@ -1,6 +1,7 @@
 """Verdicts for a file of any size, a block at a time."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -9,15 +10,16 @@ import pyarrow as pa
 from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
+from idsenv.csv_files import write_csv
 from idsenv.data.dataset import check_labels
 from idsenv.data.table import File, ahead, quoted
 from idsenv.detector.blocks import frames_for
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.model import Decisions, Detector, Measures
 from idsenv.errors import UserError
-from idsenv.files import write_csv
 
 _USUAL_NOVEL_SHARE = 0.05
+_UNUSUAL_EXCESS = 0.15
 _FEWEST_TO_JUDGE = 30
 
 
@@ -28,6 +30,7 @@ class Prediction(BaseModel):
     unlike_training: str | None  # how the traffic differs from the training data, if it does
     test: Score | None  # if the file has labels
     agent_test: Score | None  # and the guard is on
+    matched_test: Score | None  # the agent alone, with its threshold lowered to the guard's false alarms
     notes: list[str]
 
 
@@ -55,6 +58,13 @@ def predict_file(
     return totals.prediction(notes)
 
 
+def is_verdicts_file(path: Path) -> bool:
+    """Whether `predict_file` wrote it."""
+    with path.open("rb") as file:
+        header = file.readline(1 << 20)
+    return b'"prediction",' in header and b',"q_' in header
+
+
 def _columns(detector: Detector, measures: Measures, decisions: Decisions) -> dict[str, object]:
     said: dict[str, object] = {"prediction": pa.DictionaryArray.from_arrays(decisions.verdicts, detector.classes)}
     if measures.novelty is not None:
@@ -66,8 +76,11 @@ class _Totals:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._counts = np.zeros(len(detector.classes), dtype=np.int64)
-        self._tally, self._agents_tally = (Tally(detector.classes, detector.labels.normal) for _ in range(2))
-        self._usual_novelty = detector.guard.cutoff(_USUAL_NOVEL_SHARE) if detector.guard else None
+        self._tally, self._agents_tally, self._matched_tally = (
+            Tally(detector.classes, detector.labels.normal) for _ in range(3)
+        )
+        self._usual_share = _USUAL_NOVEL_SHARE if detector.cutoff is None else detector.novelty_budget
+        self._usual_novelty = detector.guard.cutoff(self._usual_share) if detector.guard else None
         self.rows = self._unfamiliar = self._outside = self._let_through = self._novel = 0
 
     def add(self, frame: pd.DataFrame, measures: Measures, decisions: Decisions) -> None:
@@ -85,6 +98,8 @@ class _Totals:
             true = detector.labels.classes(frame)
             self._tally.add(true, decisions.verdicts)
             self._agents_tally.add(true, agents)
+            if matched := detector.matched_agent():
+                self._matched_tally.add(true, matched.decide(measures).verdicts)
 
     def prediction(self, notes: list[str]) -> Prediction:
         detector, score = self._detector, self._score(notes)
@@ -95,6 +110,7 @@ class _Totals:
             unlike_training=self._difference(),
             test=score,
             agent_test=self._agents_tally.score() if score and detector.cutoff is not None else None,
+            matched_test=self._matched_tally.score() if score and self._matched_tally.total else None,
             notes=notes,
         )
 
@@ -107,31 +123,37 @@ class _Totals:
             notes.append(f"{error} So it is not scored.")
             return None
         if self._detector.is_recalibrated:
-            notes.append("The guard was recalibrated. If this file holds the records it was given, they flatter it.")
+            notes.append(
+                "The guard was recalibrated. If this file holds the records it was given, its scores are too high."
+            )
         if unlabelled := self.rows - self._tally.total:
             notes.append(f"{unlabelled:,} record(s) have no label, or one that was left out, and are not scored.")
-        if unknown := self._tally.names[len(self._counts) :]:
+        score = self._tally.score()
+        if score.is_alarm_only:
+            notes.append("Only one of the model and the file names classes of attack, so only the alarm is scored.")
+        elif unknown := self._tally.names[len(self._counts) :]:
             notes.append(f"The model has no class for {quoted(unknown)}, so only an alarm can catch those records.")
-        return self._tally.score()
+        return score
 
     def _difference(self) -> str | None:
-        signs, usual = [], self._detector.usual_outside
-        if (
-            self._let_through >= _FEWEST_TO_JUDGE
-            and (novel := self._novel / self._let_through) > 4 * _USUAL_NOVEL_SHARE
-        ):
+        signs, usual_outside = [], self._detector.usual_outside
+        novel, outside = self._novel / max(self._let_through, 1), self._outside / max(self.rows, 1)
+        if self._let_through >= _FEWEST_TO_JUDGE and novel > self._usual_share + _UNUSUAL_EXCESS:
             signs.append(
                 f"{novel:.0%} of the records that the agent calls normal are far from the normal traffic it "
-                f"knows, where {_USUAL_NOVEL_SHARE:.0%} is usual"
+                f"knows, where {100 * self._usual_share:g}% is usual"
             )
-        if self.rows >= _FEWEST_TO_JUDGE and (outside := self._outside / self.rows) > 2 * usual + 0.1:
+        if self.rows >= _FEWEST_TO_JUDGE and outside > 2 * usual_outside + 0.1:
             signs.append(
-                f"{outside:.0%} of the records have a value outside the training range, where {usual:.0%} is usual"
+                f"{outside:.0%} of the records have a value outside the training range, where {usual_outside:.0%} "
+                "is usual"
             )
         if not signs:
             return None
-        advice = "For another network, recalibrate the guard on its normal traffic."
-        return (
+        text = (
             f"This traffic is unlike the training data: {'; '.join(signs)}. It holds new attacks or comes from another "
-            f"network, so the model's own scores do not apply. {advice * (not self._detector.is_recalibrated)}"
-        ).strip()
+            "network, so expect more mistakes on it than on validation records."
+        )
+        if not self._detector.is_recalibrated:
+            text += " For another network, recalibrate the guard on its normal traffic."
+        return text

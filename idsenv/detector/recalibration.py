@@ -7,7 +7,7 @@ import numpy as np
 from idsenv.data.table import File, stacked
 from idsenv.detector.blocks import frames_for
 from idsenv.detector.bundle import Model
-from idsenv.detector.guard import fit_guard
+from idsenv.detector.guard import fit_guard, guard_rows
 from idsenv.errors import UserError
 
 DEFAULT_BUDGET = 0.05
@@ -38,10 +38,12 @@ def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
             f"The agent itself raises an alarm on {alarms:.0%} of these records, and a guard can only add alarms. "
             "Either they are not normal traffic, or this network needs a model trained on its own."
         )
-    guard = fit_guard(detector.guard.encoder if detector.guard else detector.encoder, normal, np.arange(len(normal)))
+    rows = np.arange(len(normal))
+    guard = fit_guard(detector.guard.encoder if detector.guard else detector.encoder, normal, rows)
     detector = replace(detector, guard=guard, is_recalibrated=True, novelty_budget=config.novelty_budget)
     if problem := detector.why_guard_is_off():
         raise UserError(f"{problem} About half of the file's {seen:,} normal records calibrate, and the rest fit.")
+    detector = detector.matched_on(detector.measure(normal, guard_rows(rows)[1]))
     note = (
         f"The guard was refitted on {seen:,} normal records of other traffic. The stored scores are from before that."
     )

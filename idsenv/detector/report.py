@@ -26,6 +26,7 @@ class AttackCount(BaseModel):
     records: int
     caught: int
     caught_by_agent: int
+    caught_by_matched: int | None = None  # by the agent alone, at the guard's false alarms
 
 
 class Change(BaseModel):
@@ -41,6 +42,9 @@ class Scores(BaseModel):
 
     agent_validation: Score | None = None  # without the guard, whenever the guard is on
     agent_test: Score | None = None
+    matched_threshold: float | None = None  # gives the agent alone the guard's false alarms on validation
+    matched_validation: Score | None = None
+    matched_test: Score | None = None
     attacks: list[AttackCount] = []
     change: Change | None = None
     notes: list[str] = []
@@ -52,15 +56,14 @@ class Scores(BaseModel):
             "unseen": [attack for attack in self.attacks if not attack.seen],
             "hidden": [attack for attack in self.attacks if attack.hidden],
         }
-        return {
-            name: {
-                "records": records,
-                "caught": sum(attack.caught for attack in group) / records,
-                "caught_by_agent": sum(attack.caught_by_agent for attack in group) / records,
-            }
-            for name, group in groups.items()
-            if (records := sum(attack.records for attack in group))
-        }
+        shares: dict[str, dict[str, float]] = {}
+        for name, group in groups.items():
+            if records := sum(attack.records for attack in group):
+                shares[name] = {"records": records}
+                for key in ("caught", "caught_by_agent", "caught_by_matched"):
+                    if getattr(group[0], key) is not None:
+                        shares[name][key] = sum(getattr(attack, key) for attack in group) / records
+        return shares
 
 
 class Report(Scores):

@@ -32,12 +32,16 @@ class IntrusionEnv(gymnasium.Env[np.ndarray, np.int64]):
 
     ## Arguments
     `data` is a `Split` (default: the synthetic `demo`), or a `Traffic` to share between many environments.
-    `config` gives the scaling, rewards, class balance and episode length.
+    `config` gives the scaling, rewards, class balance and episode length. A split must have been made with the same
+    `task`, `test_on` and `hide`.
     """
 
     def __init__(self, data: Split | Traffic | None = None, config: RunConfig | None = None) -> None:
         data = data or make_split(demo_dataset(), config)
-        self.traffic = data if isinstance(data, Traffic) else Traffic.of(data, config)
+        if isinstance(data, Traffic):
+            self.traffic = Traffic.of(data.split, config) if config else data
+        else:
+            self.traffic = Traffic.of(data, config)
         self.observation_space, self.action_space = spaces_for(self.traffic.encoder.width, len(self.traffic.classes))
         self._episodes: Episodes | None = None
 

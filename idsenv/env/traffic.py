@@ -8,9 +8,9 @@ from gymnasium import spaces
 
 from idsenv.config import RunConfig
 from idsenv.data.encoder import CLIP, Encoder
+from idsenv.data.sampling import class_shares
 from idsenv.data.split import Split
 
-_BALANCE_POWER = {"none": 1.0, "sqrt": 0.5, "equal": 0.0}
 _DECK = 8192
 
 
@@ -33,6 +33,7 @@ def spaces_for(n_inputs: int, n_classes: int) -> tuple[spaces.Box, spaces.Discre
 class Traffic:
     """Encoded training records and the rules of the game. Any number of environments can share one."""
 
+    split: Split
     encoder: Encoder
     records: np.ndarray
     truth: np.ndarray
@@ -43,22 +44,22 @@ class Traffic:
 
     @classmethod
     def of(cls, split: Split, config: RunConfig | None = None, encoder: Encoder | None = None) -> Self:
-        config, train, classes = config or RunConfig(), split.train, split.classes
+        config = split.checked(config) if config else RunConfig().changed(split.settings)
+        train, classes = split.train, split.classes
         encoder = encoder or split.encoder(config.scaling)
         truth = train.codes(classes)
         normal = classes.index(split.labels.normal) if split.labels.normal in classes else None
         rewards = reward_table(config, len(classes), normal)
         rows_by_class = [np.flatnonzero(truth == code) for code in range(len(classes))]
         records = split.once("inputs", encoder, lambda: encoder.transform(train.frame, train.rows))
-        return cls(encoder, records, truth, classes, rewards, config, rows_by_class)
+        return cls(split, encoder, records, truth, classes, rewards, config, rows_by_class)
 
     def deck(self, rng: np.random.Generator) -> np.ndarray:
         """The next rows to show: a whole shuffled pass, or independent draws with the chosen class balance."""
         if self.config.steps_per_episode == "pass" and self.config.class_balance == "none":
             return rng.permutation(len(self.truth))
         sizes = np.array([len(rows) for rows in self.rows_by_class])
-        weights = np.where(sizes, sizes ** _BALANCE_POWER[self.config.class_balance], 0)
-        counts = rng.multinomial(_DECK, weights / weights.sum())
+        counts = rng.multinomial(_DECK, class_shares(sizes, self.config.class_balance))
         drawn = [rng.choice(rows, count) for rows, count in zip(self.rows_by_class, counts, strict=True)]
         return rng.permutation(np.concatenate(drawn))
 

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from idsenv.paths import store_home
 from idsenv.store.classroom import Classroom, Member
-from idsenv.store.database import LOCAL, Database
+from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.linked import Linked
 from idsenv.store.queue import Claim, Queue
 from idsenv.store.run import Run
 from idsenv.store.runs import Runs
+from idsenv.store.schema import LOCAL
 from idsenv.store.studies import Studies, Study
 
 __all__ = ["Claim", "Run", "Store", "StoredDataset", "Study", "Workspace"]
@@ -37,14 +38,17 @@ class Store:
     def workspace(self, identifier: str = LOCAL) -> Workspace:
         return Workspace(self.database, identifier)
 
-    def remove_student(self, student: Member) -> None:
-        """Their pass stops working, and everything of theirs is deleted."""
-        theirs = self.workspace(student.id)
-        datasets = [dataset for dataset in theirs.datasets.all() if dataset.workspace == student.id]
-        self.classroom.revoke(student)
-        for study in theirs.studies.all():
-            theirs.studies.delete(study)
-        for run in theirs.runs.all():
-            theirs.runs.delete(run)
-        for dataset in datasets:
-            theirs.datasets.delete(dataset)
+    def remove_student(self, student: Member) -> bool:
+        """Their pass stops working, and everything of theirs is deleted. False if they had been removed already."""
+        with self.database.transaction():
+            if student not in self.classroom.students():
+                return False
+            theirs = self.workspace(student.id)
+            for study in theirs.studies.all():
+                theirs.studies.delete(study)
+            for run in theirs.runs.all():
+                theirs.runs.delete(run)
+            for dataset in theirs.datasets.own():
+                theirs.datasets.delete(dataset)
+            self.classroom.revoke(student)
+        return True

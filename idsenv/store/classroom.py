@@ -1,15 +1,19 @@
 """A class: who is in it, how they prove it, and how much each student may use."""
 
 import hashlib
+import hmac
 import re
 import secrets
 from typing import Literal, NamedTuple
 
 from idsenv.errors import UserError
-from idsenv.store.database import TEACHER, Database
+from idsenv.store.database import Database
+from idsenv.store.names import unused_name
+from idsenv.store.schema import TEACHER
 
 MAX_STUDENTS = 200
 MAX_STUDENT_NAME = 40
+FORM_ID_LENGTH = 32
 _CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that look alike on a projector
 
 
@@ -42,19 +46,22 @@ class Classroom:
     def is_code(self, guess: str) -> bool:
         return secrets.compare_digest(*(re.sub(r"[\s-]", "", text).upper().encode() for text in (guess, self.code)))
 
-    def join(self, name: str) -> str:
-        """A new student's pass. Only its hash is kept."""
-        name, secret = " ".join(name.split()), secrets.token_urlsafe(24)
+    def join(self, name: str, form_id: str = "") -> str:
+        """A new student's pass. Only its hash is kept. The same form, sent twice, gives the same pass."""
+        name = " ".join(name.split())
+        sent = f"{form_id} {name}" if len(form_id) >= FORM_ID_LENGTH else secrets.token_hex(16)
+        secret = hmac.new(self.teacher_key.encode(), sent.encode(errors="replace"), "sha256").hexdigest()
         if not 0 < len(name) <= MAX_STUDENT_NAME or not name.isprintable():
             raise UserError(f"Give a name of 1 to {MAX_STUDENT_NAME} characters.")
         with self._db.transaction():
+            if self.member(secret):
+                return secret
             taken = {student.name for student in self.students()}
             if len(taken) >= MAX_STUDENTS:
                 raise UserError(f"The class is full, at {MAX_STUDENTS} students. The teacher can remove some.")
-            names = (name if number == 1 else f"{name} ({number})" for number in range(1, MAX_STUDENTS + 3))
             self._db.rows(
                 "INSERT INTO workspaces (id, role, name, pass) VALUES (?, 'student', ?, ?)",
-                *(secrets.token_hex(8), next(own for own in names if own not in {*taken, "Teacher"}), _digest(secret)),
+                *(secrets.token_hex(8), unused_name(name, {*taken, "Teacher"}.__contains__), _digest(secret)),
             )
         return secret
 

@@ -1,128 +1,103 @@
-"""The SQLite file: its schema, its format version and its transactions."""
+"""The SQLite file: opening it, its transactions, and what to say when it fails."""
 
 import os
 import shutil
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
 from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import BaseModel, ValidationError
 
-from idsenv.errors import UserError
+from idsenv.errors import StoreError, UserError, damaged_file
+from idsenv.files import remove_partial_files
+from idsenv.store.schema import FORMAT, upgrade
 
 T = TypeVar("T")
+Document = TypeVar("Document", bound=BaseModel)
 
-FORMAT = 1
-LOCAL, TEACHER = "local", "teacher"
 # Conditions for queries whose first value is the workspace that asks.
 OWN = "workspace = ?1"
 VISIBLE = "workspace IN (SELECT owner FROM access WHERE viewer = ?1)"
+BACKUP_NAME = "store-backup.db"
 
 _RESERVE_BYTES = 1 << 20
-_ABANDONED_SECONDS = 3600
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE workspaces (
-    id TEXT PRIMARY KEY,
-    role TEXT NOT NULL,
-    name TEXT NOT NULL,
-    pass TEXT UNIQUE,
-    served REAL NOT NULL DEFAULT 0
-);
-INSERT INTO workspaces (id, role, name) VALUES ('{LOCAL}', 'local', ''), ('{TEACHER}', 'teacher', 'Teacher');
-CREATE VIEW access (viewer, owner) AS
-    SELECT id, id FROM workspaces UNION ALL SELECT '{TEACHER}', id FROM workspaces WHERE role = 'student';
-CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE datasets (
-    id TEXT PRIMARY KEY,
-    workspace TEXT NOT NULL REFERENCES workspaces,
-    name TEXT NOT NULL,
-    deleted INTEGER NOT NULL DEFAULT 0,
-    document TEXT NOT NULL
-);
-CREATE UNIQUE INDEX dataset_names ON datasets (workspace, name) WHERE NOT deleted;
-CREATE TABLE studies (
-    id TEXT PRIMARY KEY,
-    workspace TEXT NOT NULL REFERENCES workspaces,
-    document TEXT NOT NULL
-);
-CREATE TABLE runs (
-    id TEXT PRIMARY KEY,
-    workspace TEXT NOT NULL REFERENCES workspaces,
-    study TEXT REFERENCES studies,
-    document TEXT NOT NULL
-);
-CREATE TABLE run_datasets (
-    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
-    dataset TEXT NOT NULL REFERENCES datasets,
-    PRIMARY KEY (run, dataset)
-) WITHOUT ROWID;
-CREATE INDEX runs_by_dataset ON run_datasets (dataset);
-CREATE INDEX runs_by_workspace ON runs (workspace);
-CREATE INDEX runs_by_study ON runs (study);
-CREATE TABLE episodes (
-    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
-    episode INTEGER NOT NULL,
-    updates INTEGER NOT NULL,
-    seconds REAL NOT NULL,
-    reward REAL NOT NULL,
-    loss REAL NOT NULL,
-    epsilon REAL NOT NULL,
-    accuracy REAL NOT NULL,
-    macro_f1 REAL NOT NULL,
-    confusion BLOB NOT NULL,
-    PRIMARY KEY (run, episode)
-) WITHOUT ROWID;
-CREATE TABLE traces (run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE, document TEXT NOT NULL);
-CREATE TABLE jobs (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    kind TEXT NOT NULL,
-    workspace TEXT NOT NULL REFERENCES workspaces,
-    study TEXT,
-    priority INTEGER NOT NULL,
-    run TEXT NOT NULL UNIQUE REFERENCES runs ON DELETE CASCADE,
-    claimed INTEGER NOT NULL DEFAULT 0,
-    stop INTEGER NOT NULL DEFAULT 0
-);
-CREATE INDEX claimed_jobs ON jobs (claimed);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+_NETWORK_FILE_SYSTEMS = (
+    "nfs",
+    "cifs",
+    "smb",
+    "afs",
+    "afp",
+    "ceph",
+    "lustre",
+    "gpfs",
+    "beegfs",
+    "9p",
+    "fuse.",
+    "webdav",
+)
 
 
 class Database:
     """One connection, shared by a process's threads, and the folders beside it."""
 
     def __init__(self, home: Path) -> None:
-        self.home = home
+        self.home, self.path = home, home / "store.db"
         self._mutex = threading.RLock()
+        self._after_commit: list[Callable[[], object]] = []
         try:
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._connection = sqlite3.connect(home / "store.db", 30, isolation_level=None, check_same_thread=False)
+            self.check_present()
+            self._connection = sqlite3.connect(self.path, 30, isolation_level=None, check_same_thread=False)
             self._connection.row_factory = sqlite3.Row
             self.retrying(self._prepare)
         except (OSError, sqlite3.Error) as error:
-            raise UserError(f"The store in {home} cannot be opened ({error}). IDSENV_HOME names its folder.") from None
+            raise StoreError(f"The store in {home} cannot be opened ({error}). IDSENV_HOME names its folder.") from None
 
     def _prepare(self) -> None:
-        if (version := self.value("PRAGMA user_version")) > FORMAT:
+        version = self.value("PRAGMA user_version")
+        if version > FORMAT:
             self._connection.close()
             raise UserError(
                 f"The store in {self.home} has format {version}, from a newer idsenv; this one reads up to {FORMAT}. "
                 "Nothing was changed. Upgrade idsenv, or set IDSENV_HOME to another folder."
             )
-        for folder in ("datasets", "models", "locks"):
-            (self.home / folder).mkdir(exist_ok=True)
-        if not version:
+        for folder in (self.home, self.home / "datasets", self.home / "models", self.home / "locks"):
+            folder.mkdir(exist_ok=True)
+            remove_partial_files(folder)
+        # A write-ahead log needs memory that its processes share, which a network folder cannot give.
+        journal = "delete" if is_on_network(self.home) else "wal"
+        if version < FORMAT or self.value("PRAGMA journal_mode") != journal:
             with self.lock("schema"):
-                if not self.value("PRAGMA user_version"):
-                    self._connection.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
-        self._connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL;")
+                self._upgrade(journal)
+        self.rows("PRAGMA foreign_keys = ON")
+        self.rows(f"PRAGMA synchronous = {'NORMAL' if journal == 'wal' else 'FULL'}")
         self.keep_reserve()
+
+    def _upgrade(self, journal: str) -> None:
+        if 0 < self.value("PRAGMA user_version") < FORMAT and is_in_use(self.home):
+            raise UserError(
+                f"An older idsenv is still using the store in {self.home}. Close its dashboard and let its runs end. "
+                "The store is then upgraded."
+            )
+        self.rows(f"PRAGMA journal_mode = {journal}")
+        with self.transaction():
+            upgrade(self._connection)
+
+    def check_present(self) -> None:
+        """SQLite takes a missing or empty file for a new database, which would hide all earlier work."""
+        if self.path.exists() and self.path.stat().st_size:
+            return
+        if (self.home / BACKUP_NAME).exists() or any(self.home.glob("datasets/*.parquet")):
+            raise self.damaged()
+
+    def damaged(self) -> StoreError:
+        advice = "Nothing was changed. Close the dashboard, and run `idsenv restore` to go back to its latest backup."
+        return damaged_file(self.path, "the list of datasets and runs", advice)
 
     def keep_reserve(self) -> None:
         """Set some disk space aside, whenever there is room again."""
@@ -140,6 +115,13 @@ class Database:
         rows = self.rows(query, *values)
         return rows[0][0] if rows else None
 
+    def documents(self, kind: type[Document], query: str, *values: Any) -> list[Document]:
+        """The JSON documents in a result's first column."""
+        try:
+            return [kind.model_validate_json(row[0]) for row in self.rows(query, *values)]
+        except ValidationError:
+            raise self.damaged() from None
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing, and one writer at a time. An inner transaction joins the outer one."""
@@ -147,37 +129,45 @@ class Database:
             if self._connection.in_transaction:
                 yield
                 return
+            self._after_commit = []
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield
+            for action in self._after_commit:
+                action()
+
+    def remove_after_commit(self, path: Path) -> None:
+        """Inside a transaction: a file goes only once nothing refers to it any more."""
+        self._after_commit.append(lambda: path.unlink(missing_ok=True))
 
     @contextmanager
     def _using(self) -> Iterator[None]:
-        """When the disk fills, give up the reserve, so that the failure can be recorded and things deleted."""
         with self._mutex:
             try:
                 yield
-            except sqlite3.OperationalError as error:
-                if not error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-                    raise
-                (self.home / "reserve").unlink(missing_ok=True)
-                raise sqlite3.OperationalError(
-                    "the disk is full or failing; free some space, and nothing stored is lost"
-                ) from None
+            except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+                raise  # our own mistake, and not the file's
+            except sqlite3.DatabaseError as error:
+                raise self._explained(error) from None
+
+    def _explained(self, error: sqlite3.DatabaseError) -> StoreError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or not code or "malformed" in str(error):
+            return self.damaged()
+        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
+            (self.home / "reserve").unlink(missing_ok=True)  # so that the failure can be recorded, and things deleted
+            cause = (
+                "the disk is full" if code == "SQLITE_FULL" else "the disk is full or failing, or a quota is reached"
+            )
+            return StoreError(f"{self.path} cannot be written: {cause}. Free some space. Nothing stored is lost.")
+        return StoreError(f"{self.path} cannot be used: {error} ({code}).")
 
     def retrying(self, action: Callable[[], T]) -> T:
         """For what must work even on a full disk: the first try frees the reserve."""
         try:
             return action()
-        except sqlite3.OperationalError:
+        except StoreError:
             return action()
-
-    def tidy(self) -> None:
-        """Remove what killed processes left half-written."""
-        for path in self.home.glob("*/*.part"):
-            with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
-                    path.unlink()
 
     def model_path(self, run_id: str) -> Path:
         return self.home / "models" / f"{run_id}.zip"
@@ -190,8 +180,25 @@ class Database:
         return FileLock(self.home / "locks" / f"{name}.lock", thread_local=False)
 
     def is_held(self, name: str) -> bool:
-        try:
-            with self.lock(name).acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+        return _is_held(Path(self.lock(name).lock_file))
+
+
+def is_in_use(home: Path) -> bool:
+    """Whether a dashboard or a worker is running on this store."""
+    return any(_is_held(path) for path in home.glob("locks/*-*.lock"))
+
+
+def is_on_network(folder: Path) -> bool:
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if folder.is_relative_to(mount.mountpoint)]
+    if not mounts:
+        return folder.drive.startswith("\\\\")  # a Windows share without a drive letter
+    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint))
+    return mount.fstype.lower().startswith(_NETWORK_FILE_SYSTEMS) or "remote" in mount.opts.split(",")
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        with FileLock(path).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True

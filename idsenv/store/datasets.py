@@ -1,8 +1,11 @@
 """Stored datasets. Their tables never change; only the name and the choices do."""
 
+import hashlib
 import secrets
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pandas as pd
@@ -10,17 +13,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from idsenv.config import RunConfig
 from idsenv.data import Dataset, Split, Summary, demo_dataset, make_split, summarise
 from idsenv.data.dataset import Choices, Origin
 from idsenv.data.demo import DEMO
 from idsenv.data.extend import extend_split
-from idsenv.errors import UserError
+from idsenv.data.hiding import classes_left
+from idsenv.errors import StoreError, UserError, damaged_file
 from idsenv.files import replacing
 from idsenv.store import caps
-from idsenv.store.database import OWN, TEACHER, VISIBLE, Database
-from idsenv.store.run import Run
+from idsenv.store.database import OWN, VISIBLE, Database
+from idsenv.store.names import checked_name, unused_name
+from idsenv.store.run import DataFacts, Run
+from idsenv.store.schema import TEACHER
 
-MAX_NAME = 100
+_PARTS = ("train", "test")
 _SHARED = "json_extract(document, '$.shared') AND (SELECT role FROM workspaces WHERE id = ?1) = 'student'"
 _LISTED = f"NOT deleted AND ({OWN} OR {_SHARED})"
 _IN_USE = f"id IN (SELECT dataset FROM run_datasets JOIN runs ON run = runs.id WHERE {VISIBLE})"
@@ -40,12 +47,24 @@ class StoredDataset(BaseModel):
     def rows_used(self) -> int:
         return min(self.summary.rows, self.choices.sample or self.summary.rows)
 
+    def trained_classes(self, config: RunConfig) -> list[str]:
+        """The classes that keep training records when the configuration's attacks are hidden."""
+        assert self.choices.labels is not None
+        return classes_left(
+            config.hidden_attacks, list(self.summary.classes), self.summary.attacks, self.choices.labels
+        )
 
-def checked_name(name: str) -> str:
-    name = " ".join(name.split())
-    if not 0 < len(name) <= MAX_NAME:
-        raise UserError(f"A name needs 1 to {MAX_NAME} characters.")
-    return name
+    @property
+    def facts(self) -> DataFacts:
+        summary = self.summary
+        return DataFacts(
+            origin=self.origin,
+            layout=summary.layout,
+            citation=summary.citation,
+            features=len(summary.features),
+            official_test=summary.official_test,
+            test_also_in_training=summary.test_also_in_training,
+        )
 
 
 class Datasets:
@@ -56,6 +75,10 @@ class Datasets:
         """Newest first, and `demo` last."""
         self.get(DEMO)
         return self._select(f"{_LISTED} ORDER BY name = ?, rowid DESC", DEMO)
+
+    def own(self) -> list[StoredDataset]:
+        """Without those that are shared with this workspace."""
+        return self._select(f"{OWN} AND NOT deleted")
 
     def find(self, name: str) -> StoredDataset | None:
         """By name, or by id. Once deleted or unshared, it is still found by id while one's run refers to it."""
@@ -69,10 +92,44 @@ class Datasets:
             raise UserError(f"There is no stored dataset '{name}'.")
         return found
 
+    def current(self, seen: StoredDataset) -> StoredDataset:
+        """A dataset as it is now, for an action on it."""
+        listed = self._select(f"{_LISTED} AND id = ?2", seen.id)
+        if not listed:
+            raise UserError(f"The dataset '{seen.name}' has been deleted, or is no longer shared.")
+        return listed[0]
+
+    def check_unchanged(self, seen: StoredDataset) -> None:
+        """Before work starts on a dataset that a page showed some time ago."""
+        now = self.find(seen.id)
+        if now is None:
+            raise UserError(f"The dataset '{seen.name}' has been deleted, or is no longer shared.")
+        if now.choices != seen.choices:
+            raise UserError(
+                f"The label, columns or split of '{seen.name}' have changed since this page was drawn, so nothing was "
+                "started. Press again to use them as they are now."
+            )
+
+    def as_it_was(self, dataset_id: str, choices: Choices) -> StoredDataset:
+        """A dataset under the choices that a run or a study was made with."""
+        stored = self.get(dataset_id)
+        if stored.choices == choices:
+            return stored
+        query = "SELECT document FROM summaries WHERE dataset = ? AND choices = ?"
+        kept = self._db.documents(Summary, query, stored.id, _digest(choices))
+        summary = kept[0] if kept else summarise(self.load(stored, choices))
+        earlier = stored.model_copy(update={"choices": choices, "summary": summary})
+        if not kept:
+            self._keep_summary(earlier)
+        return earlier
+
     def add(self, dataset: Dataset, name: str | None = None) -> StoredDataset:
         """Store a dataset, or return the stored one that has the same files and choices."""
         name = None if name is None else checked_name(name)
-        if twin := self._twin(dataset, name):
+        for stored in self._select(OWN):
+            if stored.origin.files == dataset.origin.files:
+                self._rewrite_if_damaged(stored, dataset)
+        if twin := self.twin(dataset, name):
             return twin
         identifier = secrets.token_hex(6)
         try:
@@ -81,7 +138,7 @@ class Datasets:
                 summary = summarise(dataset)
                 writing.result()
             with self._db.transaction():
-                if twin := self._twin(dataset, name):  # another process got there first
+                if twin := self.twin(dataset, name):  # another process got there first
                     return twin
                 stored = StoredDataset(
                     id=identifier,
@@ -101,7 +158,8 @@ class Datasets:
             return stored
         finally:
             if not self._db.value("SELECT 1 FROM datasets WHERE id = ?", identifier):
-                self._remove_tables(identifier)
+                for part in _PARTS:
+                    self._db.table_path(identifier, part).unlink(missing_ok=True)
 
     def load(self, stored: StoredDataset, choices: Choices | None = None) -> Dataset:
         test = self.table(stored, "test") if stored.origin.test_parts else None
@@ -115,7 +173,7 @@ class Datasets:
         return split
 
     def table(self, stored: StoredDataset, part: str = "train", columns: list[str] | None = None) -> pd.DataFrame:
-        with pq.ParquetFile(self._db.table_path(stored.id, part)) as file:
+        with self._opened(stored, part) as file:
             # A column at a time, or Arrow's copy and pandas' copy of the whole table are both held.
             names = columns or file.schema_arrow.names
             frame = pd.DataFrame({name: file.read([name]).column(name).to_pandas() for name in names}, copy=False)
@@ -123,17 +181,23 @@ class Datasets:
         return frame
 
     def preview(self, stored: StoredDataset, rows: int = 100) -> pd.DataFrame:
-        with pq.ParquetFile(self._db.table_path(stored.id, "train")) as file:
+        with self._opened(stored, "train") as file:
             return next(file.iter_batches(rows)).to_pandas()
 
     def choose(self, stored: StoredDataset, dataset: Dataset) -> StoredDataset:
-        """Keep `dataset`'s choices. Runs already made keep their own."""
-        return self._change(stored, choices=dataset.choices, summary=summarise(dataset))
+        """Keep `dataset`'s choices in the place of `stored`'s. Runs already made keep their own."""
+        summary = summarise(dataset)
+        with self._db.transaction():
+            if self._own(stored).choices != stored.choices:
+                raise UserError(f"'{stored.name}' was changed in another tab at the same time. Nothing was saved.")
+            self._keep_summary(stored)
+            return self._change(stored, choices=dataset.choices, summary=summary)
 
     def rename(self, stored: StoredDataset, name: str) -> StoredDataset:
         name = checked_name(name)
         with self._db.transaction():
-            return stored if name == stored.name else self._change(stored, name=self._free(name))
+            now = self._own(stored)
+            return now if name == now.name else self._change(stored, name=self._free(name))
 
     def share(self, stored: StoredDataset, is_shared: bool = True) -> StoredDataset:
         if self._workspace != TEACHER:
@@ -145,32 +209,66 @@ class Datasets:
 
     def delete(self, stored: StoredDataset) -> None:
         """Take it off the list. Its tables stay for as long as a run refers to them."""
-        self._db.rows("UPDATE datasets SET deleted = 1 WHERE id = ?", self._change(stored).id)
-        self.drop_unused()
+        with self._db.transaction():
+            self._db.rows("UPDATE datasets SET deleted = 1 WHERE id = ?", self._change(stored).id)
+            self.drop_unused()
 
     def drop_unused(self) -> None:
-        for row in self._db.rows(
-            "DELETE FROM datasets WHERE deleted AND id NOT IN (SELECT dataset FROM run_datasets) RETURNING id"
-        ):
-            self._remove_tables(row["id"])
+        unused = "FROM datasets WHERE deleted AND id NOT IN (SELECT dataset FROM run_datasets)"
+        with self._db.transaction():
+            for row in self._db.rows(f"SELECT id {unused}"):
+                for part in _PARTS:
+                    self._db.remove_after_commit(self._db.table_path(row["id"], part))
+            self._db.rows(f"DELETE {unused}")
+
+    def twin(self, dataset: Dataset, name: str | None = None) -> StoredDataset | None:
+        """The stored dataset with the same files and choices, and with that name if one is given."""
+        for stored in self.own():
+            is_same = stored.origin.files == dataset.origin.files and stored.choices == dataset.choices
+            if is_same and name in (None, stored.name):
+                return stored
+        return None
 
     def _select(self, condition: str, *values: str) -> list[StoredDataset]:
-        rows = self._db.rows(f"SELECT document FROM datasets WHERE {condition}", self._workspace, *values)
-        return [StoredDataset.model_validate_json(row["document"]) for row in rows]
+        query = f"SELECT document FROM datasets WHERE {condition}"
+        return self._db.documents(StoredDataset, query, self._workspace, *values)
 
-    def _twin(self, dataset: Dataset, name: str | None) -> StoredDataset | None:
-        alike = (
-            own
-            for own in self._select(f"{OWN} AND NOT deleted")
-            if (own.origin, own.choices) == (dataset.origin, dataset.choices)
+    def _keep_summary(self, stored: StoredDataset) -> None:
+        self._db.rows(
+            "INSERT OR IGNORE INTO summaries SELECT id, ?, ? FROM datasets WHERE id = ?",
+            *(_digest(stored.choices), stored.summary.model_dump_json(), stored.id),
         )
-        return next((own for own in alike if name in (None, own.name)), None)
+
+    @contextmanager
+    def _opened(self, stored: StoredDataset, part: str) -> Iterator[pq.ParquetFile]:
+        path = self._db.table_path(stored.id, part)
+        try:
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                yield file
+        except MemoryError:
+            raise
+        except (OSError, pa.ArrowException):
+            advice = "Add the same files again to repair it. The scores and models of its runs are not affected."
+            if stored.origin.synthetic:
+                advice = "Delete the dataset on the Data page. The demo is then made again, and its runs work again."
+            raise damaged_file(path, f"the records of '{stored.name}'", advice) from None
+
+    def _rewrite_if_damaged(self, stored: StoredDataset, dataset: Dataset) -> None:
+        try:
+            for part in _PARTS[: 1 + bool(stored.origin.test_parts)]:
+                with self._opened(stored, part) as file:
+                    file.scan_contents()
+        except StoreError:
+            self._write_tables(stored.id, dataset)
+
+    def _own(self, seen: StoredDataset) -> StoredDataset:
+        if seen.workspace != self._workspace:
+            raise UserError("Only its owner can change this dataset.")
+        return self.current(seen)
 
     def _change(self, stored: StoredDataset, **changes: object) -> StoredDataset:
         with self._db.transaction():
-            changed = self.get(stored.id).model_copy(update=changes)
-            if changed.workspace != self._workspace:
-                raise UserError("Only its owner can change this dataset.")
+            changed = self._own(stored).model_copy(update=changes)
             self._db.rows(
                 "UPDATE datasets SET name = ?, document = ? WHERE id = ?",
                 changed.name,
@@ -188,11 +286,10 @@ class Datasets:
         return name
 
     def _unused_name(self, dataset: Dataset) -> str:
-        stem = " ".join(dataset.origin.parts[0].name.rpartition("/")[2].split())[: MAX_NAME - 10]
+        stem = " ".join(dataset.origin.parts[0].name.rpartition("/")[2].split())
         for ending in (".gz", ".zip", ".csv", ".txt", ".xlsx", ".arff", ".parquet"):
             stem = stem.removesuffix(ending) or "dataset"
-        names = (stem if number == 1 else f"{stem} ({number})" for number in range(1, 100_000))
-        return next(name for name in names if not self._is_taken(name))
+        return unused_name(stem, self._is_taken)
 
     def _write_tables(self, identifier: str, dataset: Dataset) -> None:
         for part, frame in {"train": dataset.train, "test": dataset.test}.items():
@@ -204,8 +301,8 @@ class Datasets:
                     }
                 )
                 with replacing(self._db.table_path(identifier, part)) as file:
-                    pq.write_table(table, file, write_statistics=False)
+                    pq.write_table(table, file, write_statistics=False, write_page_checksum=True)
 
-    def _remove_tables(self, identifier: str) -> None:
-        for part in ("train", "test"):
-            self._db.table_path(identifier, part).unlink(missing_ok=True)
+
+def _digest(choices: Choices) -> str:
+    return hashlib.sha256(choices.model_dump_json().encode()).hexdigest()

@@ -1,5 +1,6 @@
 """Runs that start from another run's model: a new decision rule, or further learning."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +9,10 @@ from idsenv.data.extend import check_same_columns
 from idsenv.data.split import SPLIT_KEYS
 from idsenv.detector import Model
 from idsenv.errors import UserError
-from idsenv.limits import check_size
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.queue import change_run
-from idsenv.store.run import Addition, Run
+from idsenv.store.run import Addition, Run, Stage
 from idsenv.store.runs import CURVES, Runs
 
 RULE_KEYS = ("alarm_threshold", "novelty_budget")
@@ -31,52 +31,68 @@ class Linked:
         config, origin = self._runs.own(parent).config.changed(changes), parent.weights_of or parent.id
         if self._runs.model(parent).detector.normal is None:
             raise UserError("This model has no normal class, so it has no alarm to adjust.")
+        dataset = self._dataset_of(parent)
         with self._db.transaction():
             family = self._runs.sharing_weights(origin)
             for run in family:
                 if run.config == config and (run.is_active or run.has_model):
-                    raise UserError(f"That rule has already been applied, as run {run.id}.")
-            count = max(run.rules_scored for run in family) + 1
-            run = self._submit(parent, config, f"rule {count}", kind="rule", weights_of=origin, rules_scored=count)
+                    raise UserError(f"That rule has already been applied, as '{run.name}' (run {run.id}).")
+            count = max((run.rules_scored for run in family), default=parent.rules_scored) + 1
+            inherited: dict[str, Any] = {"additions": parent.additions, "earlier": parent.earlier, "weights_of": origin}
+            run = self._runs.submit(dataset, config, kind="rule", parent=parent.id, rules_scored=count, **inherited)
             for relative in family:
                 change_run(self._db, relative.id, rules_scored=count)
             columns = f"{', '.join(CURVES)}, confusion"
             self._db.rows(f"INSERT INTO episodes SELECT ?, {columns} FROM episodes WHERE run = ?", run.id, parent.id)
         return run
 
-    def keep_learning(self, parent: Run, changes: Mapping[str, Any], added: StoredDataset | None = None) -> Run:
-        """Queue more training. New traffic starts exploration again, since it may bring new classes."""
+    def keep_learning(
+        self, parent: Run, changes: Mapping[str, Any], added: StoredDataset | None = None, since: float | None = None
+    ) -> Run:
+        """Queue more training. New traffic starts exploration again, since it may bring new classes.
+
+        With `since`, a time, the same request is not queued twice: see `Runs.submit_once`.
+        """
         detector, old = self._runs.model(self._runs.own(parent)).detector, parent.config
         episodes_done = parent.updates * old.episodes // max(parent.planned_updates, 1)
         epsilon = max(old.epsilon_start, RunConfig().epsilon_start) if added else old.epsilon(episodes_done)
         config = old.changed({"episodes": MORE_EPISODES, "epsilon_start": epsilon, **changes})
         if fixed := [key for key in _INHERITED_KEYS if getattr(config, key) != getattr(old, key)]:
             raise UserError(f"A continued run keeps its network, encoder and split, so {fixed[0]} cannot change.")
-        additions = parent.additions
+        additions = list(parent.additions)
         if added:
             check_same_columns(list(detector.encoder.features), [column.name for column in added.summary.columns])
             if not added.summary.classes:
                 raise UserError(f"'{added.name}' has no labels, so there is nothing to learn from it.")
-            additions = [
-                *additions,
-                Addition(dataset_id=added.id, dataset=added.name, parts=added.origin.parts, choices=added.choices),
-            ]
-        check_size(
-            config, parent.records["train"], len(detector.encoder.inputs), detector.encoder.width, len(detector.classes)
-        )
-        return self._submit(parent, config, "continued", kind="continue", additions=additions)
+            files = {"parts": added.origin.parts, "test_parts": added.origin.test_parts}
+            additions.append(Addition(dataset_id=added.id, dataset=added.name, choices=added.choices, **files))
+        stage = Stage(run=parent.id, config=old, updates=parent.updates, additions=len(parent.additions))
+        details: dict[str, Any] = {
+            "kind": "continue",
+            "parent": parent.id,
+            "additions": additions,
+            "earlier": [*parent.earlier, stage],
+        }
+        if since is None:
+            return self._runs.submit(self._dataset_of(parent), config, **details)
+        return self._runs.submit_once(self._dataset_of(parent), config, since, **details)
+
+    def repeat(self, run: Run, since: float = math.inf) -> Run:
+        """Queue the work that made a run once more, with the same data, choices and starting weights."""
+        details: dict[str, Any] = {"method": run.method, "ignores_balance": run.ignores_balance}
+        if run.earlier:
+            details |= {"kind": "continue", "parent": run.earlier[-1].run}
+            details |= {"additions": run.additions, "earlier": run.earlier}
+            self._model_of(run.earlier[-1].run)
+        return self._runs.submit_once(self._dataset_of(self._runs.own(run)), run.config, since, **details)
 
     def parent_model(self, run: Run) -> Model | None:
-        if run.parent is None:
-            return None
-        if (parent := self._runs.find(run.parent)) is None:
-            raise UserError(f"Run {run.parent}, which this one starts from, has been deleted.")
+        return self._model_of(run.parent) if run.parent else None
+
+    def _model_of(self, parent_id: str) -> Model:
+        if (parent := self._runs.find(parent_id)) is None:
+            raise UserError(f"Run {parent_id}, which this one starts from, has been deleted.")
         return self._runs.model(parent)
 
-    def _submit(self, parent: Run, config: RunConfig, ending: str, **details: Any) -> Run:
-        name = parent.name.rpartition(", rule ")[0] or parent.name
-        inherited = {"choices": parent.choices, "hidden": parent.hidden, "additions": parent.additions}
-        dataset = self._datasets.get(parent.dataset_id)
-        return self._runs.submit(
-            dataset, config, name=f"{name[:80]}, {ending}", parent=parent.id, **(inherited | details)
-        )
+    def _dataset_of(self, run: Run) -> StoredDataset:
+        return self._datasets.as_it_was(run.dataset_id, run.choices)

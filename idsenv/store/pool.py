@@ -13,10 +13,19 @@ from typing import Any
 
 import psutil
 
+from idsenv.detector import Model
+from idsenv.errors import COULD_NOT_START, StoreError, UserError
 from idsenv.paths import PACKAGE
+from idsenv.store.backup import back_up
 from idsenv.store.database import Database
 from idsenv.store.queue import Queue
 
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+_YIELDS_BY = 5  # nice levels: enough for pages to go first, while a run still gets its share of a busy computer
+_BACKUP_SECONDS = {"idle": 2, "busy": 120}
+_ONE_BUNDLE_AT_A_TIME = threading.Lock()
 _TICK_SECONDS = 0.2
 _RESTART_SECONDS = 5  # after a worker that could not start, so that a broken install does not spin
 
@@ -27,6 +36,21 @@ def core_count() -> int:
 
 def dashboard_is_open(database: Database) -> bool:
     return any(database.is_held(path.stem) for path in (database.home / "locks").glob("dashboard-*.lock"))
+
+
+def complete_bundle(model: Model) -> bytes:
+    """A model's bundle with its `dqn.zip`. Making one needs torch, so a process of its own does that."""
+    if model.dqn_zip:
+        return model.to_bytes()
+    with _ONE_BUNDLE_AT_A_TIME:
+        command = [sys.executable, "-m", "idsenv.worker.complete_bundle"]
+        given = model.to_bytes(portable=False)
+        done = subprocess.run(
+            command, input=given, capture_output=True, cwd=PACKAGE.parent, env=os.environ | _ONE_THREAD
+        )
+    if done.returncode:
+        raise UserError("The bundle could not be made. The computer may be short of memory. Try again.")
+    return done.stdout
 
 
 class Pool:
@@ -48,13 +72,13 @@ class Pool:
 
     def open_dashboard(self) -> None:
         """Keep one worker warm, and the queue moving, until `close_dashboard` or this process's end."""
-        self._db.tidy()
         self._dashboard.acquire()
         self._thread.start()
 
     def close_dashboard(self) -> None:
         self._closing.set()
         self._thread.join()
+        back_up(self._db.home)
         self._dashboard.release()
         with suppress(OSError):
             Path(self._dashboard.lock_file).unlink()
@@ -64,7 +88,7 @@ class Pool:
 
     def trouble(self) -> str | None:
         """Why queued runs are not starting, if workers are crashing."""
-        if any(process.poll() == 1 for process, _ in list(self._started.values())):
+        if any(process.poll() == COULD_NOT_START for process, _ in list(self._started.values())):
             return f"A worker could not start. The reason is in {self._db.home / 'worker.log'}."
         return None
 
@@ -72,7 +96,11 @@ class Pool:
         while not self._closing.is_set():
             try:
                 self.top_up(core_count(), least=1)
-            except Exception:  # a full disk must not end supervision for good
+                back_up(self._db.home, _BACKUP_SECONDS["busy" if any(self._queue.counts()) else "idle"])
+            except StoreError as error:
+                logging.getLogger(__name__).error("%s", error)
+                self._closing.wait(_RESTART_SECONDS)
+            except Exception:  # nothing may end supervision for good
                 logging.getLogger(__name__).exception("Workers could not be started")
                 self._closing.wait(_RESTART_SECONDS)
             self._closing.wait(_TICK_SECONDS)
@@ -80,7 +108,8 @@ class Pool:
     def _is_filled(self, slot: int) -> bool:
         if slot in self._started:
             process, started = self._started[slot]
-            if process.poll() is None or (process.returncode == 1 and time.monotonic() - started < _RESTART_SECONDS):
+            has_just_failed = process.poll() == COULD_NOT_START and time.monotonic() - started < _RESTART_SECONDS
+            if process.returncode is None or has_just_failed:
                 return True
         return self._db.is_held(f"slot-{slot}")
 
@@ -89,19 +118,19 @@ class Pool:
         apart: dict[str, Any]
         if sys.platform == "win32":
             apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
-            lowest = psutil.IDLE_PRIORITY_CLASS
+            priority = psutil.BELOW_NORMAL_PRIORITY_CLASS
         else:
-            apart, lowest = {"process_group": 0}, 19
+            apart, priority = {"process_group": 0}, min(psutil.Process().nice() + _YIELDS_BY, 19)
         with (self._db.home / "worker.log").open("ab") as log:
             process = subprocess.Popen(
                 [sys.executable, "-m", "idsenv.worker", str(self._db.home), str(slot)],
                 cwd=PACKAGE.parent,  # finds this very package, installed or not, and nothing in the user's folder
-                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | _ONE_THREAD,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 **apart,
             )
         with suppress(psutil.Error):
-            psutil.Process(process.pid).nice(lowest)
+            psutil.Process(process.pid).nice(priority)
         return process

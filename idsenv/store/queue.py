@@ -1,6 +1,5 @@
 """The job queue. A claimed job is alive for exactly as long as its worker holds its file lock."""
 
-import sqlite3
 import threading
 import time
 import zlib
@@ -14,6 +13,7 @@ import numpy as np
 
 from idsenv.detector import Episode, Report
 from idsenv.detector.trace import Trace
+from idsenv.errors import StoreError
 from idsenv.files import replacing
 from idsenv.store.database import Database
 from idsenv.store.run import Run
@@ -43,10 +43,10 @@ class Outcome(NamedTuple):
 def change_run(database: Database, run_id: str, **changes: Any) -> Run | None:
     """Change some fields of a run, unless it has been deleted."""
     with database.transaction():
-        document = database.value("SELECT document FROM runs WHERE id = ?", run_id)
-        if document is None:
+        found = database.documents(Run, "SELECT document FROM runs WHERE id = ?", run_id)
+        if not found:
             return None
-        run = Run.model_validate_json(document).model_copy(update=changes)
+        run = found[0].model_copy(update=changes)
         database.rows("UPDATE runs SET document = ? WHERE id = ?", run.model_dump_json(), run_id)
         return run
 
@@ -133,14 +133,15 @@ class Queue:
             run_id = self._db.value(_IN_ORDER, only, 1)
             if run_id is None or (run := change_run(self._db, run_id, status="running")) is None:
                 return None
-            [job] = self._db.rows("UPDATE jobs SET claimed = 1 WHERE run = ? RETURNING id", run_id)
+            self._db.rows("UPDATE jobs SET claimed = 1 WHERE run = ?", run_id)
+            job = self._db.value("SELECT id FROM jobs WHERE run = ?", run_id)
             self._db.rows("UPDATE workspaces SET served = ? WHERE id = ?", time.time(), run.workspace)
-            return Claim(self._db, job["id"], run)  # locked before anyone can see it claimed
+            return Claim(self._db, job, run)  # locked before anyone can see it claimed
 
-    def place(self, run_id: str) -> int | None:
-        """1 if the run is next."""
-        waiting = [row["run"] for row in self._db.rows(_IN_ORDER, None, -1)]
-        return waiting.index(run_id) + 1 if run_id in waiting else None
+    def place(self, *run_ids: str) -> int | None:
+        """1 if one of these runs is next."""
+        wanted, waiting = set(run_ids), self._db.rows(_IN_ORDER, None, -1)
+        return next((place for place, row in enumerate(waiting, 1) if row["run"] in wanted), None)
 
     def counts(self) -> tuple[int, int]:
         """How many jobs are waiting, and how many are being done."""
@@ -154,7 +155,7 @@ class Queue:
             if not self._db.is_held(f"job-{job['id']}"):
                 try:
                     self._db.retrying(partial(self._fail, job["id"], job["run"]))
-                except sqlite3.OperationalError:
+                except StoreError:
                     unrecorded.add(job["run"])
                 with suppress(OSError):
                     Path(self._db.lock(f"job-{job['id']}").lock_file).unlink()

@@ -4,8 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from idsenv.config import RunConfig
-from idsenv.data.dataset import Choices
+from idsenv import __version__
+from idsenv.config import Balance, RunConfig
+from idsenv.data.dataset import Choices, Origin
 from idsenv.data.split import Protocol
 from idsenv.data.table import Part
 from idsenv.detector import Score
@@ -32,7 +33,28 @@ class Addition(BaseModel):
     dataset_id: str
     dataset: str
     parts: list[Part]
+    test_parts: list[Part] = []
     choices: Choices
+
+
+class DataFacts(BaseModel):
+    """What was true of the data when a run was queued. A run is described from this, never from today's dataset."""
+
+    origin: Origin
+    layout: str | None
+    citation: str | None
+    features: int
+    official_test: str | None  # the test file's title, if it is a published one
+    test_also_in_training: int | None  # None if it was not recorded
+
+
+class Stage(BaseModel):
+    """Training that a continued run's weights had before it."""
+
+    run: str
+    config: RunConfig | None = None  # None if that run was deleted before stages were recorded
+    updates: int = 0
+    additions: int = 0  # how many of the continued run's additions it already had
 
 
 class Listed(NamedTuple):
@@ -60,8 +82,11 @@ class Run(Scores):
     status: Status = "queued"
     error: str | None = None
     stopped_by_teacher: bool = False
+    version: str = __version__
     method: str = AGENT  # or one of BASELINES
+    ignores_balance: bool = False  # a baseline of store format 1, which had no class balancing
     study: str | None = None
+    purpose: str | None = None  # the paper experiment or lesson that its study answers
     variant: int = 0  # which of its study's settings
     repeat: int = 0
 
@@ -70,9 +95,11 @@ class Run(Scores):
     weights_of: str | None = None  # for a rule: the run that trained its weights
     rules_scored: int = 1  # how many decision rules have been scored on test with these weights
     additions: list[Addition] = []
+    earlier: list[Stage] = []  # oldest first; empty if its weights were trained in one go
 
     dataset_id: str
     dataset: str
+    data: DataFacts
     choices: Choices
     config: RunConfig
     hidden: list[int]
@@ -100,8 +127,17 @@ class Run(Scores):
         return self.dataset_id, self.choices.model_dump_json(exclude={"notes"}), *map(repr, self.additions)
 
     @property
+    def class_balance(self) -> Balance:
+        return "none" if self.ignores_balance else self.config.class_balance
+
+    @property
     def has_model(self) -> bool:
         return self.method == AGENT and self.test is not None
+
+    @property
+    def is_fresh_agent(self) -> bool:
+        """Whether the Train page can make the same run from its settings alone."""
+        return self.method == AGENT and self.kind != "trace" and not self.earlier
 
     @property
     def normal(self) -> str | None:

@@ -5,21 +5,22 @@ import secrets
 import time
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from idsenv.config import RunConfig
-from idsenv.data.split import check_hidden
 from idsenv.detector import Model, Score, load_model
 from idsenv.detector.network import parameter_count
 from idsenv.detector.trace import Trace
-from idsenv.errors import UserError
+from idsenv.errors import UserError, damaged_file
 from idsenv.limits import check_size
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
-from idsenv.store.datasets import Datasets, StoredDataset, checked_name
+from idsenv.store.datasets import Datasets, StoredDataset
+from idsenv.store.names import checked_name, default_name, unused_name
 from idsenv.store.queue import WORKER_DIED, Queue, change_run, end_run
 from idsenv.store.run import AGENT, Listed, Run
 
@@ -32,54 +33,55 @@ def check_run(dataset: StoredDataset, config: RunConfig) -> None:
     summary = dataset.summary
     if problem := summary.why_untrainable(config.task):
         raise UserError(problem)
-    check_hidden(config.hidden_attacks, summary.attacks)
-    check_size(config, dataset.rows_used, len(summary.features), summary.inputs, len(summary.classes))
+    check_size(config, dataset.rows_used, len(summary.features), summary.inputs, len(dataset.trained_classes(config)))
 
 
 class Runs:
     def __init__(self, database: Database, workspace: str) -> None:
         self._db, self._workspace, self._queue = database, workspace, Queue(database)
 
-    def submit(self, dataset: StoredDataset, config: RunConfig, **details: Any) -> Run:
-        """Queue a run. `details` are further fields of `Run`."""
-        if "parent" not in details:  # a linked run has its parent's choices, whatever the dataset's are now
-            check_run(dataset, config)
-        hidden = details.get("hidden") or config.widths(len(dataset.summary.features))
+    def submit(self, dataset: StoredDataset, config: RunConfig, axes: Sequence[str] = (), **details: Any) -> Run:
+        """Queue a run. `axes` are the settings that its study varies, and `details` are further fields of `Run`."""
+        check_run(dataset, config)
         fields = {
             "id": secrets.token_hex(4),
             "workspace": self._workspace,
-            "name": f"{dataset.name[:60]} {'x'.join(map(str, hidden))}",
+            "name": "",
             "created": time.time(),
             "dataset_id": dataset.id,
             "dataset": dataset.name,
+            "data": dataset.facts,
             "choices": dataset.choices,
             "config": config,
-            "hidden": hidden,
+            "hidden": config.widths(len(dataset.summary.features)) if details.get("method", AGENT) == AGENT else [],
         }
         run = Run(**(fields | details))
         with self._db.transaction():
             if caps.is_student(self._db, self._workspace):
                 self._check_caps(dataset, run)
+            run.name = run.name or unused_name(default_name(run, axes), self._has_run_named)
             self._db.rows(
                 "INSERT INTO runs (id, workspace, study, document) VALUES (?, ?, ?, ?)",
                 *(run.id, run.workspace, run.study, run.model_dump_json()),
             )
             for dataset_id in {run.dataset_id, *(addition.dataset_id for addition in run.additions)}:
-                keep = "INSERT INTO run_datasets SELECT ?, id FROM datasets WHERE id = ? RETURNING 1"
-                if not self._db.value(keep, run.id, dataset_id):
-                    raise UserError("Its dataset has just been deleted.")
+                if not self._db.value("SELECT 1 FROM datasets WHERE id = ?", dataset_id):
+                    raise UserError(f"A dataset that '{run.name}' needs has been deleted.")
+                self._db.rows("INSERT INTO run_datasets VALUES (?, ?)", run.id, dataset_id)
             self._db.rows(
                 "INSERT INTO jobs (kind, workspace, study, priority, run) VALUES (?, ?, ?, ?, ?)",
                 *(run.kind, run.workspace, run.study, run.study is None, run.id),
             )
         return run
 
-    def submit_once(self, dataset: StoredDataset, config: RunConfig, **details: Any) -> Run:
-        """As `submit`, but a double click gets the run that its first click started."""
+    def submit_once(self, dataset: StoredDataset, config: RunConfig, since: float, **details: Any) -> Run:
+        """As `submit`, but gives the same run again if it is still active, or was queued after the time `since`."""
+        wanted = {"dataset_id": dataset.id, "choices": dataset.choices, "config": config}
+        wanted |= {"kind": "train", "method": AGENT, "parent": None, "additions": []} | details
+        recent = "(id IN (SELECT run FROM jobs WHERE NOT stop) OR json_extract(document, '$.created') > ?)"
         with self._db.transaction():
-            for run in self.singles(limit=1):
-                is_same = (run.dataset_id, run.choices, run.config) == (dataset.id, dataset.choices, config)
-                if is_same and run.is_active and time.time() - run.created < 3:
+            for run in self._select(f"{OWN} AND study IS NULL AND {recent}", since):
+                if all(getattr(run, field) == value for field, value in wanted.items()):
                     return run
             return self.submit(dataset, config, **details)
 
@@ -118,8 +120,8 @@ class Runs:
         return next((run for run in found if run.choices == dataset.choices), None)
 
     def trace(self, run: Run) -> Trace | None:
-        document = self._db.value("SELECT document FROM traces WHERE run = ?", self.get(run.id).id)
-        return Trace.model_validate_json(document) if document else None
+        traces = self._db.documents(Trace, "SELECT document FROM traces WHERE run = ?", self.current(run).id)
+        return traces[0] if traces else None
 
     def sharing_weights(self, run_id: str) -> list[Run]:
         return self._select("? IN (id, json_extract(document, '$.weights_of'))", run_id)
@@ -129,20 +131,27 @@ class Runs:
 
     def get(self, run_id: str) -> Run:
         if (run := self.find(run_id)) is None:
-            raise UserError(f"There is no run '{run_id}'. `idsenv runs` lists them.")
+            raise UserError(f"There is no run '{run_id}'.", "`idsenv runs` lists them.")
         return run
 
-    def own(self, run: Run) -> Run:
+    def current(self, seen: Run) -> Run:
+        """A run as it is now, for an action on it."""
+        if (run := self.find(seen.id)) is None:
+            raise UserError(f"The run '{seen.name}' has been deleted.")
+        return run
+
+    def own(self, seen: Run) -> Run:
         """A teacher sees and stops students' runs, but changes none."""
-        if (found := self.get(run.id)).workspace != self._workspace:
+        if (run := self.current(seen)).workspace != self._workspace:
             raise UserError("Only its owner can do that with a run.")
-        return found
+        return run
 
     def owner_name(self, run: Run) -> str:
         return str(self._db.value("SELECT name FROM workspaces WHERE id = ?", run.workspace))
 
-    def place(self, run: Run) -> int | None:
-        return self._queue.place(run.id)
+    def place(self, *runs: Run) -> int | None:
+        """The place in the queue of whichever of these runs starts first."""
+        return self._queue.place(*(run.id for run in runs))
 
     def curves(self, run: Run, most: int | None = None) -> Curves:
         """A value of each curve for every episode, or for at most `most` evenly spaced ones, the last included."""
@@ -159,36 +168,57 @@ class Runs:
         packed = self._db.value("SELECT confusion FROM episodes WHERE run = ? AND episode = ?", run.id, episode)
         if packed is None or not run.classes:
             return None
-        confusion = np.frombuffer(zlib.decompress(packed), "<i4").reshape(len(run.classes), -1)
+        try:
+            confusion = np.frombuffer(zlib.decompress(packed), "<i4").reshape(len(run.classes), -1)
+        except zlib.error:
+            raise self._db.damaged() from None
         return Score.of(confusion, run.classes, run.normal)
 
     def bundle(self, run: Run) -> bytes:
         return self.model(run).to_bytes()
 
-    def model(self, run: Run) -> Model:
-        path = self._db.model_path(self.get(run.id).id)
-        if not run.has_model or not path.exists():
+    def model(self, seen: Run) -> Model:
+        run = self.current(seen)
+        if not run.has_model:
             why = run.status if run.method == AGENT else "a baseline, kept for its scores alone"
             raise UserError(f"Run {run.id} has no model: it is {why}.")
-        with zipfile.ZipFile(path) as archive:
-            return replace(load_model(path), dqn_zip=archive.read("dqn.zip"))  # our own file, and only passed on
+        path = self._db.model_path(run.id)
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return replace(load_model(path), dqn_zip=archive.read("dqn.zip"))  # our own file, and only passed on
+        except (UserError, OSError, zipfile.BadZipFile, KeyError):
+            advice = "Its scores and curves are kept. Train it again to get the same model."
+            raise damaged_file(path, f"the model of '{run.name}'", advice) from None
 
-    def rename(self, run: Run, name: str) -> None:
-        change_run(self._db, self.own(run).id, name=checked_name(name))
-
-    def stop(self, run: Run) -> None:
-        """A running run keeps its model so far; a queued one just leaves the queue."""
+    def rename(self, run: Run, name: str) -> Run:
         with self._db.transaction():
-            if (now := self.get(run.id)).is_active and now.workspace != self._workspace:
-                change_run(self._db, run.id, stopped_by_teacher=True)
-            if self._db.value("UPDATE jobs SET stop = 1 WHERE run = ? RETURNING claimed", self.get(run.id).id) == 0:
+            change_run(self._db, self.own(run).id, name=checked_name(name))
+            return self.current(run)
+
+    def stop(self, seen: Run) -> bool:
+        """A running run keeps its model so far, and a queued one leaves the queue. False if it had been stopped."""
+        with self._db.transaction():
+            run = self.current(seen)
+            jobs = self._db.rows("SELECT claimed FROM jobs WHERE run = ? AND NOT stop", run.id)
+            if not jobs:
+                return False
+            change_run(self._db, run.id, stopped_by_teacher=run.workspace != self._workspace)
+            if jobs[0]["claimed"]:
+                self._db.rows("UPDATE jobs SET stop = 1 WHERE run = ?", run.id)
+            else:
                 end_run(self._db, run.id, status="stopped")
+            return True
 
     def delete(self, run: Run) -> None:
         """Its worker, if it has one, sees that it is gone and drops it."""
-        self._db.rows("DELETE FROM runs WHERE id = ?", self.own(run).id)
-        self._db.model_path(run.id).unlink(missing_ok=True)
-        Datasets(self._db, self._workspace).drop_unused()
+        with self._db.transaction():
+            self._db.rows("DELETE FROM runs WHERE id = ?", self.own(run).id)
+            self._db.remove_after_commit(self._db.model_path(run.id))
+            Datasets(self._db, self._workspace).drop_unused()
+
+    def _has_run_named(self, name: str) -> bool:
+        query = f"SELECT 1 FROM runs WHERE {OWN} AND json_extract(document, '$.name') = ?2"
+        return bool(self._db.value(query, self._workspace, name))
 
     def _check_caps(self, dataset: StoredDataset, run: Run) -> None:
         summary = dataset.summary
@@ -199,8 +229,8 @@ class Runs:
 
     def _select(self, condition: str, *values: Any) -> list[Run]:
         dead = self._queue.fail_orphans()
-        rows = self._db.rows(f"SELECT document FROM runs WHERE {VISIBLE} AND {condition}", self._workspace, *values)
-        runs = (Run.model_validate_json(row["document"]) for row in rows)
+        query = f"SELECT document FROM runs WHERE {VISIBLE} AND {condition}"
+        runs = self._db.documents(Run, query, self._workspace, *values)
         return [
             run.model_copy(update={"status": "failed", "error": WORKER_DIED}) if run.id in dead else run for run in runs
         ]

@@ -10,6 +10,7 @@ import streamlit as st
 from streamlit.components.v1 import declare_component
 
 from idsenv.paths import asset
+from idsenv.ui import address
 
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind viewers.
 _COLOURS = (
@@ -62,13 +63,18 @@ def axes(x: str = "", y: str = "", **more: dict[str, Any]) -> dict[str, Any]:
     return layout | {name: layout.get(name, {}) | values for name, values in more.items()}
 
 
-def as_data(charts: Sequence[Chart], columns: int, view: str = "") -> dict[str, Any]:
-    drawn = [vars(chart) | {"layout": {"uirevision": chart.id + view, **chart.layout}} for chart in charts]
-    return {"charts": drawn, "columns": columns}
+def as_data(charts: Sequence[Chart], source: str, columns: int, view: str = "") -> dict[str, Any]:
+    drawn = [vars(chart) | {"layout": {"uirevision": chart.id + source + view, **chart.layout}} for chart in charts]
+    return {"charts": drawn, "source": source, "columns": columns}
 
 
-def draw(key: str, charts: Sequence[Chart], columns: int = 1, view: str = "") -> list[int] | None:
-    """Draw in place, keeping the zoom for as long as `view` stays the same. Returns a cell that was just clicked."""
+def draw(key: str, charts: Sequence[Chart], source: str, columns: int = 1, view: str = "") -> list[int] | None:
+    """Draw in place. Returns a cell that was just clicked.
+
+    `source` says what data the charts are of, and goes into each export. The zoom is kept for as long as it, `view`
+    and the page's run or study stay the same.
+    """
+    view += address.value("run") + address.value("study")
     files = declare_component("plotly", path=PLOTLY_FOLDER)  # serves plotly.js from this computer
     grid = st.components.v2.component(
         "idsenv_charts",
@@ -77,6 +83,6 @@ def draw(key: str, charts: Sequence[Chart], columns: int = 1, view: str = "") ->
         js=asset("charts.js") + _MOUNT,
         isolate_styles=False,
     )
-    data = as_data(charts, columns, view) | {"plotly": f"component/{files.name}/plotly.min.js"}
+    data = as_data(charts, source, columns, view) | {"plotly": f"component/{files.name}/plotly.min.js"}
     cell: list[int] | None = grid(data=data, key=key, on_cell_change=lambda: None).cell
     return cell

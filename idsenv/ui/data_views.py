@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from idsenv.data import Summary
 from idsenv.data.cells import as_words
 from idsenv.data.labels import class_counts
 from idsenv.detector.metrics import confusion_matrix
 from idsenv.store import StoredDataset, Workspace
+from idsenv.ui import address
 from idsenv.ui.chart import Chart, axes, draw, line_style
 from idsenv.ui.run_charts import bar_chart, heat_map, named_ticks, row_shares
 from idsenv.ui.text import for_chart, plain, share
@@ -17,7 +17,8 @@ _MOST_VALUES = 15
 _BINS = 30
 
 
-def overview(summary: Summary) -> None:
+def overview(dataset: StoredDataset) -> None:
+    summary = dataset.summary
     figures = {
         "Records": (f"{summary.rows:,}", "In the training file."),
         "Distinct": (f"{sum(summary.distinct.values()):,}", "Records that differ in a feature or in their class."),
@@ -28,18 +29,19 @@ def overview(summary: Summary) -> None:
     }
     for column, (label, (value, text)) in zip(st.columns(len(figures), gap="xsmall"), figures.items(), strict=True):
         column.metric(label, value, help=text, border=True)
-    lines = [f"Left out of the features: {', '.join(summary.ignored)}. The Columns tab says why."] * bool(
-        summary.ignored
-    )
+    lines = []
     if summary.label:
         layout = f"{summary.layout} layout. " if summary.layout else ""
-        lines.insert(
-            0, f"{layout}Label: {summary.label}. Normal: {summary.normal or 'none'}. Test: {summary.protocol}."
-        )
+        lines.append(f"{layout}Label: {summary.label}. Normal: {summary.normal or 'none'}. Test: {summary.protocol}.")
+    if dataset.choices.sample:
+        lines.append(f"Runs use a subsample of about {dataset.rows_used:,} records. The Split tab can clear it.")
+    if summary.ignored:
+        lines.append(f"Left out of the features: {', '.join(summary.ignored)}. The Columns tab says why.")
     st.markdown("\n".join(f"- {plain(line)}" for line in lines + summary.notes if line != summary.untrainable))
 
 
-def balance(summary: Summary) -> None:
+def balance(dataset: StoredDataset) -> None:
+    summary = dataset.summary
     order = list(summary.classes | summary.test_classes)
     parts = {"Training file": summary.classes, "Test file": summary.test_classes}
     charts = []
@@ -51,7 +53,7 @@ def balance(summary: Summary) -> None:
     if not summary.test_classes:
         texts = [f"{count:,}" for count in summary.distinct.values()]
         charts.append(bar_chart("distinct", "Distinct records", dict(summary.distinct), texts, "records"))
-    draw("balance", charts, columns=2)
+    draw("balance", charts, f"The records of {_name(dataset)}", columns=2)
     if names := summary.test_only_names:
         listed = ", ".join(f"{name} ({count:,})" for name, count in names.items())
         st.markdown(f"**Attack names found only in the test file**, {sum(names.values()):,} records: {plain(listed)}.")
@@ -62,15 +64,20 @@ def one_feature(workspace: Workspace, dataset: StoredDataset) -> None:
     if labels is None or not summary.classes:
         st.info("Choose the label first, under Columns.")
         return
-    name = st.selectbox("Column", [*summary.features, *summary.ignored])
-    if name is None:
+    if not (names := [*summary.features, *summary.ignored]):
         return
+    name = st.selectbox("Column", names, key=address.kept("dataset.column", names[0], names))
     frame = workspace.datasets.table(dataset, columns=list({name, labels.column, labels.flag or name}))
     order = list(summary.classes)[:_MOST_VALUES]
     classes = pd.Index(order).get_indexer(labels.classes(frame))
     column = frame[name]
     is_numeric = column.dtype == float and column[np.isfinite(column)].nunique() > _MOST_VALUES
-    draw("feature", [(_spread if is_numeric else _values)(column, classes, order)], view=name)
+    chart = (_spread if is_numeric else _values)(column, classes, order)
+    draw("feature", [chart], f"Every record in the training file of {_name(dataset)}", view=name)
+
+
+def _name(dataset: StoredDataset) -> str:
+    return f"{dataset.name} (synthetic)" if dataset.origin.synthetic else dataset.name
 
 
 def _tally(classes: np.ndarray, n_classes: int, bins: np.ndarray, n_bins: int) -> np.ndarray:

@@ -2,21 +2,24 @@
 
 import io
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
 import streamlit as st
+from pydantic import FiniteFloat
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from idsenv.analysis.tables import with_and_without_guard
 from idsenv.data.layouts import layout_of
 from idsenv.data.table import quoted
 from idsenv.detector import Model, load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction
 from idsenv.detector.recalibration import DEFAULT_BUDGET
+from idsenv.errors import UserError
 from idsenv.store import Workspace
+from idsenv.store.pool import complete_bundle
 from idsenv.store.run import AGENT
-from idsenv.ui import scores
+from idsenv.ui import address, scores
 from idsenv.ui.chart import draw
 from idsenv.ui.downloads import download
 from idsenv.ui.frame import link, refusals
@@ -32,6 +35,7 @@ _GUESS = "Their class is a best guess."
 @dataclass(frozen=True)
 class Chosen:
     key: str
+    name: str
     model: Model
 
 
@@ -40,14 +44,17 @@ def choose_model(workspace: Workspace) -> Chosen | None:
     kinds = ["One of my runs", "A bundle"]
     chosen = None
     with refusals():
-        if st.segmented_control("Model", kinds, default=kinds[not runs], required=True) != kinds[0]:
+        if (
+            st.segmented_control("Model", kinds, required=True, key=address.kept("model", kinds[not runs], kinds))
+            != kinds[0]
+        ):
             if bundle := st.file_uploader(
-                "Model bundle", help="Only its JSON and its arrays are read. It cannot run code."
+                "Model bundle", help="Only its JSON and its arrays are read. It cannot run code.", key="bundle"
             ):
-                chosen = Chosen(bundle.file_id, load_model(source_of(bundle)))
+                chosen = Chosen(bundle.file_id, bundle.name, load_model(source_of(bundle)))
         elif runs:
             run = pick_run(workspace, runs)
-            chosen = Chosen(run.id, workspace.runs.model(run))
+            chosen = Chosen(run.id, run.name, workspace.runs.model(run))
         else:
             link("Train", "No run has a model yet. Train one")
     if chosen:
@@ -55,7 +62,7 @@ def choose_model(workspace: Workspace) -> Chosen | None:
         layout = layout_of(detector.encoder.features)
         needs = f"the {layout.name} layout" if layout else quoted(detector.encoder.features, 5)
         guard = "off" if detector.cutoff is None else f"on at {share(detector.novelty_budget)}"
-        st.caption(plain(f"It needs {needs}. Its novelty guard is {guard}."))
+        st.caption(plain(f"It needs {needs}. As stored, its novelty guard is {guard}."))
     return chosen
 
 
@@ -64,26 +71,27 @@ def offer_recalibration(chosen: Chosen) -> Chosen:
     with st.expander("Another network? Recalibrate the guard on its normal traffic"):
         left, right = st.columns([2, 1])
         file = left.file_uploader(
-            "Normal traffic", help="A few hundred records will do. Labelled attacks are set aside."
+            "Normal traffic",
+            help="A few hundred records will do. Labelled attacks are set aside.",
+            key="normal-traffic",
         )
-        percent = right.number_input(
-            "Share of it to flag, in %",
-            0.1,
-            50.0,
-            max(0.1, 100 * (chosen.model.detector.novelty_budget or DEFAULT_BUDGET)),
-            1.0,
-            "%g",
-        )
+        usual = 100 * (chosen.model.detector.novelty_budget or DEFAULT_BUDGET)
+        key = address.kept("percent", usual, kind=FiniteFloat)
+        percent = right.number_input("Share of it to flag, in %", step=1.0, format="%g", key=key)
         if file:
             key = f"{chosen.key} {file.file_id} {percent}"
             with refusals(), st.spinner("Fitting the guard"):
+                if not 0 < percent <= 50:
+                    raise UserError("The share to flag must be above 0% and at most 50%.")
                 if getattr(st.session_state.get("recalibrated"), "key", None) != key:
                     st.session_state["recalibrated"] = Chosen(
-                        key, recalibrate(chosen.model, source_of(file), percent / 100)
+                        key, f"{chosen.name}, recalibrated", recalibrate(chosen.model, source_of(file), percent / 100)
                     )
                 chosen = st.session_state["recalibrated"]
-                st.success(plain(f"{chosen.model.report.notes[0]} The verdicts below use it."))
-                download("Recalibrated bundle", "idsenv-recalibrated.zip", chosen.model.to_bytes)
+                st.success(
+                    plain(f"{chosen.model.report.notes[0]} The verdicts below use it, with a budget of {percent:g}%.")
+                )
+                download("Recalibrated bundle", "idsenv-recalibrated.zip", partial(complete_bundle, chosen.model))
     return chosen
 
 
@@ -106,7 +114,7 @@ def show_verdicts(chosen: Chosen, file: UploadedFile) -> None:
             out.seek(0, io.SEEK_END),
         )
     _, prediction, preview, packed, size = st.session_state["verdicts"]
-    _summary(prediction)
+    _summary(prediction, f"The records of {file.name}, judged by '{chosen.name}'")
     with st.container(horizontal=True, vertical_alignment="center"):
         download("Verdicts as CSV", "verdicts.csv", lambda: pa.decompress(packed, size, "zstd", asbytes=True))
         st.caption(f"The first {len(preview):,} of {prediction.rows:,} records. The CSV has them all, in order.")
@@ -115,7 +123,7 @@ def show_verdicts(chosen: Chosen, file: UploadedFile) -> None:
     st.dataframe(preview.assign(**numbers), hide_index=True)
 
 
-def _summary(prediction: Prediction) -> None:
+def _summary(prediction: Prediction, source: str) -> None:
     if prediction.unlike_training:
         st.warning(plain(prediction.unlike_training), icon=":material/travel_explore:")
     texts = [f"{count:,}" for count in prediction.counts.values()]
@@ -125,10 +133,9 @@ def _summary(prediction: Prediction) -> None:
     if score := prediction.test:
         st.markdown(f"**Against the file's own labels{', agent plus guard' * bool(prediction.agent_test)}**")
         scores.headline(score)
-        charts.append(confusion_chart(score.confusion, score.classes, "Confusion matrix"))
-    if prediction.agent_test:
-        scores.figures_table(with_and_without_guard(prediction.agent_test, prediction.test))
-    draw("verdicts", charts, columns=1 if score and len(score.classes) > 9 else 2)
+        charts.append(confusion_chart(score.confusion, score.classes, "Confusion matrix, against the file's labels"))
+    scores.guard_comparison(prediction)
+    draw("verdicts", charts, source, columns=1 if score and len(score.classes) > 9 else 2)
     guessed = f"{prediction.unfamiliar:,} alarm(s) are unfamiliar traffic that only the guard flagged. " + _GUESS
     for note in [guessed] * bool(prediction.unfamiliar) + prediction.notes:
         st.caption(plain(note))

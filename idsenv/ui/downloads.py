@@ -31,15 +31,15 @@ def download(label: str, name: str, content: Callable[[], bytes | str]) -> None:
     if offer is None or offer.name != name:
         offer = st.session_state[f"download-{label}"] = _Offer(st.session_state["workspace"], name, content)
     offer.content, _offers[offer.token] = content, offer
-    attributes = f'class="idsenv-download" role="button" href="download/{offer.token}" download'
+    attributes = f'class="idsenv-download" role="button" href="download/{offer.token}" download="{escape(name)}"'
     st.html(f"<a {attributes}><span>{escape(label)}</span></a>", width="content")
 
 
 def serve_download(request: Request) -> Response:
-    offer, workspace = _offers.get(request.path_params["token"]), workspace_for(request.cookies)
-    if offer is None or workspace is None or workspace.id != offer.workspace:
-        return PlainTextResponse("There is no such download. Reload the page and try again.", 404)
     try:
+        offer, workspace = _offers.get(request.path_params["token"]), workspace_for(request.cookies)
+        if offer is None or workspace is None or workspace.id != offer.workspace:
+            raise UserError("There is no such download. Reload the page and try again.")
         content = offer.content()
     except UserError as error:
         return PlainTextResponse(str(error), 404)

@@ -1,6 +1,6 @@
 """What every page starts with, and the few pieces that all of them share."""
 
-import sqlite3
+import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -9,7 +9,8 @@ import streamlit as st
 from idsenv.errors import UserError
 from idsenv.paths import asset
 from idsenv.store import Workspace
-from idsenv.ui.hosting import workspace_for
+from idsenv.ui import actions, address
+from idsenv.ui.hosting import the_store, workspace_for
 from idsenv.ui.text import plain
 
 PAGES = {
@@ -25,16 +26,81 @@ PAGES = {
 }
 
 
-def open_page(title: str) -> Workspace:
-    """Set-up, access and navigation. A deep link runs its page alone, so each page calls this first."""
+def run_page(title: str, show: Callable[[Workspace], None]) -> None:
+    """Set-up, access, navigation and actions, then `show`. A deep link runs its page alone, so each page calls this."""
     st.set_page_config(page_title=f"{title} · idsenv", page_icon=asset("logo.svg"), layout="wide")
     st.html(f"<style>{asset('page.css')}</style>")
-    if (workspace := workspace_for(st.context.cookies)) is None:
-        st.error("You are not in this class. Reload the page to join.")
-        st.stop()
-    if st.session_state.setdefault("workspace", workspace.id) != workspace.id:
-        st.session_state.clear()  # a session never passes from one person to another
-        st.rerun()
+    with refusals():
+        the_store().database.check_present()
+        if (workspace := workspace_for(st.context.cookies)) is None:
+            raise UserError("You are not in this class. Reload the page to join.")
+        if st.session_state.setdefault("workspace", workspace.id) != workspace.id:
+            st.session_state.clear()  # a session never passes from one person to another
+            st.rerun()
+        if address.read(title):
+            actions.clear_notice()
+        _navigation(title, workspace)
+        with st.container(key="notice"):
+            notice = st.empty()
+            _act()
+        with refusals():
+            show(workspace)
+        with notice.container():
+            actions.show_notice()
+        address.write()
+
+
+def fragment(show: Callable[[], None], every: float | None) -> None:
+    """Part of a page that is redrawn alone: every so many seconds, and when one of its own widgets changes."""
+    is_alone = False  # the first time, the whole page is being drawn
+
+    @st.fragment(run_every=every)
+    def part() -> None:
+        nonlocal is_alone
+        if is_alone:
+            address.read_widgets()
+            if actions.are_waiting():
+                st.rerun()  # the whole page, which does them
+        with refusals():
+            show()
+        if is_alone:
+            address.write()
+        is_alone = True
+
+    part()
+
+
+def link(page: str, label: str, **query: str) -> None:
+    path, icon = PAGES[page]
+    if page == address.current_page() and query:  # Streamlit does not tell a link to the same page from a redraw
+        done = actions.Done(choose=query)
+        name = f"open-{'-'.join(query.values())}"
+        actions.button(label, name, lambda _: done, icon=f":material/{icon}:", type="tertiary")
+    else:
+        st.page_link(path, label=label, icon=f":material/{icon}:", query_params=query)
+
+
+def show_tabs(views: Mapping[str, Callable[[], object]], default: str | None = None) -> None:
+    """Only the open tab is worked out."""
+    key = address.kept("tab", default or next(iter(views)), list(views))
+    for tab, view in zip(st.tabs(list(views), key=key, on_change="rerun"), views.values(), strict=True):
+        if tab.open:
+            with tab, refusals():
+                view()
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Show what the user can fix as a message, in place."""
+    try:
+        yield
+    except UserError as error:
+        st.error(plain(error), icon=":material/error:")
+    except OSError as error:
+        st.error(plain(f"The store could not be read or written: {error}."), icon=":material/error:")
+
+
+def _navigation(title: str, workspace: Workspace) -> None:
     with st.container(key="navigation", horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.image(asset("logo.svg"), width=26)
         st.markdown("**idsenv**&emsp;", width="content")
@@ -43,50 +109,12 @@ def open_page(title: str) -> Workspace:
                 link(name, name)
         if workspace.role == "student":
             st.caption(plain(workspace.name), text_alignment="right")
-    return workspace
+        visit = st.session_state.setdefault("visit", secrets.token_hex(4))
+        script = f'<script data-visit="{visit}">{asset("page.js")}</script>'
+        st.html(script, width="content", unsafe_allow_javascript=True)
 
 
-def link(page: str, label: str, **query: str) -> None:
-    path, icon = PAGES[page]
-    st.page_link(path, label=label, icon=f":material/{icon}:", query_params=query)
-
-
-def go_to(page: str, **query: str) -> None:
-    st.switch_page(PAGES[page][0], query_params=query)
-
-
-def show_tabs(key: str, views: Mapping[str, Callable[[], object]], default: str | None = None) -> None:
-    """Only the open tab is worked out."""
-    if default:
-        st.session_state.setdefault(f"{key}-tab", default)
-    for tab, view in zip(st.tabs(list(views), key=f"{key}-tab", on_change="rerun"), views.values(), strict=True):
-        if tab.open:
-            with tab, refusals():
-                view()
-
-
-@contextmanager
-def refusals(opening: str = "") -> Iterator[None]:
-    """Show what the user can put right as a message, in place."""
-    try:
-        yield
-    except UserError as error:
-        st.error(plain(f"{opening}{error}"), icon=":material/error:")
-    except (OSError, sqlite3.OperationalError) as error:
-        st.error(plain(f"The store could not be read or written: {error}."), icon=":material/error:")
-
-
-def rename_and_delete(name: str, rename: Callable[[str], object], delete: Callable[[], object], warning: str) -> None:
-    with st.popover("Rename", icon=":material/edit:"), st.form("rename", border=False):
-        new_name = st.text_input("New name", name)
-        if st.form_submit_button("Save name"):
-            with refusals():
-                rename(new_name)
-                st.rerun()
-    with st.popover("Delete", icon=":material/delete:", key=f"delete-{name}"):
-        st.markdown(f"Delete **{plain(name)}**? {warning}")
-        if st.button("Yes, delete it", type="primary"):
-            with refusals():
-                delete()
-                st.query_params.clear()
-                st.rerun()
+def _act() -> None:
+    for result in actions.run_waiting():
+        if result.page and result.page != address.current_page():
+            st.switch_page(PAGES[result.page][0], query_params=address.chosen(result.page))

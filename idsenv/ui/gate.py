@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -15,10 +16,10 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from idsenv.errors import UserError
+from idsenv.errors import StoreError, UserError
 from idsenv.paths import asset
 from idsenv.store import caps
-from idsenv.store.classroom import Member
+from idsenv.store.classroom import FORM_ID_LENGTH, Member
 from idsenv.ui.hosting import COOKIE, refuse, the_store
 
 WRONG_GUESS_SECONDS = 1.0
@@ -34,7 +35,10 @@ class ClassGate:
         self._uploads: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = None if scope["type"] == "lifespan" else await self._answer(scope, receive)
+        try:
+            response = None if scope["type"] == "lifespan" else await self._answer(scope, receive)
+        except StoreError:  # its own message has a path of this computer, and the visitor may be anyone
+            response = PlainTextResponse("The server cannot read its file store.db. Tell the teacher.", 503)
         await (refuse(scope, receive, send, response) if response else self._app(scope, receive, send))
 
     async def _answer(self, scope: Scope, receive: Receive) -> Response | None:
@@ -91,7 +95,7 @@ class ClassGate:
         try:
             if not await self._is_right(request, lambda: self._classroom.is_code(fields.get("code", ""))):
                 raise UserError("That is not the join code. Ask the teacher.")
-            secret = await run_in_threadpool(self._classroom.join, fields.get("name", ""))
+            secret = await run_in_threadpool(self._classroom.join, fields.get("name", ""), fields.get("form", ""))
         except UserError as error:
             return _form(fields, str(error))
         is_own_page = re.fullmatch(r"/[A-Z][a-z]+(\?[!-~]*)?", fields.get("next", ""))
@@ -118,6 +122,7 @@ class ClassGate:
 
 def _form(fields: dict[str, str], problem: str = "") -> Response:
     values = {name: escape(fields.get(name, "")) for name in ("code", "name", "next")}
+    values["form"] = secrets.token_hex(FORM_ID_LENGTH // 2)  # so that a form that is sent twice joins once
     page = Template(asset("join.html")).substitute(values, problem=escape(problem), logo=asset("logo.svg"))
     return HTMLResponse(page, 403 if problem else 200, _PRIVATE)
 

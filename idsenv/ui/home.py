@@ -1,10 +1,15 @@
 """Home: what is this? One button starts a run."""
 
+from functools import partial
+
 import streamlit as st
 
 from idsenv.config import preset
 from idsenv.data.demo import DEMO
-from idsenv.ui.frame import go_to, link, open_page, refusals
+from idsenv.store import Workspace
+from idsenv.ui import actions
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.frame import link
 from idsenv.ui.live import wait_for_first_point
 
 _SLOW_ENOUGH_TO_WATCH = preset(episodes=100, steps_per_episode=100, epsilon_decay=0.95)
@@ -28,8 +33,7 @@ _CARDS = {
 }
 
 
-def home() -> None:
-    workspace = open_page("Home")
+def home(workspace: Workspace) -> None:
     st.space("small")
     st.title("Watch an agent learn to spot network attacks")
     st.markdown(
@@ -37,11 +41,8 @@ def home() -> None:
         "A right verdict earns a reward and a wrong one a penalty. From that alone, it learns.",
         width=760,
     )
-    if st.button("Train on the demo data", type="primary", icon=":material/play_arrow:"):
-        with refusals():
-            run = workspace.runs.submit_once(workspace.datasets.get(DEMO), _SLOW_ENOUGH_TO_WATCH)
-            wait_for_first_point(workspace, run)
-            go_to("Train", run=run.id, again=run.id)
+    look = {"type": "primary", "icon": ":material/play_arrow:"}
+    actions.button("Train on the demo data", "train-demo", partial(_train_on_demo, workspace), **look)
     st.caption("It takes a few seconds, and needs no file and no network. The demo flows are synthetic.")
     st.space("small")
     cards = list(_CARDS.items())
@@ -50,3 +51,9 @@ def home() -> None:
             with column.container(border=True, height="stretch"):
                 link(page, f"**{title}**")
                 st.markdown(text)
+
+
+def _train_on_demo(workspace: Workspace, press: Press) -> Done:
+    run = workspace.runs.submit_once(workspace.datasets.get(DEMO), _SLOW_ENOUGH_TO_WATCH, press.drawn)
+    wait_for_first_point(workspace, run)
+    return Done(press.started(run), {"run": run.id, "again": run.id}, page="Train")

@@ -2,15 +2,20 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from idsenv.analysis.comparison import data_title
 from idsenv.config import preset
 from idsenv.detector.trace import ROUND, Decision, Trace
-from idsenv.store import StoredDataset, Workspace
+from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.ui import actions, address
+from idsenv.ui.actions import Done, Press
 from idsenv.ui.chart import Chart, axes, colour, draw
+from idsenv.ui.frame import fragment
 from idsenv.ui.run_charts import named_ticks, rows_height
 from idsenv.ui.text import plain, shortened
 
@@ -19,14 +24,13 @@ _PLAY_SECONDS = 3
 _ROWS_IN_VIEW = 12
 
 
-def with_trace(workspace: Workspace, dataset: StoredDataset, show: Callable[[Trace, str], None]) -> None:
+def with_trace(workspace: Workspace, dataset: StoredDataset, show: Callable[[Trace, Run], None]) -> None:
     """Show the dataset's trace, or offer to have a worker record one."""
     run = workspace.runs.latest_trace(dataset)
     if run and (trace := workspace.runs.trace(run)):
-        show(trace, run.id)
+        show(trace, run)
     elif run and run.is_active:
 
-        @st.fragment(run_every=0.5)
         def wait() -> None:
             if not ((now := workspace.runs.find(run.id)) and now.is_active):
                 st.rerun()
@@ -37,30 +41,30 @@ def with_trace(workspace: Workspace, dataset: StoredDataset, show: Callable[[Tra
                 else "An agent is learning, and its decisions are being recorded."
             )
 
-        wait()
+        fragment(wait, 0.5)
     else:
         if run and run.error:
             st.error(plain(run.error))
         st.markdown(
             "A real agent will learn from this dataset while its decisions are recorded. It takes a few seconds."
         )
-        if st.button("Record an agent", type="primary", icon=":material/play_arrow:"):
-            record(workspace, dataset)
-            st.rerun()
+        look = {"type": "primary", "icon": ":material/play_arrow:"}
+        actions.button("Record an agent", f"record-{dataset.id}", partial(record, workspace, dataset), **look)
 
 
-def record(workspace: Workspace, dataset: StoredDataset) -> None:
-    workspace.runs.submit_once(dataset, _TRACED, kind="trace", name=f"{dataset.name[:60]}, recorded for Learn")
+def record(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
+    workspace.datasets.check_unchanged(dataset)
+    return Done(press.started(workspace.runs.submit_once(dataset, _TRACED, press.drawn, kind="trace")))
 
 
-def replay(trace: Trace, key: str) -> None:
-    state = st.session_state.setdefault(f"replay-{key}", {"at": 0, "playing": False, "moved": 0.0})
+def replay(trace: Trace, run: Run) -> None:
     last = len(trace.decisions) - 1
+    state = st.session_state.setdefault(f"replay-{run.id}", {"playing": False, "moved": 0.0})
+    state.setdefault("at", min(max(address.value("dataset.decision", 0), 0), last))
 
     def move(by: int) -> None:
         state.update(at=min(max(state["at"] + by, 0), last), moved=time.monotonic())
 
-    @st.fragment(run_every=_PLAY_SECONDS if state["playing"] else None)
     def player() -> None:
         if state["playing"] and time.monotonic() - state["moved"] > _PLAY_SECONDS / 2:
             move(1)
@@ -90,12 +94,13 @@ def replay(trace: Trace, key: str) -> None:
             else:
                 st.button("From the start", icon=":material/replay:", on_click=move, args=[-last])
             st.markdown(f"**Decision {decision.number:,}** of an agent that learns from one record at a time")
-        _decision(trace, decision)
+        address.choose("dataset.decision", state["at"])
+        _decision(trace, decision, f"Decision {decision.number:,}, on a training record of {data_title(run)}")
 
-    player()
+    fragment(player, _PLAY_SECONDS if state["playing"] else None)
 
 
-def _decision(trace: Trace, step: Decision) -> None:
+def _decision(trace: Trace, step: Decision, source: str) -> None:
     action, truth = (plain(trace.classes[index]) for index in (step.action, step.truth))
     before, after = step.q_before[step.action], step.q_after[step.action]
     record, values, story = st.columns([3, 5, 4], gap="medium")
@@ -103,25 +108,27 @@ def _decision(trace: Trace, step: Decision) -> None:
         st.markdown("**1. The record**")
         _record_table(trace, step.record)
     with values:
-        draw("q-values", [_q_chart(trace, step)])
+        draw("q-values", [_q_chart(trace, step)], source)
     how = (
         "under epsilon, so it **explores** with a random verdict"
         if step.draw < step.epsilon
         else "not under epsilon, so it takes its **best** Q-value"
     )
-    moved = (
-        "towards the target"
-        if (after - before) * (step.target - before) > 0
-        else "away: Adam still carries earlier updates"
-    )
+    if f"{before:.3f}" == f"{after:.3f}":
+        update = f"stays at about **{after:.3f}**: this update is too small to show"
+    elif (after - before) * (step.target - before) > 0:
+        update = f"goes from {before:.3f} to **{after:.3f}**, towards the target"
+    else:
+        update = f"goes from {before:.3f} to **{after:.3f}**, away from the target: Adam still carries earlier updates"
     story.markdown(
         f"**3. The epsilon draw.** Epsilon is {step.epsilon:.2f}. It drew {step.draw:.2f}: {how}.\n\n"
         f"**4. The action.** It says **{action}**.\n\n"
         f"**5. The reward.** The record was **{truth}**, so it earns "
         f":{'green' if step.action == step.truth else 'red'}-badge[{step.reward:+g}]. It is never told the class.\n\n"
-        "**6. The Bellman target** is reward + gamma × the best Q-value of the next record:\n\n"
+        "**6. The Bellman target** is reward + gamma × the next record's best Q-value in the **target network**. "
+        "That is an older copy of the network, so the next decision shows other values.\n\n"
         f"#### {step.reward:+g} + {trace.gamma:g} × {step.best_next:.3f} = {step.target:.3f}\n\n"
-        f"**7. The update.** The Q-value of {action} goes from {before:.3f} to **{after:.3f}**, {moved}. "
+        f"**7. The update.** The Q-value of {action} {update}. "
         "The others shift too, since they share neurons."
     )
 
@@ -159,9 +166,15 @@ def _record_table(trace: Trace, record: dict[str, str], with_typical: bool = Fal
         st.caption(f"Scroll for all {len(rows)} features.")
 
 
-def be_the_agent(trace: Trace, key: str) -> None:
-    state = st.session_state.setdefault(f"quiz-{key}", {"first": 0, "answers": []})
-    questions, answers = trace.questions[state["first"] :][:ROUND], state["answers"]
+def be_the_agent(trace: Trace, run: Run) -> None:
+    first = address.value("dataset.round", 0) % len(trace.questions)
+    questions = trace.questions[first:][:ROUND]
+    answers = [said for said in address.value("dataset.answers", [], list[int]) if 0 <= said < len(trace.classes)]
+
+    def button(label: str, name: str, changes: dict[str, Any], **look: Any) -> None:
+        """Named after the record on screen, so that a late click never answers the next one."""
+        actions.button(label, f"quiz-{run.id}-{first}-{len(answers)}-{name}", lambda _: Done(choose=changes), **look)
+
     answered = list(zip(questions, answers, strict=False))
     yours = sum(own.truth == said for own, said in answered)
     models = sum(own.truth == own.models_verdict for own, _ in answered)
@@ -170,8 +183,8 @@ def be_the_agent(trace: Trace, key: str) -> None:
         st.markdown(f"The round is over. {score} The classes took turns, so this is harder than the usual mix.")
         rows = [[trace.classes[index] for index in (own.truth, said, own.models_verdict)] for own, said in answered]
         st.dataframe(pd.DataFrame(rows, columns=["It was", "You said", "The model said"]), hide_index=True)
-        following = {"first": (state["first"] + len(questions)) % len(trace.questions), "answers": []}
-        st.button("Play another round", icon=":material/replay:", on_click=state.update, args=[following])
+        following = {"dataset.round": first + len(questions), "dataset.answers": []}
+        button("Play another round", "again", following, icon=":material/replay:")
         return
     left, right = st.columns([7, 4], gap="medium")
     with left:
@@ -181,7 +194,7 @@ def be_the_agent(trace: Trace, key: str) -> None:
         st.markdown(f"**Record {len(answers) + 1} of {len(questions)}. Your verdict?**")
         with st.container(horizontal=True, gap="xsmall"):
             for index, name in enumerate(trace.classes):
-                st.button(plain(shortened(name, 26)), key=f"verdict-{index}", on_click=answers.append, args=[index])
+                button(plain(shortened(name, 26)), str(index), {"dataset.answers": [*answers, index]})
         if answered:
             question, said = answered[-1]
             truth, models_name = (plain(trace.classes[index]) for index in (question.truth, question.models_verdict))

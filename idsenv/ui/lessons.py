@@ -1,18 +1,20 @@
 """The guided lessons of the Learn page."""
 
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.lessons import Lesson, lessons
 from idsenv.store import Run, StoredDataset, Workspace
-from idsenv.ui import learn
+from idsenv.ui import actions, learn
+from idsenv.ui.actions import Done, Press
 from idsenv.ui.chart import draw
 from idsenv.ui.compare import follow
 from idsenv.ui.frame import link
 from idsenv.ui.pickers import pick
-from idsenv.ui.study_charts import band_charts, matrix_charts
+from idsenv.ui.study_charts import band_charts, comparison_source, matrix_charts
 from idsenv.ui.study_form import cost
 from idsenv.ui.text import plain
 
@@ -25,12 +27,10 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
             pick("lesson", "Question", {key: own.question for key, own in known.items()}, label_visibility="collapsed")
         ]
         text = "Runs every lesson now, so that each opens at once in class."
-        if workspace.role != "student" and not all(studies.values()) and st.button("Prepare all lessons", help=text):
-            if workspace.runs.latest_trace(dataset) is None:
-                learn.record(workspace, dataset)
-            for key in (key for key, study in studies.items() if study is None):
-                known[key].start(workspace, dataset)
-            st.rerun()
+        if workspace.role != "student" and not all(studies.values()):
+            actions.button(
+                "Prepare all lessons", f"lessons-{dataset.id}", partial(_start_all, workspace, dataset), help=text
+            )
     st.markdown(lesson.setup)
     if study := studies.get(lesson.id):
         follow(workspace, study, lambda runs: _answer(workspace, lesson, runs))
@@ -40,10 +40,24 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
         st.info("This lesson needs a dataset with a test file of its own, such as the demo or NSL-KDD.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button("Find out", type="primary", icon=":material/play_arrow:"):
-            lesson.start(workspace, dataset)
-            st.rerun()
+        look = {"type": "primary", "icon": ":material/play_arrow:"}
+        actions.button("Find out", f"{lesson.id}-{dataset.id}", partial(_start, workspace, dataset, lesson), **look)
         st.markdown(f"Guess first. {cost(workspace, dataset, lesson.plan)}.")
+
+
+def _start(workspace: Workspace, dataset: StoredDataset, lesson: Lesson, press: Press) -> Done:
+    workspace.datasets.check_unchanged(dataset)
+    return Done(press.started(lesson.start(workspace, dataset)))
+
+
+def _start_all(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
+    workspace.datasets.check_unchanged(dataset)
+    if workspace.runs.latest_trace(dataset) is None:
+        learn.record(workspace, dataset, press)
+    studies = [lesson.start(workspace, dataset) for lesson in lessons().values() if lesson.fits(dataset)]
+    if any(map(press.made, studies)):
+        return Done(f"Started the lessons on '{dataset.name}'.")
+    return Done(f"The lessons on '{dataset.name}' had already been started.")
 
 
 def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
@@ -61,7 +75,7 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
     with left:
         st.markdown("".join(f"- **{plain(sentence)}**\n" for sentence in sentences))
         st.dataframe(table, hide_index=True, key=f"lesson-{lesson.id}", row_height=28)
-        data = "synthetic " * ("synthetic data" in comparisons[0].title)
+        data = "synthetic " if runs[0].data.origin.synthetic else ""
         st.caption(
             f"Mean ± deviation over seeds, on {data}{lesson.part} records. "
             "A change is clear if its paired 95% interval leaves out 0."
@@ -69,11 +83,8 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
         st.markdown(f"**How it works.** {lesson.why}")
     charts = [replace(chart, height=210) for chart in band_charts(workspace, comparisons[0], lesson.curves)]
     if not lesson.curves:
-        matrices = [
-            chart
-            for own in comparisons
-            for chart in matrix_charts(own, sorted(own.settings, key=lambda s: s.style), lesson.part)
-        ]
+        matrices = [chart for own in comparisons for chart in matrix_charts(own, own.in_plan_order, lesson.part)]
         charts = [replace(chart, height=chart.height - 20) for chart in (matrices[0], matrices[-1])]
     with right:
-        draw("lesson-charts", charts, view=lesson.id)
+        source = comparison_source(comparisons[0]) if len(comparisons) == 1 else f"Runs on {data}{runs[0].dataset}"
+        draw("lesson-charts", charts, source, view=lesson.id)

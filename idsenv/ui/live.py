@@ -1,15 +1,18 @@
 """A run as it happens, redrawn about once a second for as long as it is active."""
 
 import time
+from functools import partial
 
 import streamlit as st
 
 from idsenv.store import Run, Workspace
 from idsenv.store.runs import Curves
+from idsenv.ui import actions
+from idsenv.ui.actions import Done, Press
 from idsenv.ui.chart import Chart, draw
-from idsenv.ui.frame import link, refusals
+from idsenv.ui.frame import fragment, link
 from idsenv.ui.hosting import the_pool
-from idsenv.ui.run_charts import confusion_chart, curve_charts, recall_chart
+from idsenv.ui.run_charts import confusion_chart, curve_charts, recall_chart, run_source
 from idsenv.ui.text import duration, plain, share
 
 _MOST_POINTS = 200
@@ -32,7 +35,6 @@ def wait_for_first_point(workspace: Workspace, run: Run) -> None:
 
 
 def live_panel(workspace: Workspace, run: Run) -> None:
-    @st.fragment(run_every=1 if run.is_active else None)
     def panel() -> None:
         now = workspace.runs.find(run.id)
         if now is None or now.is_active != run.is_active:
@@ -42,16 +44,22 @@ def live_panel(workspace: Workspace, run: Run) -> None:
             st.markdown(f"**{plain(now.name)}** {badge(now)}", width="stretch")
             if not now.is_active:
                 link("Results", "See the results", run=now.id)
-            elif st.button(
-                "Stop", icon=":material/stop:", help="Ends training now, and keeps and scores the model so far."
-            ):
-                with refusals():
-                    workspace.runs.stop(now)
+            else:
+                text = "Ends training now, and keeps and scores the model so far."
+                actions.button(
+                    "Stop", f"stop-{run.id}", partial(_stop, workspace, now), icon=":material/stop:", help=text
+                )
         with st.container():
             _progress(workspace, now, curves)
-        draw("live", live_charts(workspace, now, curves), columns=2, view=now.id)
+        draw("live", live_charts(workspace, now, curves), run_source(now), columns=2)
 
-    panel()
+    fragment(panel, 1 if run.is_active else None)
+
+
+def _stop(workspace: Workspace, run: Run, _: Press) -> Done:
+    return Done(
+        f"Stopped '{run.name}'." if workspace.runs.stop(run) else f"'{run.name}' had already ended or been stopped."
+    )
 
 
 def live_charts(workspace: Workspace, run: Run, curves: Curves) -> list[Chart]:
@@ -75,18 +83,18 @@ def _progress(workspace: Workspace, run: Run, curves: Curves) -> None:
                 the_pool().trouble() or f"Waiting for a worker: number {workspace.runs.place(run) or 1} in the queue"
             ),
         )
+    elif run.kind == "rule" and run.is_active:
+        st.progress(0, "Scoring the same weights under the new rule")
     elif not curves["episode"]:
         st.progress(
             0, "Preparing the data and running the first episode" if run.is_active else "Stopped before it began"
         )
     else:
-        done, seconds = curves["updates"][-1] / max(run.planned_updates, 1), curves["seconds"][-1]
+        done, seconds = min(1.0, curves["updates"][-1] / max(run.planned_updates, 1)), curves["seconds"][-1]
         timing = f"about {duration(seconds / done - seconds)} left" if run.is_active else f"took {duration(seconds)}"
-        data = (
-            "synthetic validation data" if run.protocol and run.protocol.text.startswith("synthetic") else "validation"
-        )
+        data = "synthetic validation data" if run.data.origin.synthetic else "validation"
         st.progress(
-            min(done, 1.0),
+            done,
             f"Episode {curves['episode'][-1]:,} of {run.config.episodes:,} · {timing} · "
             f"{data}: accuracy **{share(curves['accuracy'][-1])}**, macro-F1 **{curves['macro_f1'][-1]:.3f}**",
         )

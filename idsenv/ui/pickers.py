@@ -1,4 +1,4 @@
-"""Choosing a dataset or a run. The choice is kept in the address, so that it survives a reload."""
+"""Choosing a dataset, a run or a study by its id."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,55 +7,45 @@ import streamlit as st
 
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.run import Listed
+from idsenv.ui import actions, address
 from idsenv.ui.text import shortened
+
+_STORED_KINDS = ("dataset", "run", "study")
 
 
 def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = None, **look: Any) -> str:
-    """An id from `names`: the address's, else the last one chosen on any page, else the default or the first."""
-    wanted = (st.query_params.get(kind), st.session_state.get(f"last-{kind}"), default, *names)
-    key = f"pick-{kind}"
-    st.session_state[key] = chosen = next(option for option in wanted if option in names)
-    st.selectbox(
-        label,
-        list(names),
-        format_func=names.__getitem__,
-        key=key,
-        on_change=lambda: remember(kind, st.session_state[key]),
-        **look,
-    )
-    remember(kind, str(chosen))
-    return str(chosen)
+    """An id from `names`: the one that the user chose, else the default, else the first."""
+    if (wanted := address.value(kind)) not in names:
+        instead = default if default and default in names else next(iter(names))
+        if wanted and kind in _STORED_KINDS:
+            warn_gone(kind, wanted, names[instead])
+        address.show_default(kind, instead)
+    key = address.kept(kind, address.value(kind), names)
+    return str(st.selectbox(label, list(names), format_func=names.__getitem__, key=key, **look))
 
 
-def remember(kind: str, identifier: str) -> None:
-    st.session_state[f"last-{kind}"] = identifier
-    if st.query_params.get(kind) != identifier:
-        st.query_params[kind] = identifier
+def warn_gone(kind: str, identifier: str, instead: str | None) -> None:
+    text = f"The {kind} {shortened(identifier, 40)} has been deleted, or is not available here."
+    actions.warn(f"{text} This page shows '{instead}' instead." if instead else text)
 
 
 def pick_dataset(
     workspace: Workspace, default: str | None = None, has_label: bool = True, longest: int = 100
 ) -> StoredDataset:
     datasets = {dataset.id: dataset for dataset in workspace.datasets.all()}
-    names = {
-        key: shortened(own.name, longest) + " (synthetic)" * own.origin.synthetic + " (shared)" * own.shared
-        for key, own in datasets.items()
-    }
+    names = {key: _dataset_name(dataset, longest) for key, dataset in datasets.items()}
     # A dataset that is deleted, or no longer shared, can still be trained on again for as long as a run keeps it.
-    if (
-        (wanted := st.query_params.get("dataset"))
-        and wanted not in datasets
-        and (kept := workspace.datasets.find(wanted))
-    ):
-        datasets[kept.id] = kept
-        names.setdefault(kept.id, f"{kept.name} (deleted or unshared)")
-        remember("dataset", kept.id)
+    wanted = address.value("dataset")
+    if wanted and wanted not in datasets and (found := workspace.datasets.find(wanted)):
+        datasets.setdefault(found.id, found)
+        names.setdefault(found.id, f"{found.name} (deleted or unshared)")
+        address.choose("dataset", found.id)
     look = {"help": "Add your own on the Data page."} if has_label else {"label_visibility": "collapsed"}
     return datasets[pick("dataset", "Dataset", names, default, **look)]
 
 
 def run_names(runs: Iterable[Listed]) -> dict[str, str]:
-    return {run.id: f"{run.owner}{': ' * bool(run.owner)}{run.name} · {run.id}" for run in runs}
+    return {run.id: f"{run.owner}: {run.name} · {run.id}" if run.owner else f"{run.name} · {run.id}" for run in runs}
 
 
 def pick_run(workspace: Workspace, runs: list[Listed]) -> Run:
@@ -63,3 +53,10 @@ def pick_run(workspace: Workspace, runs: list[Listed]) -> Run:
     if (run := workspace.runs.find(pick("run", "Run", run_names(runs), latest))) is None:
         st.rerun()  # it was deleted a moment ago
     return run
+
+
+def _dataset_name(dataset: StoredDataset, longest: int) -> str:
+    name = shortened(dataset.name, longest)
+    if dataset.origin.synthetic:
+        return f"{name} (synthetic)"
+    return f"{name} (shared)" if dataset.shared else name

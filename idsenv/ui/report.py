@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from html import escape
 
 import pandas as pd
@@ -12,11 +13,13 @@ from idsenv.analysis import tables
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.methods import methods
 from idsenv.analysis.repeat import command_for
+from idsenv.analysis.verdict import findings
 from idsenv.paths import asset
 from idsenv.store import Run, Workspace
 from idsenv.ui import run_charts, scores, study_charts, zero_day
 from idsenv.ui.chart import PLOTLY_FOLDER, Chart, as_data
 
+_MOST_MATRICES = 12
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; \
@@ -33,7 +36,13 @@ for (const grid of document.querySelectorAll(".idsenv-charts")) drawCharts(grid,
 
 def run_report(workspace: Workspace, run: Run) -> str:
     assert run.test and run.protocol
-    figures = {"Test": run.test, "Test, agent alone": run.agent_test, "Validation": run.validation}
+    charts = partial(_charts, run_charts.run_source(run))
+    figures = {
+        "Test": run.test,
+        "Test, agent alone": run.agent_test,
+        "Test, agent alone, threshold lowered": run.matched_test,
+        "Validation": run.validation,
+    }
     caveats = [
         *run.notes,
         f"{run.rules_scored} decision rules were scored on test with these weights." * (run.rules_scored > 1),
@@ -46,37 +55,41 @@ def run_report(workspace: Workspace, run: Run) -> str:
             f"class scores {run.test.largest_class_accuracy:.4f} on test. {' '.join(caveats)}"
         ),
         _table(tables.side_by_side(figures)),
+        _text(tables.guard_note(run)) if run.agent_test else "",
         _table(tables.before_and_after(run)) if run.change else "",
-        _charts([matrix, run_charts.recall_chart(run.test, "Test recall")], 2 if len(run.test.classes) < 8 else 1),
+        charts([matrix, run_charts.recall_chart(run.test, "Test recall")], 2 if len(run.test.classes) < 8 else 1),
+        _text("Each class against the rest, on test records", "h3"),
         _table(scores.class_table(run.test)),
     ]
     if run.has_model:
         curves = run_charts.curve_charts(workspace.runs.curves(run, 1000), run.config.episodes, 230)
-        body += [_text("Learning", "h2"), _charts(curves, 2)]
+        body += [_text("Learning", "h2"), charts(curves, 2)]
     if run.attacks:
-        body += [_text("Each attack", "h2"), _charts(zero_day.attack_charts(run), 2)]
-    body += [_text("Methods", "h2"), _text(methods([run], workspace.datasets.get(run.dataset_id)))]
+        body += [_text("Each attack", "h2"), charts(zero_day.attack_charts(run), 2)]
+    body += [_text("Methods", "h2"), _text(methods([run]))]
     return _page(workspace.runs.owner_name(run), run.name, [*body, _text(command_for(workspace, run), "pre")])
 
 
-def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: bool) -> str:
+def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: bool, by_name: bool) -> str:
     finished = sum(run.status == "finished" for run in runs)
     part, body = "test" if with_test else "validation", [_text(f"{finished} of its {len(runs)} runs finished.")]
-    for comparison in compare(runs):
-        own = [run for setting in comparison.settings for run in setting.runs]
-        grid = [study_charts.grid_chart(comparison)] if len(comparison.keys) > 1 else []
-        matrices = study_charts.matrix_charts(comparison, (comparison.agents or comparison.settings)[:4], part)
+    for comparison in compare(runs, by_name):
+        charts = partial(_charts, study_charts.comparison_source(comparison))
+        grid = [study_charts.grid_chart(comparison)] if comparison.is_grid else []
+        drawn = comparison.settings[:_MOST_MATRICES]
+        omitted = f"Only the best {len(drawn)} of {len(comparison.settings)} are drawn. Compare shows the others."
         body += [
             _text(comparison.title, "h2"),
-            _text(f"{comparison.verdict()} {comparison.against_baselines() or ''} Test scores never rank."),
+            _text(" ".join([*findings(comparison), "Test scores never rank.", study_charts.caveats(comparison)])),
             _table(tables.readable(tables.comparison_table(comparison, with_test))),
-            _charts(study_charts.width_charts(comparison, part), 2),
-            _charts(study_charts.band_charts(workspace, comparison), 2) if comparison.agents else "",
+            charts([study_charts.ranking_chart(comparison, part)], 1),
+            charts(study_charts.band_charts(workspace, comparison), 2) if comparison.agents else "",
             _text(f"Confusion matrices on {part}, as shares of the true class", "h3"),
-            _charts(matrices, 2 if len(comparison.classes(part)) < 8 else 1),
-            _charts([study_charts.class_f1_chart(comparison, part), *grid], 1),
+            _text(omitted) if len(drawn) < len(comparison.settings) else "",
+            charts(study_charts.matrix_charts(comparison, drawn, part), 2 if len(comparison.classes(part)) < 8 else 1),
+            charts([study_charts.class_f1_chart(comparison, part), *grid], 1),
             _text("Methods", "h3"),
-            _text(methods(own, workspace.datasets.get(own[0].dataset_id))),
+            _text(methods(comparison.runs)),
         ]
     return _page(workspace.runs.owner_name(runs[0]), title, body)
 
@@ -102,5 +115,5 @@ def _table(table: pd.DataFrame) -> str:
     return f'<div class="table">{cells.to_html(index=False, border=0, escape=True)}</div>'
 
 
-def _charts(charts: Sequence[Chart], columns: int) -> str:
-    return f'<div class="idsenv-charts" data-charts="{escape(json.dumps(as_data(charts, columns)))}"></div>'
+def _charts(source: str, charts: Sequence[Chart], columns: int) -> str:
+    return f'<div class="idsenv-charts" data-charts="{escape(json.dumps(as_data(charts, source, columns)))}"></div>'

@@ -8,17 +8,18 @@ import pandas as pd
 import streamlit as st
 
 from idsenv.analysis.methods import methods
-from idsenv.analysis.tables import curves_table, scores_table, with_and_without_guard
+from idsenv.analysis.tables import curves_table, scores_table
+from idsenv.csv_files import csv_bytes
 from idsenv.detector import Score
-from idsenv.files import csv_bytes
 from idsenv.store import Run, Workspace
-from idsenv.store.run import Listed
-from idsenv.ui import inside, scores, zero_day
+from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS
+from idsenv.store.run import AGENT, Listed
+from idsenv.ui import actions, address, inside, scores, zero_day
 from idsenv.ui.chart import draw
 from idsenv.ui.downloads import download
 from idsenv.ui.live import badge
 from idsenv.ui.report import run_report
-from idsenv.ui.run_charts import Shown, confusion_chart, curve_charts, recall_chart, rows_height
+from idsenv.ui.run_charts import Shown, confusion_chart, curve_charts, recall_chart, rows_height, run_source
 from idsenv.ui.scores import FOUR_PLACES
 from idsenv.ui.text import duration, plain
 
@@ -32,7 +33,7 @@ def downloads(workspace: Workspace, run: Run) -> None:
     if run.test:
         download("Report as HTML", f"report-{run.id}.html", lambda: run_report(workspace, run))
         download("Scores as CSV", f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run)))
-    download("Curves as CSV", f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(workspace.runs.curves(run))))
+    download("Curves as CSV", f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(run, workspace.runs.curves(run))))
 
 
 def headline(run: Run, test: Score) -> None:
@@ -44,8 +45,7 @@ def headline(run: Run, test: Score) -> None:
     )
     scores.headline(test)
     with st.container(gap="xsmall"):
-        if run.agent_test:
-            scores.figures_table(with_and_without_guard(run.agent_test, test))
+        scores.guard_comparison(run)
         if line := zero_day.summary_line(run):
             st.markdown(line)
         for note in run.notes:
@@ -58,13 +58,15 @@ def confusion(workspace: Workspace, run: Run, test: Score) -> None:
     last = int(episodes[-1]) if episodes else 0
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         parts = ["Test", "Validation, by episode"] if last else ["Test"]
-        part = st.segmented_control("Records", parts, default="Test", required=True)
-        shown: Any = st.segmented_control("Show", get_args(Shown), default="Counts", required=True)
+        part = st.segmented_control("Records", parts, required=True, key=address.kept("records", "Test", parts))
+        views = get_args(Shown)
+        shown: Any = st.segmented_control("Show", views, required=True, key=address.kept("show", "Counts", views))
         episode = last
         if last > 1:
             text = "Replays the validation matrix. The test records are scored only once, at the end."
-            episode = st.slider("Episode", 1, last, last, help=text, key=f"episode-{run.id}", disabled=part == "Test")
-    score, what = test, "Test records"
+            key = address.kept("run.episode", last, range(1, last + 1))
+            episode = st.slider("Episode", 1, last, help=text, key=key, disabled=part == "Test")
+    score, what = test, "Test records, agent plus guard" if run.agent_test else "Test records"
     if part != "Test":
         score, what = (
             workspace.runs.validation_at(run, episode) or test,
@@ -80,23 +82,27 @@ def confusion(workspace: Workspace, run: Run, test: Score) -> None:
     # Only the last weights are kept, and the replayed matrices are of the agent alone with no threshold.
     can_list = run.has_model and (part == "Test" or score == run.validation)
     charts[0] = replace(charts[0], clickable=can_list)
-    if cell := draw("confusion", charts, columns=5):
-        st.session_state["cell"] = run.id, part, *(score.classes[int(index)] for index in cell)
-    if can_list and (chosen := st.session_state.get("cell", ()))[:2] == (run.id, part):
-        inside.cell_records(workspace, run, "test" if part == "Test" else "validation", *chosen[2:])
+    if cell := draw("confusion", charts, run_source(run), columns=5):
+        address.choose("run.cell", [score.classes[int(index)] for index in cell])
+    chosen = address.value("run.cell", [])
+    if can_list and len(chosen) == 2 and set(chosen) <= set(score.classes):
+        inside.cell_records(workspace, run, "test" if part == "Test" else "validation", *chosen)
+        actions.button("Hide these records", f"hide-{run.id}", lambda _: actions.Done(forget=("run.cell",)))
     elif can_list:
         st.caption("Click a cell of the matrix to list its records.")
 
 
 def curves(workspace: Workspace, run: Run) -> None:
     points = workspace.runs.curves(run, _MOST_POINTS)
-    draw("curves", curve_charts(points, run.config.episodes, height=240), columns=2, view=run.id)
+    draw("curves", curve_charts(points, run.config.episodes, height=240), run_source(run), columns=2)
 
 
-def settings(workspace: Workspace, run: Run) -> None:
-    st.code(methods([run], workspace.datasets.get(run.dataset_id)), None, wrap_lines=True)
+def settings(run: Run) -> None:
+    st.code(methods([run]), None, wrap_lines=True)
     fields = type(run.config).model_fields
-    rows = [(fields[key].title, key, str(value)) for key, value in run.config if value is not None]
+    values = dict(run.config) | {"class_balance": run.class_balance}
+    keys = values if run.method == AGENT else (*PROTOCOL_KEYS, *BASELINE_KEYS, "seed")  # a baseline uses no others
+    rows = [(fields[key].title, key, str(values[key])) for key in keys if values[key] is not None]
     st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)
 
 

@@ -6,10 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from idsenv.analysis.comparison import data_title
 from idsenv.config import RunConfig
 from idsenv.detector import Score
 from idsenv.detector.metrics import FEW_RECORDS
 from idsenv.detector.network import parameter_count
+from idsenv.store import Run
 from idsenv.store.runs import Curves
 from idsenv.ui.chart import DARK_COLOURS, Chart, axes, colour, line_style
 from idsenv.ui.text import for_chart, share
@@ -17,6 +19,10 @@ from idsenv.ui.text import for_chart, share
 Shown = Literal["Counts", "Share of true", "Share of predicted"]
 _MOST_NEURONS_DRAWN = 9
 _MOST_CELLS_LABELLED = 16 * 16
+
+
+def run_source(run: Run) -> str:
+    return f"Run '{run.name}' ({run.id}), one seed, on {data_title(run)}"
 
 
 def curve_charts(curves: Curves, episodes: int, height: int = 175) -> list[Chart]:
@@ -32,8 +38,8 @@ def curve_charts(curves: Curves, episodes: int, height: int = 175) -> list[Chart
 
     mode = "lines+markers" if len(curves["episode"]) < 8 else "lines"
     return [
-        chart("reward", "Reward per record, exploration included", {"reward": "reward"}, "reward"),
-        chart("loss", "Loss: mean squared Bellman error", {"loss": "loss"}, "loss", rangemode="tozero"),
+        chart("reward", "Reward per training record, with exploration", {"reward": "reward"}, "reward"),
+        chart("loss", "Training loss: mean squared Bellman error", {"loss": "loss"}, "loss", rangemode="tozero"),
         chart("validation", "Validation score", {"accuracy": "accuracy", "macro_f1": "macro-F1"}, "score"),
         chart("epsilon", "Epsilon: share of verdicts given at random", {"epsilon": "epsilon"}, "epsilon", range=[0, 1]),
     ]

@@ -3,8 +3,12 @@
 import pandas as pd
 import streamlit as st
 
+from idsenv.analysis.tables import guard_note, guard_table
 from idsenv.detector import Score
 from idsenv.detector.metrics import FEW_RECORDS
+from idsenv.detector.predict import Prediction
+from idsenv.store import Run
+from idsenv.ui import address
 from idsenv.ui.chart import Chart, draw
 from idsenv.ui.run_charts import confusion_chart
 from idsenv.ui.text import plain, share, shortened
@@ -40,7 +44,18 @@ def headline(score: Score) -> None:
 
 
 def figures_table(table: pd.DataFrame) -> None:
-    st.dataframe(table, hide_index=True, column_config=dict.fromkeys(table.columns[1:], FOUR_PLACES), placeholder="n/a")
+    st.dataframe(
+        table,
+        hide_index=True,
+        column_config=dict.fromkeys(table.select_dtypes("number"), FOUR_PLACES),
+        placeholder="n/a",
+    )
+
+
+def guard_comparison(scored: Run | Prediction) -> None:
+    if scored.agent_test:
+        figures_table(guard_table(scored))
+        st.caption(guard_note(scored))
 
 
 def class_table(score: Score) -> pd.DataFrame:
@@ -52,7 +67,7 @@ def class_table(score: Score) -> pd.DataFrame:
             "Recall": own.recall,
             "F1": own.f1,
             "Accuracy against the rest": own.accuracy,
-            "False-alarm rate": own.false_alarm_rate,
+            "False-positive rate": own.false_alarm_rate,
         }
         for name, own in score.per_class.items()
     )
@@ -60,20 +75,32 @@ def class_table(score: Score) -> pd.DataFrame:
 
 def class_matrices(score: Score, names: list[str]) -> list[Chart]:
     return [
-        confusion_chart(score.per_class[name].matrix, ["this", "rest"], name, name=f"class-{number}", height=150)
+        confusion_chart(
+            score.per_class[name].matrix, ["this", "rest"], f"{name}, on test", name=f"class-{number}", height=150
+        )
         for number, name in enumerate(names)
     ]
 
 
-def each_class(score: Score) -> None:
+def each_class(score: Score, source: str) -> None:
     table = class_table(score)
     formats = dict.fromkeys(table.columns[2:], FOUR_PLACES) | {
         "Records": st.column_config.NumberColumn(format="localized")
     }
     table["Class"] = [shortened(name, 44) for name in score.classes]
     st.dataframe(table, hide_index=True, column_config=formats, height="content")
-    st.caption("Each class against the rest. That accuracy is high for any rare class, even one that is never caught.")
+    st.caption(
+        "Each class against the rest, on test records. That accuracy is high for any rare class, even one that is "
+        "never caught. The false-positive rate is the share of other classes' records that were given this class."
+    )
     names = score.classes
     if len(names) > _MOST_MATRICES:
-        names = st.multiselect("Classes to draw", names, names[:8], max_selections=_MOST_MATRICES)
-    draw("class-matrices", class_matrices(score, names), columns=max(3, min(len(names), 5) if len(names) != 6 else 3))
+        names = st.multiselect("Classes to draw", names, key=address.kept("run.classes", names[:8], names))[
+            :_MOST_MATRICES
+        ]
+    draw(
+        "class-matrices",
+        class_matrices(score, names),
+        source,
+        columns=max(3, min(len(names), 5) if len(names) != 6 else 3),
+    )

@@ -19,6 +19,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 from streamlit.web import cli
 
+from idsenv.errors import UserError
 from idsenv.store import caps
 from idsenv.ui.downloads import serve_download
 from idsenv.ui.gate import ClassGate
@@ -47,6 +48,10 @@ def surroundings() -> dict[str, Any]:
     """The arguments of `st.App`."""
     if not mode.is_classroom and st.get_option("server.address") not in _LOOPBACK:
         raise SystemExit("idsenv listens on this computer alone. To share it, run: idsenv app --classroom")
+    try:
+        the_store()
+    except UserError as error:
+        raise SystemExit(f"idsenv: {error}") from None
     # Streamlit checks the Host header of its socket alone; this covers pages, uploads and downloads too.
     hosts = Middleware(TrustedHostMiddleware, allowed_hosts=st.get_option("server.allowedHosts"), www_redirect=False)
     return {

@@ -7,11 +7,11 @@ import streamlit as st
 from idsenv.analysis.repeat import command_for, link_query
 from idsenv.config import RunConfig
 from idsenv.data.table import quoted
+from idsenv.errors import UserError
 from idsenv.store import Run, StoredDataset, Workspace
-from idsenv.ui import form
-from idsenv.ui.frame import refusals
-from idsenv.ui.pickers import remember
-from idsenv.ui.text import plain
+from idsenv.ui import actions, address, form
+
+_OTHER_KEYS = ("data", "files", "dataset", "run", "again")
 
 
 def share_link(dataset: StoredDataset, config: RunConfig) -> None:
@@ -26,20 +26,34 @@ def share_run(workspace: Workspace, run: Run) -> None:
 
 
 def follow_link(workspace: Workspace) -> None:
-    """Fill the form from a shared link, once. A link that is wrong anywhere changes nothing, and says why."""
-    given = {key: value for key, value in st.query_params.items() if key not in ("run", "dataset")}
-    if given == st.session_state.get("followed"):
-        return
-    st.session_state["followed"] = dict(given)
-    name = given.pop("data", None)
-    if strays := [key for key in given if key not in form.FIELDS]:
-        st.caption(plain(f"Not settings, so ignored in the link: {quoted(strays)}."))
-    if given := {key: value for key, value in given.items() if key in form.FIELDS}:
-        with refusals("The link's settings were not used. "):
-            form.fill(RunConfig().changed(given))
-    if name and (dataset := workspace.datasets.find(name)):
-        remember("dataset", dataset.id)
-    elif name:
-        st.warning(
-            plain(f"The link is for a dataset named '{name}', which you do not have. Add it, or choose another.")
-        )
+    """Turn a shared link into the Train page's own choices. A link that is wrong anywhere is not used."""
+    given = address.chosen()
+    problems = []
+    if strays := [key for key in given if key.partition(".")[0] not in (*form.FIELDS, *_OTHER_KEYS)]:
+        problems.append(f"Not settings, so ignored in the link: {quoted(strays)}.")
+    address.forget(*strays, "data", "files")
+    if "data" in given:
+        try:
+            form.fill(RunConfig().changed({key: value for key, value in given.items() if key in form.FIELDS}))
+        except UserError as error:
+            address.forget(*form.FIELDS)
+            problems.append(f"The link's settings were not used. {error}")
+        try:
+            address.choose("dataset", _linked_dataset(workspace, given["data"], given.get("files")).id)
+        except UserError as error:
+            problems.append(str(error))
+    if problems:
+        actions.warn(" ".join(problems))
+
+
+def _linked_dataset(workspace: Workspace, name: str, fingerprint: str | None) -> StoredDataset:
+    """By its files, since two people can give one name to different data."""
+    named = workspace.datasets.find(name)
+    if named and fingerprint in (None, named.origin.fingerprint):
+        return named
+    for dataset in workspace.datasets.all():
+        if dataset.origin.fingerprint == fingerprint:
+            return dataset
+    if named:
+        raise UserError(f"The link is for a dataset named '{name}'. Yours has that name, but is made of other files.")
+    raise UserError(f"The link is for a dataset named '{name}', which you do not have. Add it, or choose another.")

@@ -1,24 +1,28 @@
 """The charts that compare settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from idsenv.analysis.comparison import Comparison, Setting, margin, ranked_figure
-from idsenv.store import Run, Workspace
-from idsenv.store.studies import label_of
+from idsenv.analysis.comparison import Comparison, Setting, ranked_figure
+from idsenv.analysis.noise import margin
+from idsenv.analysis.tables import MATCHED_MEANING
+from idsenv.store import Workspace
+from idsenv.store.names import layer_sizes
 from idsenv.ui.chart import Chart, axes, colour, line_style
-from idsenv.ui.run_charts import confusion_chart, heat_map, named_ticks, row_shares
+from idsenv.ui.run_charts import confusion_chart, heat_map, named_ticks, row_shares, rows_height
 from idsenv.ui.text import for_chart
 
 MOST_DRAWN = 8
+_MOST_RANKED = 24
 _MOST_POINTS = 100
 _MOST_SEEDS_DRAWN = 10
+_KIND_STYLES = {"DQN": 0, "DQN, could be best": 0, "DQN, ruled out on validation": 7, "baseline": 1}
 _CURVES = {
-    "reward": "Reward per record",
-    "loss": "Loss",
+    "reward": "Reward per training record",
+    "loss": "Training loss",
     "macro_f1": "Validation macro-F1",
     "accuracy": "Validation accuracy",
 }
@@ -26,9 +30,24 @@ _CURVES = {
 
 def short(setting: Setting, comparison: Comparison) -> str:
     """Values alone once several keys would make the name too long for an axis."""
-    if not setting.is_agent or len(comparison.keys) < 2:
-        return setting.label.replace("hidden_ratio=", "ratio ")
-    return " / ".join(part.partition("=")[2] for part in setting.label.split(", "))
+    if not (setting.is_agent and comparison.is_grid):
+        return setting.label
+    values = (getattr(setting.config, key) for key in comparison.keys)
+    return " / ".join(str(value) for value in values if value not in (None, ""))
+
+
+def comparison_source(comparison: Comparison) -> str:
+    source = f"Runs on {comparison.title}"
+    return f"{source}. Settings are {' / '.join(comparison.keys)}" if comparison.is_grid else source
+
+
+def caveats(comparison: Comparison) -> str:
+    text = "Each ± is a standard deviation over the repeats."
+    if comparison.runs_left_out:
+        text += (
+            f" Finished runs that are left out, because not every setting has their repeat: {comparison.runs_left_out}."
+        )
+    return f"{text} {MATCHED_MEANING}" if comparison.has_guard else text
 
 
 def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[str] = tuple(_CURVES)) -> list[Chart]:
@@ -56,14 +75,16 @@ def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[st
             line = {
                 "x": x,
                 "y": mean,
-                "name": for_chart(short(setting, comparison) if len(comparison.keys) != 2 else setting.label, 50),
+                "name": for_chart(short(setting, comparison) if len(comparison.keys) != 2 else setting.label, 70),
                 **group,
                 **line_style(style),
             }
             traces.append(line | ({"mode": "markers"} if len(x) == 1 else {}))
             for column, own in zip(table.values(), ([setting.label] * len(x), x, mean, low, high), strict=True):
                 column += own
-        title = f"{_CURVES[name]}{', agent alone' * comparison.has_guard}: mean, and range over seeds"
+        title = f"{_CURVES[name]}{', agent alone' if comparison.has_guard else ''}: mean, and range over seeds"
+        if len(settings) < len(comparison.agents):
+            title += f", for the best {len(settings)} settings"
         charts.append(
             Chart(
                 f"compare-{name}",
@@ -77,70 +98,57 @@ def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[st
     return charts
 
 
-def width_charts(comparison: Comparison, part: str) -> list[Chart]:
-    """Score, size and time against width; or against the settings themselves if they all have one width."""
-    widths = sorted({setting.first.hidden[0] for setting in comparison.agents})
-    by_width = len(widths) > 1
-    settings = sorted(
-        comparison.agents if by_width else comparison.settings[: 2 * MOST_DRAWN], key=lambda own: own.style
-    )
-    series: dict[str, list[tuple[Setting, float]]] = {}
-    for place, setting in enumerate(settings):
-        others = label_of(setting.config, [key for key in comparison.keys if key not in ("hidden", "hidden_ratio")])
-        series.setdefault(others if by_width else "", []).append(
-            (setting, setting.first.hidden[0] if by_width else place)
-        )
-    dodge = min(np.diff(widths).min() * 0.6, np.ptp(widths) * 0.12) / len(series) if by_width else 0
-    ticks = {"tickvals": widths} if by_width else named_ticks([short(own, comparison) for own in settings], 26)
-
-    def chart(name: str, title: str, y: str, value_of: Callable[[Run], float], **y_axis: Any) -> Chart:
-        traces, rows = [], []
-        for index, (label, members) in enumerate(series.items()):
-            xs = [x + dodge * (index - (len(series) - 1) / 2) for _, x in members]
-            values = [list(map(value_of, setting.runs)) for setting, _ in members]
-            marker = line_style(index)["marker"]
-            each_x, each_y = zip(
-                *((x, value) for x, some in zip(xs, values, strict=True) for value in some), strict=True
-            )
-            seeds = {"marker": marker | {"symbol": "circle-open", "size": 6}, "showlegend": False}
-            means = {
-                "name": for_chart(label),
-                "marker": marker | {"size": 11},
-                "text": [for_chart(own.label) for own, _ in members],
-            }
-            means |= {"error_y": _intervals(values)} if name == "score" else {}
-            traces += [{"x": each_x, "y": each_y, **seeds}, {"x": xs, "y": list(map(fmean, values)), **means}]
-            rows += [
-                (
-                    own.label,
-                    "x".join(map(str, run.hidden)),
-                    run.config.seed,
-                    value,
-                    fmean(some),
-                    margin(some) if len(some) > 1 else None,
-                )
-                for (own, _), some in zip(members, values, strict=True)
-                for run, value in zip(own.runs, some, strict=True)
-            ]
-        table = dict(zip(["setting", "widths", "seed", y, "mean", "95% margin"], zip(*rows, strict=True), strict=True))
-        layout = axes("neurons in the first hidden layer" * by_width, y, xaxis=ticks, yaxis=y_axis)
-        layout["showlegend"] = name == "score" and 1 < len(series) <= MOST_DRAWN
-        return Chart(
-            name, title, [trace | {"mode": "markers"} for trace in traces], table, layout, 330, 1 + (name == "score")
-        )
-
+def ranking_chart(comparison: Comparison, part: str) -> Chart:
+    """A row for each agent, smallest network first, then one for each baseline."""
+    agents = sorted(comparison.agents[:_MOST_RANKED], key=lambda setting: (setting.first.parameters, setting.style))
+    settings = agents + [setting for setting in comparison.settings if not setting.is_agent]
     figure = f"{part} {comparison.figure}"
-    title = f"{figure[0].upper()}{figure[1:]} against {'width' if by_width else 'setting'}{comparison.judged}"
-    return [
-        chart(
-            "score",
-            f"{title}: each seed, mean and 95% interval",
-            figure,
-            lambda run: ranked_figure(getattr(run, part), run.config.task),
-        ),
-        chart("size", "Parameters", "parameters", lambda run: run.parameters or 0, rangemode="tozero"),
-        chart("time", "Training time", "seconds", lambda run: run.train_seconds, rangemode="tozero"),
+    scores = [setting.values(part, lambda score: ranked_figure(score, settings[0].config.task)) for setting in settings]
+    kinds = [_kind(setting, comparison) for setting in settings]
+    traces = []
+    for kind, style in _KIND_STYLES.items():
+        rows = [row for row in range(len(settings)) if kinds[row] == kind]
+        if not rows:
+            continue
+        marker, values = line_style(style)["marker"], [scores[row] for row in rows]
+        seeds = {"x": [value for row in rows for value in scores[row]], "y": [row for row in rows for _ in scores[row]]}
+        means = {"x": list(map(fmean, values)), "y": rows, "error_x": _intervals(values), "name": kind}
+        traces.append({**seeds, "marker": marker | {"symbol": "circle-open", "size": 6}, "showlegend": False})
+        traces.append({**means, "marker": marker | {"size": 11}})
+    traces = [trace | {"mode": "markers", "hovertemplate": "%{x:.4f}<extra></extra>"} for trace in traces]
+    cells = [
+        (
+            setting.label,
+            layer_sizes(run.hidden),
+            run.config.seed,
+            value,
+            fmean(values),
+            margin(values) if values[1:] else None,
+        )
+        for setting, values in zip(settings, scores, strict=True)
+        for run, value in zip(setting.runs, values, strict=True)
     ]
+    table = dict(
+        zip(["setting", "widths", "seed", figure, "mean", "95% margin"], zip(*cells, strict=True), strict=True)
+    )
+    names = [_row_name(setting, comparison) for setting in settings]
+    layout = axes(figure, yaxis=named_ticks(names, 56, showgrid=True, range=[len(names) - 0.5, -0.5], fixedrange=True))
+    title = f"{figure[0].upper()}{figure[1:]}{_best_only(len(settings), comparison)}: each seed, mean and 95% interval"
+    return Chart("score", title, traces, table, layout, rows_height(len(names), 28, 240))
+
+
+def _kind(setting: Setting, comparison: Comparison) -> str:
+    if not setting.is_agent:
+        return "baseline"
+    if comparison.noise is None:
+        return "DQN"
+    return "DQN, could be best" if setting in comparison.contenders else "DQN, ruled out on validation"
+
+
+def _row_name(setting: Setting, comparison: Comparison) -> str:
+    name = _with_guard(short(setting, comparison), setting)
+    is_sized_by_ratio = setting.is_agent and "hidden_ratio" in comparison.keys and setting.config.hidden_ratio
+    return f"{name} ({layer_sizes(setting.first.hidden)})" if is_sized_by_ratio and not comparison.is_by_name else name
 
 
 def _intervals(scores: list[list[float]]) -> dict[str, Any]:
@@ -156,9 +164,9 @@ def matrix_charts(comparison: Comparison, settings: Sequence[Setting], part: str
         confusion_chart(
             own.confusion(part, classes).tolist(),
             classes,
-            own.label + ", guard included" * bool(own.first.agent_validation),
+            f"{_with_guard(own.label, own)}, on {part}",
             "Share of true",
-            name=f"matrix-{own.style}",
+            name=f"matrix-{own.first.id}",
         )
         for own in settings
     ]
@@ -169,7 +177,7 @@ def difference_chart(comparison: Comparison, first: Setting, second: Setting, pa
     change = row_shares(first.confusion(part, classes)) - row_shares(second.confusion(part, classes))
     texts = [[f"{100 * value:+.1f}" if value else "0" for value in row] for row in change.tolist()]
     reach = max(float(np.abs(change).max()), 0.05)
-    title = f"{first.label} minus {second.label}, in points of the true class"
+    title = f"{first.label} minus {second.label}, on {part}, in points of the true class"
     return heat_map(
         "difference", title, change, ("true", classes), ("predicted", classes), texts, limits=(-reach, reach)
     )
@@ -183,10 +191,10 @@ def class_f1_chart(comparison: Comparison, part: str) -> Chart:
         return fmean([score.f1 for score in scores if score and score.support] or [np.nan])
 
     values = np.array([[mean_f1(setting, name) for name in classes] for setting in settings])
-    names = [short(setting, comparison) for setting in settings]
+    names = [_with_guard(short(setting, comparison), setting) for setting in settings]
     return heat_map(
         "class-f1",
-        f"F1 of each class, on {part}{comparison.judged}",
+        f"F1 of each class, on {part}" + _best_only(len(settings), comparison),
         values,
         ("setting", names),
         ("class", classes),
@@ -201,8 +209,10 @@ def grid_chart(comparison: Comparison) -> Chart:
     in_order = sorted(settings, key=lambda setting: setting.style)
     levels = {key: list(dict.fromkeys(str(getattr(own.config, key)) for own in in_order)) for key in keys}
     places = [[levels[key].index(str(getattr(own.config, key))) for key in keys] for own in settings]
-    scores = [comparison.mean(setting) for setting in settings]
-    title, low, high = f"Validation {comparison.figure}{comparison.judged}", min(scores), max(scores) + 1e-9
+    scores = [setting.mean for setting in settings]
+    title, low, high = f"Validation {comparison.figure}", min(scores), max(scores) + 1e-9
+    if comparison.has_guard:
+        title += ", with the guard where it is on"
     if len(keys) == 2:
         values = np.full([len(names) for names in levels.values()], np.nan)
         values[tuple(np.transpose(places))] = scores
@@ -234,6 +244,14 @@ def grid_chart(comparison: Comparison) -> Chart:
     return Chart(
         "grid", f"{title}: one line for each setting, the best three marked", traces, table, layout, height=420
     )
+
+
+def _with_guard(label: str, setting: Setting) -> str:
+    return f"{label}, guard included" if setting.has_guard else label
+
+
+def _best_only(drawn: int, comparison: Comparison) -> str:
+    return f", for the best {drawn} of {len(comparison.settings)}" if drawn < len(comparison.settings) else ""
 
 
 def _texts(values: np.ndarray, places: int) -> list[list[str]]:

@@ -1,19 +1,24 @@
 """Setting up a study."""
 
+from functools import partial
+
 import streamlit as st
 
 from idsenv.analysis.estimate import study_seconds
 from idsenv.analysis.papers import experiments
 from idsenv.config import PRESETS, PUBLISHED_RATIOS
 from idsenv.store import StoredDataset, Workspace
+from idsenv.store.plan import Grid, Plan
 from idsenv.store.run import BASELINES
-from idsenv.store.studies import Grid, Plan
-from idsenv.ui import form
+from idsenv.ui import actions, address, form
+from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import refusals
-from idsenv.ui.pickers import pick_dataset, remember
+from idsenv.ui.pickers import pick_dataset
 from idsenv.ui.text import duration, plain
 
 _RATIOS, _PAPERS_GRID, _OWN = "The five ratios", "Gülmez and Angin's grid", "My own axes"
+_KINDS = [_RATIOS, _PAPERS_GRID, _OWN]
+_SEEDS = 3
 _FROM_TRAIN = "as on the Train page"
 _SUGGESTED = {
     "hidden_ratio": ", ".join(PUBLISHED_RATIOS),
@@ -28,44 +33,74 @@ _SUGGESTED = {
 
 
 def new_study(workspace: Workspace) -> None:
-    kind = st.segmented_control("Compare", [_RATIOS, _PAPERS_GRID, _OWN], default=_RATIOS, required=True)
+    st.segmented_control("Compare", _KINDS, required=True, key=address.kept("kind", _RATIOS, _KINDS))
     data, start, seeds, others = st.columns([3, 3, 2, 4])
     with data:
         dataset = pick_dataset(workspace)
-    names = [*PRESETS, *[_FROM_TRAIN] * form.is_filled()]
-    first = names.index("gulmez-2021") if kind == _PAPERS_GRID else 0
-    base = start.selectbox("Other settings", names, first, help="Every setting that is not an axis comes from here.")
-    repeats = seeds.number_input("Seeds", value=3, help="Repeats of each setting, each with its own seed and split.")
-    baselines = others.multiselect(
-        "Baselines", list(BASELINES), format_func=BASELINES.__getitem__, placeholder="None", help="From scikit-learn."
+    bases, text = _bases(), "Every setting that is not an axis comes from here."
+    start.selectbox("Other settings", bases, help=text, key=address.kept("base", _base(), bases))
+    text = "Repeats of each setting, each with its own seed and split."
+    seeds.number_input("Seeds", step=1, help=text, key=address.kept("seeds", _SEEDS))
+    others.multiselect(
+        "Baselines",
+        list(BASELINES),
+        format_func=BASELINES.__getitem__,
+        key=address.kept("baselines", [], BASELINES),
+        placeholder="None",
+        help="From scikit-learn, with the same inputs and class balancing as the agent.",
     )
-    grid: Grid = {"hidden_ratio": PUBLISHED_RATIOS}
-    if kind != _RATIOS:
-        grid = experiments()["grid"].grid if kind == _PAPERS_GRID else _own_axes()
+    if address.value("kind") == _OWN:
+        _own_axes()
     with refusals():
-        plan = Plan.of(PRESETS.get(base) or form.current(), grid, repeats, baselines)
-        axes = "; ".join(f"{key}: {', '.join(map(str, values))}" for key, values in grid.items())
+        plan = _plan()
+        axes = "; ".join(f"{key}: {', '.join(map(str, values))}" for key, values in _grid().items())
         with st.container(horizontal=True, vertical_alignment="center"):
-            is_pressed = st.button("Start the study", type="primary", icon=":material/play_arrow:")
+            look = {"type": "primary", "icon": ":material/play_arrow:"}
+            actions.button("Start the study", f"study-{dataset.id}", partial(_start, workspace, dataset), **look)
             st.markdown(f"**{cost(workspace, dataset, plan)}.** {plain(axes)}")
-        if is_pressed:
-            remember("study", workspace.studies.start(dataset, plan).id)
-            st.session_state["studies"] = st.session_state.get("studies", 0) + 1
-            st.rerun()
 
 
 def cost(workspace: Workspace, dataset: StoredDataset, plan: Plan) -> str:
     return f"{plan.size:,} runs, about {duration(study_seconds(dataset, plan, workspace.runs.all(limit=20)))}"
 
 
-def _own_axes() -> Grid:
-    keys = st.multiselect("Axes", list(form.FIELDS), ["gamma"], help="Several axes make a grid of every combination.")
-    texts = {
-        key: st.text_input(
-            f"Values of {key}, with commas between",
-            _SUGGESTED.get(key, str(form.FIELDS[key].default or "")),
-            help=form.FIELDS[key].description,
-        )
-        for key in keys
-    }
-    return {key: [value.strip() for value in text.split(",") if value.strip()] for key, text in texts.items()}
+def _start(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
+    plan = _plan()
+    workspace.datasets.check_unchanged(dataset)
+    study = workspace.studies.start(dataset, plan, since=press.drawn)
+    return Done(press.started(study), {"study": study.id}, forget=("new",))
+
+
+def _plan() -> Plan:
+    """From the form as it is now, which may be newer than its last drawing."""
+    base = PRESETS.get(_base()) or form.current()
+    return Plan.of(base, _grid(), address.value("seeds", _SEEDS), address.value("baselines", []))
+
+
+def _bases() -> list[str]:
+    return [*PRESETS, _FROM_TRAIN] if form.is_filled() else list(PRESETS)
+
+
+def _base() -> str:
+    usual = "gulmez-2021" if address.value("kind") == _PAPERS_GRID else "recommended"
+    return chosen if (chosen := address.value("base")) in _bases() else usual
+
+
+def _grid() -> Grid:
+    if address.value("kind") == _PAPERS_GRID:
+        return experiments()["grid"].grid
+    if address.value("kind") != _OWN:
+        return {"hidden_ratio": PUBLISHED_RATIOS}
+    keys = [key for key in address.value("axes", ["gamma"]) if key in form.FIELDS]
+    return {key: [value.strip() for value in _values_text(key).split(",") if value.strip()] for key in keys}
+
+
+def _values_text(key: str) -> str:
+    return str(address.value(f"values-{key}", _SUGGESTED.get(key, str(form.FIELDS[key].default or ""))))
+
+
+def _own_axes() -> None:
+    keys, text = list(form.FIELDS), "Several axes make a grid of every combination."
+    for key in st.multiselect("Axes", keys, help=text, key=address.kept("axes", ["gamma"], keys)):
+        label, meaning = f"Values of {key}, with commas between", form.FIELDS[key].description
+        st.text_input(label, help=meaning, key=address.kept(f"values-{key}", _values_text(key)))

@@ -1,25 +1,30 @@
 """The views of Results on attacks that training never saw, and on learning them afterwards."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from idsenv.analysis.tables import before_and_after
-from idsenv.store import Run, Workspace
+from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.linked import MORE_EPISODES
+from idsenv.ui import actions, address
+from idsenv.ui.actions import Done, Press
 from idsenv.ui.chart import Chart, axes, colour, draw
-from idsenv.ui.frame import go_to, link, refusals
-from idsenv.ui.run_charts import named_ticks, rows_height
+from idsenv.ui.frame import link
+from idsenv.ui.pickers import pick
+from idsenv.ui.run_charts import named_ticks, rows_height, run_source
 from idsenv.ui.scores import figures_table
 from idsenv.ui.text import plain, share
 
 _MOST_NAMES = 25
+_LOWERED = "by the agent, threshold lowered"
 
 
 def summary_line(run: Run) -> str | None:
     """For a run that hid attacks on purpose, and has been given no traffic since that might hold them."""
-    if not run.config.hide or run.additions or not run.test or not run.test.alarm:
+    if not run.config.hide or run.additions or not run.test or not run.test.alarm or run.test.is_alarm_only:
         return None
     if (hidden := run.caught().get("hidden")) is None:
         return f"Hidden from training: {plain(run.config.hide)}. The test records hold none of them."
@@ -31,16 +36,17 @@ def summary_line(run: Run) -> str | None:
         line += (
             f" The agent alone: {share(hidden['caught_by_agent'])}, at {share(run.agent_test.alarm.false_alarm_rate)}."
         )
+    if run.matched_test and run.matched_test.alarm:
+        false_alarms = share(run.matched_test.alarm.false_alarm_rate)
+        line += f" With its threshold lowered: {share(hidden['caught_by_matched'])}, at {false_alarms}."
     return line
 
 
 def attacks(run: Run) -> None:
     if not run.attacks:
-        st.info(
-            "There is no count of alarms by attack for this run: it is a baseline, or has no normal class or attack."
-        )
+        st.info("There is no count of alarms by attack: the data has no normal class, or its test names no attacks.")
         return
-    draw("attacks", attack_charts(run), columns=2)
+    draw("attacks", attack_charts(run), run_source(run), columns=2)
     st.caption(
         "Caught means that an alarm of any class was raised. To test unseen attacks on any data, hide some on Train."
     )
@@ -48,9 +54,10 @@ def attacks(run: Run) -> None:
         {
             "Attack": own.name,
             "Seen in training": own.seen,
-            "Records": own.records,
+            "Test records": own.records,
             "Caught by the agent": own.caught_by_agent,
         }
+        | ({"With its threshold lowered": own.caught_by_matched} if run.matched_test else {})
         | ({"Caught with the guard": own.caught} if run.agent_test else {})
         for own in run.attacks
     )
@@ -71,11 +78,21 @@ def _names_chart(run: Run, seen: bool) -> Chart:
         {"x": values, "name": name, "marker": {"color": colour(index), "pattern": {"shape": "/" * index}}, **bars}
         for index, (name, values) in enumerate(shares.items())
     ]
+    if run.matched_test:
+        shares[_LOWERED] = [(attack.caught_by_matched or 0) / attack.records for attack in group]
+        mark = {"color": "ink", "symbol": "line-ns-open", "size": 14, "line": {"width": 3}}
+        traces.append(
+            {**bars, "type": "scatter", "x": shares[_LOWERED], "name": _LOWERED, "mode": "markers", "marker": mark}
+        )
     names = named_ticks([f"{attack.name} ({attack.records:,})" for attack in group], 32, autorange="reversed")
-    layout = axes("share caught", xaxis={"range": [0, 1], "tickformat": ".0%"}, yaxis=names) | {"barmode": "stack"}
+    layout = axes("share caught", xaxis={"range": [0, 1.01], "tickformat": ".0%"}, yaxis=names) | {"barmode": "stack"}
     total = run.caught()["seen" if seen else "unseen"]
-    title = f"{'Seen' if seen else 'Never seen'} in training: {share(total['caught'])} of {total['records']:,} caught"
-    title += f", {share(total['caught_by_agent'])} by the agent alone" * bool(run.agent_test)
+    title = f"Test attacks {'seen' if seen else 'never seen'} in training: "
+    title += f"{share(total['caught'])} of {total['records']:,} caught"
+    if run.agent_test:
+        title += f", {share(total['caught_by_agent'])} by the agent alone"
+    if run.matched_test:
+        title += f", {share(total['caught_by_matched'])} with its threshold lowered"
     table: dict[str, Any] = {
         "attack": [attack.name for attack in group],
         "records": [attack.records for attack in group],
@@ -92,22 +109,21 @@ def keep_learning(workspace: Workspace, run: Run) -> None:
         "The old records are mixed in, and the encoder and the old test records stay as they were."
     )
     datasets = {own.id: own for own in workspace.datasets.all() if own.id != run.dataset_id}
+    names = {"": "None: more episodes on the same data"} | {key: dataset.name for key, dataset in datasets.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        added = st.selectbox(
-            "Newly labelled traffic",
-            datasets,
-            None,
-            lambda key: datasets[key].name,
-            placeholder="None: more episodes on the same data",
-        )
-        episodes = st.number_input("More episodes", value=MORE_EPISODES, width=170)
-        is_pressed = st.button("Keep learning", type="primary", icon=":material/play_arrow:")
+        pick("run.added", "Newly labelled traffic", names)
+        st.number_input("More episodes", step=1, width=170, key=address.kept("run.episodes", MORE_EPISODES))
+        start = partial(_keep_learning, workspace, run, datasets)
+        actions.button("Keep learning", f"continue-{run.id}", start, type="primary", icon=":material/play_arrow:")
     link("Data", "Add new traffic on the Data page")
-    if is_pressed:
-        with refusals():
-            go_to(
-                "Results", run=workspace.linked.keep_learning(run, {"episodes": episodes}, datasets.get(added or "")).id
-            )
+
+
+def _keep_learning(workspace: Workspace, run: Run, datasets: dict[str, StoredDataset], press: Press) -> Done:
+    changes = {"episodes": address.value("run.episodes", MORE_EPISODES)}
+    if added := datasets.get(address.value("run.added")):
+        workspace.datasets.check_unchanged(added)
+    continued = workspace.linked.keep_learning(run, changes, added, press.drawn)
+    return Done(press.started(continued), {"run": continued.id})
 
 
 def lineage(run: Run) -> None:
@@ -119,7 +135,7 @@ def lineage(run: Run) -> None:
         )
     if run.rules_scored > 1:
         st.caption(
-            f"{run.rules_scored} rules have been scored on test with these weights. The best of them is flattered."
+            f"{run.rules_scored} rules have been scored on test with these weights. The best of them overestimates."
         )
     if run.change:
         figures_table(before_and_after(run))

@@ -1,4 +1,4 @@
-"""scikit-learn's classifiers on the agent's own split and encoder."""
+"""scikit-learn's classifiers on the agent's own split, encoder and class balancing."""
 
 import threading
 import time
@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from idsenv.config import RunConfig
 from idsenv.data import Split
-from idsenv.data.sampling import subsample
+from idsenv.data.sampling import class_shares, subsample
 from idsenv.data.split import Records
 from idsenv.detector import Report, Score
 from idsenv.detector.metrics import Tally
-from idsenv.store.run import SVM_RECORDS
+from idsenv.store.run import SVM_RECORDS, Run
 
 # Defaults, except where a default fails: these need more iterations, or break on a class with a few records.
 _CLASSIFIERS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -36,13 +35,13 @@ _CLASSIFIERS: dict[str, tuple[str, str, dict[str, Any]]] = {
 _abandoned = threading.Event()
 
 
-def fit_baseline(name: str, config: RunConfig, split: Split, should_stop: Callable[[], bool]) -> Report | None:
+def fit_baseline(run: Run, split: Split, should_stop: Callable[[], bool]) -> Report | None:
     """None if it was stopped. A fit cannot be interrupted, so it runs in a thread that is then left behind."""
     future: Future[Report] = Future()
 
     def fit() -> None:
         try:
-            future.set_result(_fit(name, config, split))
+            future.set_result(_fit(run, split))
         except Exception as error:
             future.set_exception(error)
 
@@ -58,7 +57,8 @@ def has_abandoned_fit() -> bool:
     return _abandoned.is_set()
 
 
-def _fit(name: str, config: RunConfig, split: Split) -> Report:
+def _fit(run: Run, split: Split) -> Report:
+    name, config = run.method, run.config
     module, kind, options = _CLASSIFIERS[name]
     classifier = getattr(import_module(f"sklearn.{module}"), kind)(**options)
     if "random_state" in classifier.get_params():
@@ -67,6 +67,10 @@ def _fit(name: str, config: RunConfig, split: Split) -> Report:
     encoder = split.encoder(config.scaling)
     used = subsample(np.arange(len(train)), truth, SVM_RECORDS if name == "svm" else None)
     inputs = encoder.transform(train.frame, train.rows[used])
+    weights = None
+    if run.class_balance != "none":  # each class weighs as much as the agent sees of it
+        shares = class_shares(np.bincount(truth), run.class_balance)
+        weights = (len(used) * shares / np.bincount(truth[used]))[truth[used]]
 
     def score(records: Records) -> Score:
         verdicts = classifier.predict(encoder.transform(records.frame, records.rows))
@@ -74,7 +78,7 @@ def _fit(name: str, config: RunConfig, split: Split) -> Report:
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
         started = time.perf_counter()
-        classifier.fit(inputs, truth[used])
+        classifier.fit(inputs, truth[used], sample_weight=weights)
         return Report(
             config=config,
             protocol=split.protocol,

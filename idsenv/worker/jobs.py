@@ -1,7 +1,6 @@
 """Doing one claimed job, and leaving its run in a true state whatever happens."""
 
 import logging
-import sqlite3
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -57,11 +56,12 @@ def perform(
 ) -> Outcome:
     """The part of a job that needs no store, and so can be done on another computer."""
     if run.method != AGENT:
-        return Outcome(fit_baseline(run.method, run.config, split, should_stop))
+        return Outcome(fit_baseline(run, split, should_stop))
     if parent and run.kind == "rule":
-        detector = parent.detector.with_rule(run.config.alarm_threshold, run.config.novelty_budget)
-        scores = {"config": run.config, "change": None, **evaluate(detector, split)}
-        model = Model(detector, parent.report.model_copy(update=scores), parent.dqn_zip)
+        ruled = parent.detector.with_rule(run.config.alarm_threshold, run.config.novelty_budget)
+        detector, scores = evaluate(ruled, split)
+        report = parent.report.model_copy(update={"config": run.config, "change": None, **scores})
+        model = Model(detector, report, parent.dqn_zip)
     else:
         model = train(run.config, split, on_episode, should_stop, parent.detector if parent else None)
     if not model.report.updates:
@@ -114,7 +114,7 @@ def _reason(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "The computer ran out of memory. Try a subsample of the data, or a smaller network or batch."
-    if isinstance(error, OSError | sqlite3.OperationalError):
+    if isinstance(error, OSError):
         return f"The store could not be read or written: {error}."
     logging.getLogger(__name__).exception("A run failed")
     return f"{type(error).__name__}: {error}"

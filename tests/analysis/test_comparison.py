@@ -7,9 +7,10 @@ from scipy import stats
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import comparison_table
+from idsenv.analysis.verdict import against_baselines, rare_class_warning, verdict
 from idsenv.data import load_dataset
 from idsenv.detector import Score
-from idsenv.store.studies import Plan
+from idsenv.store.plan import Plan
 from tests.support import QUICK, drain, flows, saved
 
 SCORE = Score.of(np.array([[8, 2], [1, 9]]), ["Normal", "Attack"], "Normal")
@@ -25,6 +26,8 @@ def runs_scoring(workspace):
             template.model_copy(
                 update={
                     "status": "finished",
+                    "study": "made up",
+                    "repeat": seed,
                     "config": QUICK.changed({"gamma": number / 100, "seed": seed, "split_seed": seed, **changes}),
                     "validation": SCORE.model_copy(update={"macro_f1": value}),
                     "test": SCORE.model_copy(update={"macro_f1": 1 - value}),
@@ -38,24 +41,70 @@ def runs_scoring(workspace):
 
 
 def test_a_steady_paired_lead_is_more_than_noise(runs_scoring):
-    low, middle, high = [0.50, 0.70, 0.60], [0.52, 0.71, 0.62], [0.58, 0.78, 0.685]
-    [comparison] = compare(runs_scoring(low, high, middle))
+    rows = [0.50, 0.70, 0.60], [0.58, 0.78, 0.685], [0.52, 0.71, 0.62]
+    [comparison] = compare(runs_scoring(*rows))
     assert [setting.label for setting in comparison.settings] == ["gamma=0.01", "gamma=0.02", "gamma=0.0"]
-    assert "over gamma=0.02 is more than noise" in comparison.verdict()
-    interval = stats.ttest_rel(high, middle).confidence_interval(1 - 0.05 / 2)
-    assert [float(n) for n in re.findall(r"[+-]\d\.\d+", comparison.verdict())] == pytest.approx(interval, abs=6e-4)
+    assert "over gamma=0.02 is more than noise" in verdict(comparison)
+
+    # The same interval, from least squares with an effect for each setting and each repeat.
+    design = np.hstack([np.repeat(np.eye(3), 3, axis=0), np.tile(np.eye(3), (3, 1))[:, 1:]])
+    effects, [squares], *_ = np.linalg.lstsq(design, np.ravel(rows))
+    interval = stats.t.interval(0.95, 4, effects[1] - effects[2], np.sqrt(2 * squares / 4 / 3))
+    assert [float(n) for n in re.findall(r"[+-]\d\.\d+", verdict(comparison))] == pytest.approx(interval, abs=6e-4)
 
 
-def test_equal_settings_seldom_get_a_winner(runs_scoring):
-    rng = np.random.default_rng(0)
-    verdicts = [compare(runs_scoring(*rng.normal(0.8, 0.02, (5, 3))))[0].verdict() for _ in range(100)]
-    assert sum("more than noise" in verdict for verdict in verdicts) <= 5
+@pytest.mark.parametrize(("lead", "least", "most"), [(0, 0, 0.05), (3, 0.7, 1)])
+def test_how_often_the_verdict_names_a_winner(runs_scoring, lead, least, most):
+    rng, named = np.random.default_rng(0), []
+    for _ in range(600):
+        scores = rng.normal(0.7, 0.02, (5, 3)) + rng.normal(0, 0.03, 3)  # some splits are easier than others
+        scores[2] += lead * 0.02
+        [comparison] = compare(runs_scoring(*scores))
+        is_right = not lead or comparison.settings[0].label == "gamma=0.02"
+        named.append("more than noise" in verdict(comparison) and is_right)
+    assert least <= np.mean(named) <= most
+
+
+def test_the_verdict_lists_what_cannot_be_ruled_out(runs_scoring):
+    [comparison] = compare(runs_scoring([0.80, 0.83, 0.81], [0.5, 0.52, 0.51], [0.82, 0.81, 0.82]))
+    assert verdict(comparison).endswith("These cannot be ruled out as best: gamma=0.02; gamma=0.0.")
+    assert list(comparison_table(comparison)["could be best"]) == ["yes", "yes", "no"]
+
+
+def test_the_baseline_gets_a_paired_interval(runs_scoring):
+    agent, boosting = [0.50, 0.70, 0.60], [0.55, 0.76, 0.64]
+    baselines = [run.model_copy(update={"method": "gradient-boosting"}) for run in runs_scoring(boosting)]
+    sentence = against_baselines(compare(runs_scoring(agent) + baselines)[0])
+    assert "is 0.050 above the best agent on validation, a clear difference" in sentence
+    interval = stats.ttest_rel(boosting, agent).confidence_interval()
+    assert [float(n) for n in re.findall(r"[+-]\d\.\d+", sentence)] == pytest.approx(interval, abs=6e-4)
+
+
+def test_a_ranking_that_one_record_decides_says_so(runs_scoring):
+    def scored(run, false_alarms, rare_hits):
+        confusion = [[1000 - false_alarms, false_alarms, 0], [0, 900, 0], [2 - rare_hits, 0, rare_hits]]
+        return run.model_copy(update={"validation": Score.of(np.array(confusion), ["N", "DoS", "U2R"], "N")})
+
+    first, second = runs_scoring([0], [0])
+    warning = rare_class_warning(compare([scored(first, 50, 2), scored(second, 0, 1)])[0])
+    assert "U2R has only 2 validation records" in warning
+    assert "Without that class, gamma=0.01 is first" in warning
+    assert rare_class_warning(compare([scored(first, 900, 1), scored(second, 0, 1)])[0]) is None
+
+
+def test_chosen_runs_go_by_their_names(runs_scoring):
+    runs = [
+        run.model_copy(update={"study": None, "name": f"try {n}"}) for n, run in enumerate(runs_scoring([0.5, 0.6]))
+    ]
+    assert [setting.label for setting in compare(runs)[0].settings] == ["try 0 (2 seeds)"]
 
 
 def test_only_shared_repeats_rank(runs_scoring):
     [comparison] = compare(runs_scoring([0.5, 0.99], [0.6]))
     assert comparison.settings[0].label == "gamma=0.01"
-    assert "nobody can say" in comparison.verdict()
+    assert "nobody can say" in verdict(comparison)
+    table = comparison_table(comparison, with_test=True)
+    assert (list(table["test macro-F1"]), comparison.runs_left_out) == (pytest.approx([0.4, 0.5]), 1)
 
 
 def test_other_data_or_protocols_are_never_ranked_together(runs_scoring):
@@ -64,7 +113,7 @@ def test_other_data_or_protocols_are_never_ranked_together(runs_scoring):
     runs.append(runs[0].model_copy(update={"choices": runs[0].choices.model_copy(update={"sample": 100})}))
     comparisons = compare(runs)
     assert [len(comparison.settings) for comparison in comparisons] == [1] * 5
-    assert (comparisons[2].figure, comparisons[2].mean(comparisons[2].settings[0])) == ("alarm F1", SCORE.alarm.f1)
+    assert (comparisons[2].figure, comparisons[2].settings[0].mean) == ("alarm F1", SCORE.alarm.f1)
 
 
 def test_the_table_has_only_what_differs_and_test_on_request(runs_scoring):
@@ -80,6 +129,10 @@ def test_the_methods_paragraph(store, workspace, tmp_path):
     dataset = workspace.datasets.add(load_dataset(saved(flows().assign(id=range(300)), tmp_path / "lab.csv")))
     study = workspace.studies.start(dataset, Plan.of(QUICK, {"gamma": [0, 0.5]}, 2, ["naive-bayes"]))
     drain(store)
-    text = methods(workspace.runs.of_study(study.id), dataset)
+    text = methods(workspace.runs.of_study(study.id))
     facts = [dataset.origin.parts[0].sha256, "id (a row number", "random split", "gamma in {0.0, 0.5}", "0/0, 1/1"]
-    assert [fact for fact in [*facts, "batch_size=100", "naive Bayes", "Gülmez"] if fact not in text] == []
+    assert [
+        fact
+        for fact in [*facts, "batch_size=100", "naive Bayes", "class balancing (sqrt)", "Gülmez"]
+        if fact not in text
+    ] == []

@@ -1,6 +1,7 @@
 import pytest
 
 from idsenv.analysis import papers
+from idsenv.analysis.reproduction import as_numbers, as_text, reproduce
 from idsenv.config import PRESETS
 from idsenv.data import load_dataset
 from idsenv.data.layouts import KDD, UNSW
@@ -8,6 +9,10 @@ from idsenv.errors import UserError
 from tests.support import drain, in_layout
 
 EXPERIMENTS = papers.experiments()
+
+
+def table_of(*arguments):
+    return as_text(reproduce(*arguments))
 
 
 def shortened(experiment):
@@ -20,12 +25,12 @@ def test_each_runs_on_a_stand_in_and_is_not_called_measured(store, workspace, na
     experiment = shortened(EXPERIMENTS[name])
     layout = KDD if experiment.data == "NSL-KDD" else UNSW
     dataset = workspace.datasets.add(load_dataset(in_layout(layout, 200), in_layout(layout, 60)))
-    assert set(papers.reproduction_table(workspace, experiment, None, []).iloc[:, 3]) <= {"not measured", ""}
+    assert set(table_of(workspace, experiment, None, []).iloc[:, 3]) <= {"not measured", ""}
 
     study = papers.start_experiment(workspace, experiment, dataset, repeats=1)
     drain(store)
     runs = workspace.runs.of_study(study.id)
-    table = papers.reproduction_table(workspace, experiment, dataset, runs)
+    table = table_of(workspace, experiment, dataset, runs)
     assert {run.status for run in runs} == {"finished"}
     assert papers.study_of(workspace, experiment, dataset) == study
     assert set(table["reading"]) <= {"not measured", "quoted; not trained here", ""}
@@ -41,12 +46,23 @@ def test_on_the_real_files_the_reading_follows_the_measurement(store, workspace,
     study = papers.start_experiment(workspace, experiment, dataset, repeats=1)
     drain(store)
     official, random = runs = workspace.runs.of_study(study.id)
-    table = papers.reproduction_table(workspace, experiment, dataset, runs).set_index(["setting", "figure"])
+    table = table_of(workspace, experiment, dataset, runs).set_index(["setting", "figure"])
     line = table.loc["1 iteration", "alarm recall"]
     assert list(line)[:3] == ["0.719", f"{official.test.alarm.recall:.3f}", f"{random.test.alarm.recall:.3f}"]
     assert line["reading"] == f"{0.719 - official.test.alarm.recall:.2f} lower here; reached on the random split"
     assert table.loc["20 iterations", "alarm F1"]["official split"] == "not measured"
     assert official.config == PRESETS["gulmez-2021"].changed({"episodes": 1})
+    numbers = as_numbers(reproduce(workspace, experiment, dataset, runs))
+    assert numbers["official split"][2] == official.test.alarm.recall
+
+
+def test_only_the_whole_dataset_is_the_papers_data(workspace, nsl_kdd):
+    dataset, experiment = workspace.datasets.add(nsl_kdd), EXPERIMENTS["ratios"]
+    assert experiment.is_papers_data(dataset.facts, dataset.choices)
+    fewer = nsl_kdd.with_columns(ignore=["duration"])
+    for changed in (fewer, nsl_kdd.with_classes(left_out=["R2L"]), nsl_kdd.with_classes(normal="DoS")):
+        dataset = workspace.datasets.choose(dataset, changed)
+        assert not experiment.is_papers_data(dataset.facts, dataset.choices)
 
 
 def test_other_columns_are_refused(workspace):

@@ -6,7 +6,7 @@ import pytest
 from idsenv.analysis.lessons import lessons
 from idsenv.analysis.repeat import command_for
 from idsenv.data import load_dataset
-from idsenv.store.studies import Plan
+from idsenv.store.plan import Plan
 from tests.support import QUICK, drain, flows
 
 
@@ -39,7 +39,9 @@ def test_a_lesson_says_only_what_its_runs_show(store, workspace, name):
     table, sentences = lesson.observe(workspace, workspace.runs.of_study(lesson.study(workspace, demo).id))
     table = table.set_index("")
     for (figure, *pair), sentence in zip(lesson.contrasts, sentences, strict=True):
-        first, second = (table[figure.replace("rarest", "Data theft")].iloc[n].split()[0] for n in pair)
+        first, second = (
+            table.filter(regex="^" + figure.replace("rarest", "Data theft")).squeeze().iloc[n].split()[0] for n in pair
+        )
         assert sentence.endswith(f": {first} to {second}.")
         assert (" rose" if float(first) > float(second) else " fell") not in sentence or first == second
 

@@ -13,7 +13,7 @@ from idsenv.config import PUBLISHED_RATIOS, preset
 from idsenv.data import demo_dataset, load_dataset, make_split, summarise
 from idsenv.detector import predict_file
 from idsenv.store import Store
-from idsenv.store.studies import Plan
+from idsenv.store.plan import Plan
 from idsenv.ui.frame import PAGES
 from tests.benchmarks.measure import chromium_page, process, row, seconds, tenfold
 from tests.benchmarks.visitor import Visitor

@@ -11,8 +11,8 @@ import psutil
 from idsenv.config import preset
 from idsenv.data import load_dataset
 from idsenv.store import Store
+from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
-from idsenv.store.studies import Plan
 from tests import support
 from tests.benchmarks.measure import chromium_page, process, row, side_by_side
 from tests.benchmarks.visitor import Visitor

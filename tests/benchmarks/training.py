@@ -19,8 +19,8 @@ from idsenv.data import load_dataset, make_split
 from idsenv.env import IntrusionEnv, Traffic
 from idsenv.env.batched import BatchedIntrusionEnv
 from idsenv.store import Store
+from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
-from idsenv.store.studies import Plan
 from idsenv.worker.jobs import do_job
 from tests.benchmarks.measure import process, row, seconds, side_by_side, tenfold
 from tests.support import KDD_TEST, KDD_TRAIN, command, dashboard, eventually, workers

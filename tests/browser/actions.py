@@ -16,6 +16,7 @@ def button(page, label):
 
 def press(page, label):
     button(page, label).click()
+    page.wait_for_timeout(150)  # or the next press in the same place would be half of a double click
     settle(page)
 
 

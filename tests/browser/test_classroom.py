@@ -11,8 +11,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from idsenv.data import load_dataset
+from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
-from idsenv.store.studies import Plan
 from idsenv.ui.frame import PAGES
 from tests.browser.actions import button, downloaded, downloaded_url, open_tab, press, settle, shows, upload
 from tests.support import ENDLESS, IDSENV, QUICK, ROOT, classroom, environment, eventually, flows

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from idsenv.data import load_dataset
 from idsenv.data.layouts import KDD
 from idsenv.detector import load_model
-from idsenv.store.studies import Plan
+from idsenv.store.plan import Plan
 from tests.browser.actions import button, chart, choose, downloaded, open_tab, press, shows
 from tests.support import QUICK, eventually, in_layout
 
@@ -17,7 +17,7 @@ def test_one_click_compares_the_five_ratios(page, url, workspace):
     shows(page, "Best on validation")
     press(page, "Stop")
     press(page, "Resume")
-    shows(page, "from 3 paired repeats, allowing for 5 settings tried")
+    shows(page, "from 3 paired repeats of 5 settings")
     assert [run.status for run in workspace.runs.all()] == ["finished"] * 15
 
     table = pd.read_csv(downloaded(page, button(page, "Table as CSV")))
@@ -28,13 +28,13 @@ def test_one_click_compares_the_five_ratios(page, url, workspace):
     card = page.locator("[data-chart=score]")
     card.hover()
     svg, png, csv = (downloaded(page, card.get_by_text(kind, exact=True)) for kind in ("SVG", "PNG", "CSV"))
-    assert "neurons in the first hidden layer" in svg.read_text()
+    assert [text in svg.read_text() for text in ("hidden_ratio=2/3 (8x8)", "Validation", "synthetic")] == [True] * 3
     assert Image.open(png).width == 2100
     means = pd.read_csv(csv).groupby("setting")["validation macro-F1"].mean()
     assert sorted(means.round(9)) == sorted(table["validation macro-F1"].round(9))
 
     page.get_by_text("Show test scores").click()
-    shows(page, "Test macro-F1 against width")
+    shows(page, "Test macro-F1: each seed")
     for tab, name in (("Curves", "compare-loss"), ("Confusion matrices", "difference")):
         open_tab(page, tab)
         expect(chart(page, name)).to_be_visible()

@@ -1,3 +1,5 @@
+import zipfile
+
 import pandas as pd
 from playwright.sync_api import expect
 
@@ -58,4 +60,7 @@ def test_detect_with_an_uploaded_bundle(page, url, demo_model, demo, tmp_path):
     unfold(page, "Another network")
     page.locator("input[type=file]").last.set_input_files(saved(away[:900], tmp_path / "local.csv"))
     shows(page, "agent plus guard")
-    assert load_model(downloaded(page, button(page, "Recalibrated bundle"))).detector.cutoff
+    shows(page, "With its threshold lowered")
+    bundle = downloaded(page, button(page, "Recalibrated bundle"))
+    assert load_model(bundle).detector.cutoff
+    assert "dqn.zip" in zipfile.ZipFile(bundle).namelist()

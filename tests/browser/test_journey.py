@@ -24,7 +24,7 @@ def test_from_upload_to_the_same_scores_on_the_command_line(real_data, page, url
     press(page, "Add dataset")
     shows(page, "official test file (KDDTest+)")
     press(page, "Train on it")
-    choose(page, "Hidden-neuron ratio", "2/3")
+    page.get_by_text("2/3", exact=True).click()
     fill(page, "Discount factor (gamma)", 0.01)
     fill(page, "Epsilon decay", 0.9)
     unfold(page, "Schedule")

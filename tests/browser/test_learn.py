@@ -2,7 +2,7 @@ import shutil
 
 from playwright.sync_api import expect
 
-from idsenv.store.studies import Plan
+from idsenv.store.plan import Plan
 from tests.browser.actions import button, chart, choose, downloaded, fill, open_tab, press, shows, unfold
 from tests.support import QUICK, eventually
 

@@ -53,8 +53,11 @@ def test_offline_it_says_which_files_to_upload(tmp_path):
 def test_one_click_on_the_page_stores_it_or_says_what_to_upload(site, tmp_path, workspace, monkeypatch, is_online):
     def page():
         from idsenv.store import Store
+        from idsenv.ui import actions
         from idsenv.ui.add_data import download_buttons
 
+        actions.run_waiting()
+        actions.show_notice()
         download_buttons(Store().workspace())
 
     files = {name: Source.of(saved(flows(), tmp_path / "good" / name)).sha256() for name in FILES}

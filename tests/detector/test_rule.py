@@ -13,10 +13,11 @@ from sklearn import metrics
 
 from idsenv.agent import train
 from idsenv.config import SettingsError
-from idsenv.data import load_dataset, make_split
+from idsenv.data import Encoder, load_dataset, make_split
 from idsenv.data.sources import Source
 from idsenv.detector import load_model, predict_file, recalibrate
 from idsenv.detector.explain import alarm_curve, permutation_importance
+from idsenv.detector.guard import fit_guard
 from idsenv.detector.portable import onnx_bytes
 from idsenv.errors import UserError
 from tests.support import QUICK, flows, same_weights, saved
@@ -156,3 +157,56 @@ def test_the_output_marks_unfamiliar_traffic(guarded, demo, tmp_path):
     assert len(unfamiliar) == prediction.unfamiliar > 0
     assert (unfamiliar["novelty"] > guarded.detector.cutoff).all()
     assert (unfamiliar["prediction"] != "Normal").all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_budget_is_a_share_of_rows_when_one_flow_is_a_quarter_of_them(seed):
+    def traffic(rows, seed):
+        frame = flows(rows, seed)
+        repeated = (frame["label"] == "normal") & (np.random.default_rng(seed + 99).random(rows) < 0.25)
+        frame.loc[repeated, ["seconds", "bytes", "port", "proto"]] = 0.0001, 7, 9999, "icmp"
+        return frame
+
+    config = QUICK.changed({"novelty_budget": 0.05, "split_seed": seed})
+    detector = train(config, make_split(load_dataset(traffic(12_000, seed)), config)).detector
+    new = load_dataset(traffic(12_000, seed + 10)).train
+    normal = new[new["label"] == "normal"]
+    assert (detector.measure(normal).novelty > detector.cutoff).mean() <= 0.07
+    assert (detector.measure(normal.assign(bytes=1e8)).novelty > detector.cutoff).mean() > 0.9
+
+
+def test_no_prototype_is_a_training_record():
+    frame = flows(400, classes=("normal",))
+    frame.loc[::2, ["seconds", "bytes"]] = 0.5, 100
+    frame.loc[[51, 151, 251, 351], "bytes"] = 10**9, 10**11, 10**13, 10**15
+    dataset = load_dataset(frame)
+    encoder = Encoder.fit(dataset.train, slice(None), dataset.features, "log-standard")
+    guard = fit_guard(encoder, dataset.train, np.arange(400))
+    records = (encoder.transform(dataset.train) - guard.centre) @ guard.whitening
+    assert np.linalg.norm(records[:, None] - guard.prototypes, axis=2).min() > 1e-3
+
+
+def test_the_agent_is_also_scored_at_the_guards_false_alarms(guarded, demo, tmp_path):
+    report = guarded.report
+    alone, matched, whole = (
+        score.alarm.false_alarm_rate
+        for score in (report.agent_validation, report.matched_validation, report.validation)
+    )
+    assert alone < matched == whole
+    assert report.matched_threshold < 0
+    unseen = report.caught()["unseen"]
+    assert unseen["caught_by_matched"] > unseen["caught_by_agent"]
+    detector = load_model(Source.upload("m", guarded.to_bytes())).detector
+    assert (
+        predict_file(detector, saved(demo.test, tmp_path / "in.csv"), io.BytesIO()).matched_test == report.matched_test
+    )
+
+
+@pytest.mark.parametrize("words", [("normal", "anomaly"), (0, 1)])
+def test_labels_that_only_say_attack_score_the_alarm_alone(demo, demo_model, tmp_path, words):
+    vague = demo.test.assign(label=np.where(demo.test["label"] == "Normal", *words))
+    run = train(demo_model.report.config, make_split(load_dataset(demo.train, vague))).report
+    predicted = predict_file(demo_model.detector, saved(vague, tmp_path / "in.csv"), io.BytesIO())
+    assert run.test == predicted.test
+    assert (run.test.classes, run.test.accuracy) == (["Normal", "Any attack"], demo_model.report.test.alarm.accuracy)
+    assert (run.attacks, "alarm or no alarm" in run.protocol.text) == ([], True)

@@ -5,7 +5,7 @@ from idsenv.config import preset
 from idsenv.data import load_dataset
 from idsenv.errors import UserError
 from idsenv.store import caps
-from idsenv.store.studies import Plan
+from idsenv.store.plan import Plan
 from tests.support import QUICK, drain, flows
 
 
@@ -116,8 +116,14 @@ def test_the_board_ranks_validation_within_one_protocol(store, join, teacher):
         (ada, {"task": "binary"}),
     ):
         own.runs.submit(own.datasets.get("demo"), QUICK.changed(changed))
+    demo, better = ada.datasets.get("demo"), QUICK.changed({"episodes": 20})
+    ada.runs.submit(demo, better.changed({"split_seed": 1}))
+    ada.runs.submit(demo, better, kind="trace")
+    ada.studies.start(demo, Plan.of(better, {}, 1), purpose="lesson:gamma")
     drain(store)
-    (_, first), (_, second) = boards(teacher.runs.all(), {own.id: own.name for own in (ada, bo)})
+    found = boards(teacher.runs.all(), {own.id: own.name for own in (ada, bo)})
+    (_, first), (_, second), (title, _) = found.values()
+    assert title.endswith("split seed 1")
     assert (list(first["Student"]), list(first["Runs tried"]), len(second)) == (["A (2)", "A"], [2, 1], 1)
     assert first.iloc[0, 1] == bo.runs.all()[0].validation.macro_f1
 

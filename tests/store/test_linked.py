@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from idsenv.analysis.methods import methods
+from idsenv.analysis.tables import before_and_after
 from idsenv.data import load_dataset
 from idsenv.data.identity import record_keys
 from idsenv.errors import UserError
@@ -108,3 +110,21 @@ def test_labels_that_only_say_attack_do_not_become_a_class(store, workspace, par
     run = workspace.linked.keep_learning(parent, {}, workspace.datasets.add(flagged))
     drain(store)
     assert "does not say which attack" in workspace.runs.get(run.id).error
+
+
+def test_a_run_is_described_from_its_own_record(store, workspace, parent, demo):
+    added = workspace.datasets.add(load_dataset(demo.test.assign(seconds=demo.test["seconds"] + 0.0001)), "more")
+    continued = workspace.linked.keep_learning(parent, {"episodes": 1}, added)
+    drain(store)
+    ruled = workspace.linked.apply_rule(workspace.runs.get(continued.id), {"alarm_threshold": 1})
+    drain(store)
+    text = methods([workspace.runs.get(ruled.id)])
+    assert f"from the weights and encoder of run {parent.id}" in text
+    assert added.origin.parts[0].sha256 in text
+    assert "DNS tunnel" in before_and_after(workspace.runs.get(continued.id))["records"].iloc[-1]
+
+    workspace.runs.delete(parent)
+    workspace.datasets.delete(added)
+    stored = workspace.datasets.get("demo")
+    workspace.datasets.choose(stored, demo.with_columns(ignore=["seconds"]))
+    assert methods([workspace.runs.get(ruled.id)]) == text

@@ -15,8 +15,8 @@ import pytest
 from idsenv.data import load_dataset
 from idsenv.detector import load_model, predict_file
 from idsenv.store import Store
-from idsenv.store.database import FORMAT
-from idsenv.store.studies import Plan
+from idsenv.store.plan import Plan
+from idsenv.store.schema import FORMAT
 from tests.support import QUICK, ROOT, drain, flows, saved
 
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -1,4 +1,5 @@
 import sqlite3
+import time
 
 import pytest
 
@@ -7,7 +8,7 @@ from idsenv.data import load_dataset, make_split
 from idsenv.errors import UserError
 from idsenv.store import Store, datasets
 from idsenv.worker.jobs import do_job
-from tests.support import QUICK, flows, same_weights
+from tests.support import QUICK, drain, flows, same_weights
 
 
 def finished(store, dataset, config=QUICK):
@@ -69,11 +70,17 @@ def test_a_job_is_claimed_once_and_lives_by_its_lock(store, workspace, home):
     assert other.workspace().runs.get(first.id).status == "failed"
 
 
-def test_a_double_click_makes_one_run(workspace):
-    dataset = workspace.datasets.get("demo")
-    assert workspace.runs.submit_once(dataset, QUICK).id == workspace.runs.submit_once(dataset, QUICK).id
-    workspace.runs.submit_once(dataset, QUICK.changed({"seed": 1}))
-    assert len(workspace.runs.all()) == 2
+def test_a_request_from_an_older_page_makes_no_second_run(store, workspace):
+    dataset, drawn = workspace.datasets.get("demo"), time.time()
+    first = workspace.runs.submit_once(dataset, QUICK, drawn)
+    drain(store)
+    assert workspace.runs.submit_once(dataset, QUICK, drawn).id == first.id
+    workspace.runs.submit_once(dataset, QUICK, time.time())
+    workspace.runs.submit_once(dataset, QUICK.changed({"gamma": 0.9}), drawn)
+    names = [run.name.removeprefix(first.name) for run in workspace.runs.all()]
+    assert len(set(names)) == 3
+    assert "gamma=0.9" in names[0]
+    assert names[1] == " (2)"
 
 
 def test_stopping_a_queued_run_takes_it_off_the_queue(store, workspace):

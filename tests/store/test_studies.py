@@ -3,8 +3,8 @@ import pytest
 from idsenv.data import load_dataset
 from idsenv.errors import UserError
 from idsenv.store import Store
+from idsenv.store.plan import Plan
 from idsenv.store.run import BASELINES
-from idsenv.store.studies import Plan
 from idsenv.worker.jobs import do_job
 from tests.support import QUICK, QUICK_FLAGS, drain, flows, saved
 
@@ -40,7 +40,7 @@ def test_stop_restart_and_resume_repeat_no_finished_run(store, workspace, datase
     assert sorted(run.status for run in before) == ["failed"] + ["finished"] * 3 + ["stopped"] * 4
 
     restarted = Store(home)
-    restarted.workspace().studies.resume(study, PLAN.with_repeats(1))
+    restarted.workspace().studies.resume(study, repeats=3)
     drain(restarted)
     after = workspace.runs.of_study(study.id)
     assert all(run in after for run in before if run.status == "finished")
@@ -79,3 +79,32 @@ def test_sweep_returns_when_workers_have_done_it(cli, tmp_path):
     assert alone["test"] == swept["runs"][-1]["test"]
     assert cli("resume", swept["study"])["runs"] == swept["runs"]
     assert "at least one seed" in cli("sweep", file, "--grid", "gamma=0", "--seeds", 0, fails=True)
+
+
+def test_two_tabs_that_extend_a_study_both_keep_their_part(workspace, dataset):
+    seen = workspace.studies.start(dataset, Plan.of(QUICK, {"gamma": [0, 0.5]}, 1))
+    assert workspace.studies.resume(seen, baselines=["naive-bayes"]) == 1
+    assert [workspace.studies.resume(seen, repeats=4) for _ in range(2)] == [9, 0]
+    runs = workspace.runs.of_study(seen.id)
+    assert workspace.studies.get(seen.id).plan.size == len({run.name for run in runs}) == 12
+    assert workspace.runs.place(*runs) == 1
+
+
+def test_added_repeats_keep_the_studys_columns(store, workspace, dataset):
+    study = workspace.studies.start(dataset, Plan.of(QUICK, {}, 1))
+    workspace.datasets.choose(dataset, workspace.datasets.load(dataset).with_columns(ignore=["seconds"]))
+    workspace.studies.resume(study, repeats=2)
+    drain(store)
+    first, second = workspace.runs.of_study(study.id)
+    assert first.hidden == second.hidden == workspace.runs.model(second).detector.hidden
+
+
+def test_baselines_get_each_class_balance_of_the_study(store, workspace):
+    plan = Plan.of(QUICK, {"class_balance": ["none", "equal"]}, 1, ["logistic-regression"])
+    study = workspace.studies.start(workspace.datasets.get("demo"), plan)
+    drain(store)
+    baselines = workspace.runs.of_study(study.id)[2:]
+    assert [run.class_balance for run in baselines] == ["none", "equal"]
+    plain, balanced = (run.test.per_class["Data theft"] for run in baselines)
+    assert balanced.recall > plain.recall + 0.05
+    assert balanced.precision < plain.precision

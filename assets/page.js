@@ -1,0 +1,71 @@
+// What a page needs from the browser and Streamlit does not give. It is set up once for each tab.
+window.idsenvVisit = document.currentScript.dataset.visit;
+window.idsenvReady ??= (() => {
+  const DOUBLE_CLICK_MS = 400, SAME_PLACE_PX = 12, ACTION = "[class*='st-key-action-'] button", DOWNLOAD = ".idsenv-download";
+  const redraw = () => window.dispatchEvent(new PopStateEvent("popstate"));  // Streamlit runs the page of the address
+
+  // The second half of a double click would land on whatever the first half has put in that place.
+  let first = null;
+  window.addEventListener("click", (event) => {
+    const isNear = first && SAME_PLACE_PX > Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY);
+    if (isNear && (event.detail > 1 || DOUBLE_CLICK_MS > event.timeStamp - first.timeStamp)) {
+      event.preventDefault();
+      return event.stopImmediatePropagation();
+    }
+    first = event.target.closest(`${ACTION}, ${DOWNLOAD}`) ? event : null;
+    const link = event.target.closest(DOWNLOAD);
+    if (link) {
+      event.preventDefault();
+      download(link);
+    }
+  }, true);
+
+  // A browser shows nothing on the page when a plain download link fails.
+  async function download(link) {
+    link.ariaBusy = "true";
+    try {
+      const response = await fetch(link.href);
+      explain(link, response.ok ? "" : await response.text());
+      if (response.ok) {
+        const href = URL.createObjectURL(await response.blob());
+        Object.assign(document.createElement("a"), { href, download: link.download }).click();
+        setTimeout(() => URL.revokeObjectURL(href), 60000);
+      }
+    } catch {
+      explain(link, "The download failed, because the idsenv server does not answer.");
+    }
+    link.ariaBusy = "false";
+  }
+
+  function explain(link, text) {
+    link.nextElementSibling?.remove();
+    if (text) link.after(Object.assign(document.createElement("p"), { role: "alert", className: "idsenv-problem", textContent: text }));
+  }
+
+  window.addEventListener("keydown", (event) => {
+    const form = event.key === "Enter" && event.target.matches("input") && event.target.closest(".st-key-enter-presses-button");
+    if (form) setTimeout(() => form.querySelector(ACTION)?.click());
+  }, true);
+
+  // After a server restart, the page on screen belongs to a session that is gone.
+  const app = document.querySelector("[data-test-connection-state]");
+  new MutationObserver(() => app.dataset.testConnectionState === "CONNECTED" && redraw())
+    .observe(app, { attributeFilter: ["data-test-connection-state"] });
+
+  // Back goes to the last page, run or study, and does not undo single choices.
+  const push = history.pushState.bind(history);
+  history.pushState = (state, title, address) => {
+    const from = new URL(location), to = new URL(address, location), isSamePage = from.pathname === to.pathname;
+    const isAnother = (name) => from.searchParams.has(name) && from.searchParams.get(name) !== to.searchParams.get(name);
+    if (isSamePage && !(to.search && ["run", "study"].some(isAnother))) history.replaceState(state, title, address);
+    else push(state, title, address);
+    // The server remembers each page's choices only until a reload or a restart. The tab remembers them for longer.
+    const [visit, search] = JSON.parse(sessionStorage.getItem(`idsenv ${to.pathname}`)) ?? [];
+    if (to.search) sessionStorage.setItem(`idsenv ${to.pathname}`, JSON.stringify([window.idsenvVisit, to.search]));
+    else if (!isSamePage && search && visit !== window.idsenvVisit) {
+      history.replaceState(state, title, to.pathname + search);
+      setTimeout(redraw);
+    }
+  };
+  return true;
+})();

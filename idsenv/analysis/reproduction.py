@@ -1,0 +1,131 @@
+"""A paper's published figures beside the ones that were measured in this store."""
+
+from statistics import fmean
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+
+from idsenv.analysis.comparison import Setting, compare
+from idsenv.analysis.figures import figures_of
+from idsenv.analysis.papers import Experiment, Row
+from idsenv.analysis.tables import deviation, spread
+from idsenv.config import preset
+from idsenv.data.layouts import KDD
+from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.store.run import BASELINES
+
+CLOSE = 0.03
+NOT_MEASURED = "not measured"
+_COUNTS = ("seconds", "right", "false", "missed")
+
+Outcome = Literal["reproduced", "lower", "higher", "not measured", "quoted", "none"]
+
+
+class Line(NamedTuple):
+    """One figure of one setting."""
+
+    setting: str
+    figure: str
+    published: float | None
+    measured: dict[str, list[float]]  # by the protocol's title: the test figure of each seed
+    outcome: Outcome
+    reading: str
+
+
+def reproduce(
+    workspace: Workspace, experiment: Experiment, dataset: StoredDataset | None, runs: list[Run]
+) -> list[Line]:
+    """Only runs finished in this store give a measurement. `dataset` is for the titles, while there are none."""
+    is_real = dataset is None or experiment.is_papers_data(dataset.facts, dataset.choices)
+    if runs:
+        is_real = all(experiment.is_papers_data(run.data, run.choices) and _has_papers_classes(run) for run in runs)
+    titles = {"dataset": "pooled random split" if experiment.pooled else "official split", "random": "random split"}
+    if not is_real:
+        titles = {"dataset": "stand-in, own test", "random": "stand-in, random split"}
+    if not experiment.both_protocols:
+        del titles["random"]
+    ranked: dict[str, list[Setting]] = {found.settings[0].config.test_on: found.settings for found in compare(runs)}
+    lines = []
+    for row in experiment.rows:
+        settings = {test_on: _setting_of(row, experiment, ranked.get(test_on, [])) for test_on in titles}
+        label = row.label or BASELINES.get(row.method, "")
+        if row.best and settings["dataset"]:
+            label += f": {settings['dataset'].label}"
+        for figure in row.published if row.quoted else experiment.figures:
+            values = {
+                test_on: figures_of(workspace, setting.runs if setting else [], figure)
+                for test_on, setting in settings.items()
+            }
+            measured = {titles[test_on]: seeds for test_on, seeds in values.items()}
+            outcome = _outcome(row, figure, values if is_real else {})
+            lines.append(Line(label, figure, row.published.get(figure), measured, *outcome))
+    return lines
+
+
+def as_text(lines: list[Line]) -> pd.DataFrame:
+    """For reading: each mean with its standard deviation."""
+    rows = []
+    for line in lines:
+        published = "" if line.published is None else f"{line.published:g}"
+        row = {"setting": line.setting, "figure": line.figure, "published": published}
+        places = 0 if line.figure.split()[-1] in _COUNTS else 3
+        for title, seeds in line.measured.items():
+            absent = "" if line.outcome == "quoted" else NOT_MEASURED
+            row[title] = spread(fmean(seeds), deviation(seeds), places) if seeds else absent
+        rows.append(row | {"reading": line.reading})
+    return pd.DataFrame(rows)
+
+
+def as_numbers(lines: list[Line]) -> pd.DataFrame:
+    """For a spreadsheet."""
+    rows = []
+    for line in lines:
+        row: dict[str, Any] = {"setting": line.setting, "figure": line.figure, "published": line.published}
+        for title, seeds in line.measured.items():
+            row |= {title: fmean(seeds) if seeds else None, f"{title} sd": deviation(seeds)}
+            row[f"{title} seeds"] = len(seeds)
+        rows.append(row | {"reading": line.reading, "records": "test"})
+    return pd.DataFrame(rows)
+
+
+def tally(lines: list[Line]) -> str:
+    """What reproduced and what did not, in one sentence."""
+    phrases = {
+        "reproduced": "reproduced",
+        "lower": "came out lower here",
+        "higher": "came out higher here",
+        "not measured": "have not been measured here on the paper's data",
+    }
+    outcomes: list[str] = [line.outcome for line in lines]
+    said = ", ".join(f"{outcomes.count(key)} {phrase}" for key, phrase in phrases.items() if key in outcomes)
+    return f"Of the published figures, {said}." if said else "The paper gives no score to set these beside."
+
+
+def _has_papers_classes(run: Run) -> bool:
+    """Some copies of NSL-KDD only say "anomaly". The multiclass experiments need its five classes."""
+    return run.config.task == "binary" or run.test is None or set(run.test.classes) == set(KDD.families)
+
+
+def _setting_of(row: Row, experiment: Experiment, settings: list[Setting]) -> Setting | None:
+    wanted = preset(experiment.paper, **(experiment.settings | row.settings))
+    for setting in [] if row.quoted else settings:
+        has_the_values = all(getattr(setting.config, key) == getattr(wanted, key) for key in row.settings)
+        if setting.first.method == row.method and has_the_values:
+            return setting
+    return None
+
+
+def _outcome(row: Row, figure: str, values: dict[str, list[float]]) -> tuple[Outcome, str]:
+    if row.quoted:
+        return "quoted", "quoted; not trained here"
+    if figure not in row.published or figure in ("seconds", "worst loss"):
+        return "none", ""
+    if not values.get("dataset"):
+        return "not measured", NOT_MEASURED
+    gaps = {test_on: fmean(seeds) - row.published[figure] for test_on, seeds in values.items() if seeds}
+    if abs(gaps["dataset"]) <= CLOSE:
+        return "reproduced", "reproduced"
+    if gaps["dataset"] > 0:
+        return "higher", f"{gaps['dataset']:.2f} higher here"
+    elsewhere = "; reached on the random split" if gaps.get("random", -1) >= -CLOSE else ""
+    return "lower", f"{-gaps['dataset']:.2f} lower here{elsewhere}"

@@ -1,0 +1,94 @@
+"""What a comparison shows, in words: which settings could be best, and how the baselines stand."""
+
+from statistics import fmean
+
+from idsenv.analysis.comparison import Comparison, Repeat, Setting, ranked_figure
+from idsenv.analysis.noise import margin
+from idsenv.detector import Score
+
+_MOST_NAMED = 6
+
+
+def findings(comparison: Comparison) -> list[str]:
+    """The verdict, then whatever else a reader must know beside it."""
+    return list(filter(None, [verdict(comparison), rare_class_warning(comparison), against_baselines(comparison)]))
+
+
+def verdict(comparison: Comparison) -> str:
+    best, *rivals = comparison.ranked
+    score = f"{comparison.figure} {best.mean:.3f}"
+    if best.has_guard:
+        score += ", guard included"
+    if not rivals:
+        return f"Only one setting has finished runs: {best.label}, with validation {score}."
+    opening = f"Best on validation is {best.label} ({score})"
+    if comparison.noise is None:
+        return f"{opening}, but without two repeats that all settings share, nobody can say whether that is noise."
+    lead = best.mean - rivals[0].mean
+    evidence = (
+        f"{_interval(lead, comparison.noise)}, from {comparison.shared_repeats} paired repeats of "
+        f"{len(comparison.ranked)} settings"
+    )
+    its_lead = f"its lead of {lead:.3f} over {rivals[0].label}"
+    if len(comparison.contenders) == 1:
+        return f"{opening}, and {its_lead} is more than noise ({evidence}). Every other setting is ruled out."
+    names = "; ".join(setting.label for setting in comparison.contenders[:_MOST_NAMED])
+    if len(comparison.contenders) > _MOST_NAMED:
+        names += f"; and {len(comparison.contenders) - _MOST_NAMED} more"
+    return f"{opening}, but {its_lead} is within noise ({evidence}). These cannot be ruled out as best: {names}."
+
+
+def rare_class_warning(comparison: Comparison) -> str | None:
+    """Macro-F1 counts a class of five records like one of thousands, so a single record can decide a ranking."""
+    best, *rivals = comparison.ranked
+    score = best.first.validation
+    if not rivals or best.config.task == "binary" or score is None or not score.rare_classes:
+        return None
+    rarest = min(score.rare_classes, key=lambda name: score.per_class[name].support)
+    records = score.per_class[rarest].support
+    one_record = 1 / (records * len(score.classes))
+
+    def without_it(score: Score) -> float:
+        return fmean([own.f1 for name, own in score.per_class.items() if own.support and name != rarest] or [0])
+
+    other_best = max(comparison.ranked, key=lambda setting: fmean(setting.values("validation", without_it)))
+    if best.mean - rivals[0].mean > one_record and other_best is best:
+        return None
+    warning = (
+        f"The class {rarest} has only {records} validation record{'' if records == 1 else 's'}, and can decide this "
+        f"ranking: one of them moves macro-F1 by about {one_record:.3f}."
+    )
+    return warning if other_best is best else f"{warning} Without that class, {other_best.label} is first."
+
+
+def against_baselines(comparison: Comparison) -> str | None:
+    baseline = next((setting for setting in comparison.settings if not setting.is_agent), None)
+    if baseline is None or not comparison.agents:
+        return None
+    agent = max(comparison.agents, key=lambda setting: fmean(_without_guard(setting).values()))
+    agent_scores, baseline_scores = _without_guard(agent), _without_guard(baseline)
+    gaps = [score - agent_scores[repeat] for repeat, score in baseline_scores.items() if repeat in agent_scores]
+    gap = fmean(gaps) if gaps else baseline.mean - fmean(agent_scores.values())
+    rival = "the best agent without its guard" if agent.has_guard else "the best agent"
+    text = f"The best baseline, {baseline.label}, is {abs(gap):.3f} {'above' if gap > 0 else 'below'} {rival}"
+    if len(gaps) < 2:
+        text += " on validation, but an interval needs two repeats that both have finished."
+    else:
+        reading = "a clear difference" if abs(gap) > margin(gaps) else "which could be luck"
+        text += f" on validation, {reading} ({_interval(gap, margin(gaps))}, from {len(gaps)} paired repeats)."
+    if baseline.first.class_balance != agent.first.class_balance:
+        text += (
+            f" Their class balancing differs: {baseline.first.class_balance} for the baseline, and "
+            f"{agent.first.class_balance} for the agent."
+        )
+    return text
+
+
+def _without_guard(setting: Setting) -> dict[Repeat, float]:
+    """Baselines have no guard, so they are compared with the agent alone."""
+    scores = {repeat: run.agent_validation or run.validation for repeat, run in setting.by_repeat.items()}
+    return {repeat: ranked_figure(score, setting.config.task) for repeat, score in scores.items() if score}
+
+
+def _interval(centre: float, half_width: float) -> str:
+    return f"95% interval {max(centre - half_width, -1):+.3f} to {min(centre + half_width, 1):+.3f}"

@@ -1,0 +1,63 @@
+"""Names of datasets, runs and studies. A default name says what is special about its run, and is not used twice."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
+
+from idsenv.config import PRESETS, RunConfig, nearest_preset
+from idsenv.errors import UserError
+from idsenv.store.run import AGENT, BASELINES, Run
+
+MAX_NAME = 100
+_MOST_SETTINGS_NAMED = 3
+_SIZE_KEYS = ("hidden", "hidden_ratio", "hidden_layers")
+
+
+def checked_name(name: str) -> str:
+    name = " ".join(name.split())
+    if not 0 < len(name) <= MAX_NAME:
+        raise UserError(f"A name needs 1 to {MAX_NAME} characters.")
+    return name
+
+
+def unused_name(wanted: str, is_taken: Callable[[str], object]) -> str:
+    """`wanted`, or the same with the first free number after it."""
+    stem = wanted[: MAX_NAME - 10].strip()
+    names = (stem if number == 1 else f"{stem} ({number})" for number in count(1))
+    return next(name for name in names if not is_taken(name))
+
+
+def layer_sizes(hidden: Sequence[int]) -> str:
+    return "x".join(map(str, hidden))
+
+
+def default_name(run: Run, first_keys: Sequence[str] = ()) -> str:
+    """Such as `demo 30x30, gamma=0.9`. `first_keys` are always named: they are the axes of the run's study."""
+    dataset, config = run.dataset[:30], run.config
+    if run.kind == "trace":
+        return f"{dataset}, recorded for Learn"
+    if run.method != AGENT:
+        return f"{dataset} {BASELINES[run.method]}, seed={config.seed}"
+    parts = [f"{dataset} {layer_sizes(run.hidden)}"]
+    if run.earlier:
+        before = run.earlier[-1].config or config
+        added = run.additions[run.earlier[-1].additions :]
+        parts.append(f"continued with {added[-1].dataset[:20]}" if added else "continued")
+        changes = {"episodes": config.episodes} | config.differences(before)
+        changes.pop("epsilon_start", None)  # it goes on from where the parent ended
+        return ", ".join(parts + _named(changes))
+    preset = nearest_preset(config)
+    if PRESETS[preset] != RunConfig():
+        parts.append(preset)
+    changes = {key: getattr(config, key) for key in first_keys} | config.differences(PRESETS[preset])
+    if run.study:
+        changes.pop("split_seed", None)  # it moves with the seed
+        changes.pop("seed", None)
+        return ", ".join([*parts, *_named(changes), f"seed={config.seed}"])
+    return ", ".join(parts + _named(changes))
+
+
+def _named(changes: Mapping[str, object]) -> list[str]:
+    named = [f"{key}={value}" for key, value in changes.items() if key not in _SIZE_KEYS and value != ""]
+    if len(named) > _MOST_SETTINGS_NAMED:
+        return [*named[: _MOST_SETTINGS_NAMED - 1], f"{len(named) - _MOST_SETTINGS_NAMED + 1} more changes"]
+    return named

@@ -1,0 +1,88 @@
+"""What a study is to run: its settings, its baselines and how many repeats."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from pydantic import BaseModel
+
+from idsenv.config import RunConfig
+from idsenv.errors import UserError
+from idsenv.store.run import AGENT, BASELINES
+
+MAX_RUNS = 2000
+# Settings that change which records are scored, or what counts as right. Runs that differ in one are never ranked.
+PROTOCOL_KEYS = ("task", "test_on", "hide", "split_seed")
+# Settings that help any learner. A baseline is trained with each value that the agents have.
+BASELINE_KEYS = ("class_balance", "scaling")
+
+Grid = Mapping[str, Sequence[Any]]
+
+
+class Variant(BaseModel):
+    """One setting of a study, or one baseline."""
+
+    config: RunConfig
+    method: str = AGENT
+    ignores_balance: bool = False  # see `Run`
+
+
+class Plan(BaseModel):
+    variants: list[Variant]
+    repeats: int
+
+    @classmethod
+    def of(cls, base: RunConfig, grid: Grid, repeats: int = 3, baselines: Sequence[str] = ()) -> "Plan":
+        """Every combination of the grid's values, and the baselines under each protocol, balancing and scaling."""
+        if unknown := [name for name in baselines if name not in BASELINES]:
+            raise UserError(f"There is no baseline '{unknown[0]}'. The baselines are: {', '.join(BASELINES)}.")
+        if empty := [key for key, values in grid.items() if not len(values)]:
+            raise UserError(f"Give at least one value for {empty[0]}.")
+        if {"hidden", "hidden_ratio"} <= grid.keys():
+            raise UserError("hidden and hidden_ratio replace each other, so only one of them can be an axis.")
+        check_count(math.prod(map(len, grid.values())), repeats)
+        combinations = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+        plan = cls(
+            variants=[Variant(config=own) for own in dict.fromkeys(map(base.changed, combinations))], repeats=repeats
+        )
+        return plan.with_baselines(baselines)
+
+    def with_baselines(self, baselines: Sequence[str]) -> "Plan":
+        variants = self.variants + self.missing_baselines(baselines)
+        check_count(len(variants), self.repeats)
+        return Plan(variants=variants, repeats=self.repeats)
+
+    def missing_baselines(self, baselines: Sequence[str]) -> list[Variant]:
+        conditions: dict[tuple[Any, ...], RunConfig] = {}
+        for variant in self.variants:
+            values = tuple(getattr(variant.config, key) for key in (*PROTOCOL_KEYS, *BASELINE_KEYS))
+            conditions.setdefault(values, variant.config)
+        wanted = [
+            Variant(config=config, method=name) for config in conditions.values() for name in dict.fromkeys(baselines)
+        ]
+        return [variant for variant in wanted if variant not in self.variants]
+
+    def with_repeats(self, at_least: int) -> "Plan":
+        check_count(len(self.variants), max(self.repeats, at_least))
+        return Plan(variants=self.variants, repeats=max(self.repeats, at_least))
+
+    @property
+    def axes(self) -> list[str]:
+        return varying([variant.config for variant in self.variants])
+
+    @property
+    def size(self) -> int:
+        return len(self.variants) * self.repeats
+
+
+def check_count(settings: int, repeats: int) -> None:
+    if repeats < 1:
+        raise UserError("A study needs at least one seed.")
+    if settings * repeats > MAX_RUNS:
+        raise UserError(f"That is {settings * repeats:,} runs; the limit for a study is {MAX_RUNS:,}.")
+
+
+def varying(configs: Sequence[RunConfig]) -> list[str]:
+    """The keys that are not the same in all of these."""
+    return [key for key in RunConfig.model_fields if len({getattr(config, key) for config in configs}) > 1]

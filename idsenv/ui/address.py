@@ -1,0 +1,174 @@
+"""What the user has chosen on each page. It is kept in the page's address, so it survives Back, reload and restart.
+
+A choice named `run.threshold` belongs to the choice `run`, and is forgotten when another run is chosen.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import streamlit as st
+from pydantic import TypeAdapter, ValidationError
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+# A choice that is made on one page, and the other pages that follow it.
+_FOLLOWERS = {
+    **{(page, "dataset"): ("Data", "Train", "Compare") for page in ("Data", "Train", "Compare")},
+    ("Train", "run"): ("Results",),
+}
+
+
+class _Widget(NamedTuple):
+    value: Any  # as it was last drawn
+    label: object
+    on_change: Callable[[Any], object]
+
+
+@dataclass
+class _Memory:
+    page: str = ""
+    by_page: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    defaults: set[str] = field(default_factory=set)  # in the address, but not chosen by the user
+    widgets: dict[str, _Widget] = field(default_factory=dict)
+
+
+def read(page: str) -> bool:
+    """Take in what the user did since the page was drawn. True if they changed something, or came from elsewhere."""
+    memory, has_changed = _memory(), read_widgets()
+    context = get_script_run_ctx()
+    went_back = bool(context and context.is_history_navigation)
+    if page == memory.page and not went_back:
+        return has_changed
+    given = st.query_params.to_dict()
+    forget(*memory.defaults)
+    memory.page, memory.defaults, memory.widgets = page, set(), {}
+    if went_back:
+        memory.by_page[page].clear()
+    for name in sorted(given):  # `run` comes before `run.threshold`
+        _set(memory.by_page[page], name, given[name])
+    return True
+
+
+def read_widgets() -> bool:
+    """Not in Streamlit's callbacks: a quick second click can cut one off, and the change would be lost."""
+    widgets, has_changed = _memory().widgets, False
+    for key, widget in list(widgets.items()):
+        if key not in st.session_state:
+            del widgets[key]
+        elif (now := st.session_state[key]) != widget.value:
+            widget.on_change(now)
+            widgets[key], has_changed = widget._replace(value=now), True
+    return has_changed
+
+
+def write() -> None:
+    if st.query_params.to_dict() != chosen():
+        st.query_params.from_dict(chosen())
+
+
+def current_page() -> str:
+    return _memory().page
+
+
+def chosen(page: str | None = None) -> dict[str, str]:
+    return dict(_memory().by_page[page or current_page()])
+
+
+def value(name: str, default: Any = "", kind: Any = None) -> Any:
+    """A choice, as the type of its default, or as `kind`. The default stands in for what is absent or not valid."""
+    if (text := chosen().get(name)) is None:
+        return default
+    kind = kind or (list[str] if isinstance(default, list) else type(default))
+    adapter = _adapter(kind)
+    for parse in (adapter.validate_python, adapter.validate_json):
+        try:
+            return parse(text)
+        except ValidationError:
+            continue
+    return default
+
+
+def choose(name: str, new: Any, page: str | None = None) -> None:
+    memory, text = _memory(), new if isinstance(new, str) else json.dumps(new, separators=(",", ":"))
+    memory.defaults -= {name, name.partition(".")[0]}
+    page = page or memory.page
+    for title in (page, *_FOLLOWERS.get((page, name), ())):
+        _set(memory.by_page[title], name, text)
+
+
+def show_default(name: str, text: str) -> None:
+    """Name what the page picked by itself, so that it stays until the user leaves the page."""
+    memory = _memory()
+    forget(name)
+    memory.by_page[memory.page][name] = text
+    memory.defaults.add(name)
+
+
+def forget(*names: str) -> None:
+    for name in names:
+        _forget(_memory().by_page[current_page()], name)
+
+
+def forget_object(identifier: str) -> None:
+    """On every page, once it has been deleted."""
+    for choices in _memory().by_page.values():
+        for name in [name for name, text in choices.items() if text == identifier]:
+            _forget(choices, name)
+
+
+def kept(name: str, default: Any, options: Collection[Any] | None = None, kind: Any = None) -> str:
+    """The key for a widget whose value is a choice. A value that is not among the `options` is passed over."""
+    shown = value(name, default, kind)
+    if options is not None and isinstance(default, list):
+        shown = [item for item in shown if item in options]
+    elif options is not None and shown not in options:
+        shown = default
+    label = None
+    if isinstance(options, Mapping):
+        label = [options.get(item) for item in (shown if isinstance(shown, list) else [shown])]
+    return widget_key(name, shown, partial(choose, name), label)
+
+
+def widget_key(name: str, shown: Any, on_change: Callable[[Any], object], label: object = None) -> str:
+    """The key for a widget that shows this value. `on_change` gets the user's new one before the next drawing."""
+    key, widgets = key_for(name), _memory().widgets
+    # Only when needed, since setting it also wipes what the user is typing.
+    if key not in widgets or key not in st.session_state or widgets[key][:2] != (shown, label):
+        st.session_state[key] = shown
+    widgets[key] = _Widget(shown, label, on_change)
+    return key
+
+
+def watch(key: str, on_change: Callable[[Any], object]) -> None:
+    """After drawing a widget whose value cannot be set, such as a table editor."""
+    _memory().widgets[key] = _Widget(deepcopy(dict(st.session_state[key])), None, on_change)
+
+
+def key_for(name: str) -> str:
+    owner, _, _ = name.rpartition(".")
+    return f"{current_page()}-{name}-{chosen().get(owner, '')}"
+
+
+def _set(choices: dict[str, str], name: str, text: str) -> None:
+    if choices.get(name) != text:
+        _forget(choices, name)
+        choices[name] = text
+
+
+def _forget(choices: dict[str, str], name: str) -> None:
+    for key in [key for key in choices if key == name or key.startswith(f"{name}.")]:
+        del choices[key]
+
+
+def _memory() -> _Memory:
+    memory: _Memory = st.session_state.setdefault("address", _Memory())
+    return memory
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

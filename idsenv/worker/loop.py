@@ -1,0 +1,50 @@
+"""A worker's life: hold a slot, do jobs as they come, and leave when nobody needs it."""
+
+import gc
+import time
+
+from filelock import Timeout
+
+from idsenv.store import Store
+from idsenv.store.backup import back_up
+from idsenv.store.pool import Pool, dashboard_is_open
+from idsenv.worker import warm_up
+
+_POLL_SECONDS = 0.05
+_SPARE_IDLE_SECONDS = 60  # only slot 0 stays warm for longer
+
+
+def _work(store: Store, slot: int) -> None:
+    warm_up()  # slow, so only once the slot is ours
+    from idsenv.worker.baselines import has_abandoned_fit
+    from idsenv.worker.jobs import do_job, forget_data
+
+    idle_since = time.monotonic()
+    while store.database.path.exists():
+        if claim := store.queue.claim():
+            do_job(store, claim)
+            gc.collect()  # an agent and its callback refer to each other, and hold the encoded records
+            if has_abandoned_fit():
+                return
+            idle_since = time.monotonic()
+            continue
+        store.queue.fail_orphans()
+        is_spare = time.monotonic() - idle_since > _SPARE_IDLE_SECONDS
+        if (is_spare and slot) or not dashboard_is_open(store.database):
+            return
+        if is_spare:
+            forget_data()
+        time.sleep(_POLL_SECONDS)
+
+
+def serve(home: str, slot: int) -> None:
+    store = Store(home)
+    try:
+        held = store.database.lock(f"slot-{slot}").acquire(timeout=0.5)
+    except Timeout:
+        return
+    with held:
+        _work(store, slot)
+    if store.database.path.exists():
+        Pool(store.database).top_up(most=1)  # a job may have come in as this worker left
+        back_up(store.database.home)

@@ -1,0 +1,131 @@
+"""What the user typed or picked stays."""
+
+import re
+
+from playwright.sync_api import expect
+
+from idsenv.data import load_dataset
+from tests.browser.actions import button, choose, downloaded, fill, open_tab, press, settle, shows, unfold, upload
+from tests.support import QUICK, dashboard, drain, eventually, flows, saved
+
+
+def go(page, name):
+    page.locator(".st-key-navigation").get_by_role("link", name=name).click()
+    expect(page).to_have_title(f"{name} · idsenv")
+    settle(page)
+
+
+def test_through_other_pages_back_reload_and_restart(page, home, store, workspace):
+    demo = workspace.datasets.get("demo")
+    runs = [workspace.runs.submit(demo, QUICK.changed({"gamma": gamma})) for gamma in (0.1, 0.2)]
+    drain(store)
+
+    def picks_are_there():
+        for run in runs:
+            expect(page.get_by_test_id("stMultiSelect").filter(has_text=run.id)).to_be_visible()
+        expect(page.get_by_role("tab", name="Methods")).to_have_attribute("aria-selected", "true")
+
+    with dashboard(home) as server:
+        page.goto(f"{server.url}/Train")
+        fill(page, "Epsilon decay", 0.77)
+        go(page, "Compare")
+        for run in runs:
+            choose(page, "Runs", f"{run.name} · {run.id}")
+            page.keyboard.press("Escape")
+        shows(page, f"Best on validation is {demo.name} 30x30")
+        open_tab(page, "Methods")
+        workspace.runs.submit(demo, QUICK)
+        eventually(lambda: not workspace.runs.active())
+        page.get_by_text("Show test scores").click()
+        settle(page)
+        picks_are_there()
+        go(page, "Results")
+        page.go_back()
+        picks_are_there()
+        page.reload()
+        picks_are_there()
+        before = button(page, "Best model").get_attribute("href")
+    button(page, "Best model").evaluate("link => link.click()")
+    shows(page, "The download failed")
+    with dashboard(home, port=server.port):
+        expect(button(page, "Best model")).not_to_have_attribute("href", before)
+        picks_are_there()
+        assert downloaded(page, button(page, "Best model")).stat().st_size
+        go(page, "Train")
+        expect(page.get_by_label("Epsilon decay", exact=True)).to_have_value("0.77")
+
+
+def test_train_uses_what_is_typed_and_train_again_what_the_run_had(page, url, workspace):
+    lab = workspace.datasets.add(load_dataset(flows(900)), "lab")
+    page.goto(f"{url}/Train?episodes=2")
+    page.get_by_label("Hidden-neuron ratio", exact=True).fill("1.25")
+    press(page, "Train")
+    shows(page, "See the results")
+    [run] = workspace.runs.all()
+    assert run.config.hidden_ratio == "1.25"
+
+    workspace.datasets.choose(lab, workspace.datasets.load(lab).with_columns(ignore=["seconds"]))
+    press(page, "Train")
+    shows(page, "have changed since this page was drawn")
+    page.get_by_role("link", name="See the results").click()
+    press(page, "Train again")
+    shows(page, "This uses that run's label, columns and split")
+    press(page, "Train")
+    eventually(lambda: len(workspace.runs.all()) == 2 and not workspace.runs.active())
+    assert workspace.runs.all()[0].test == run.test
+
+    continued = workspace.linked.keep_learning(run, {"episodes": 1})
+    page.evaluate("sessionStorage.clear()")
+    page.goto(f"{url}/Train")
+    shows(page, continued.name)
+    unfold(page, "Schedule")
+    expect(page.get_by_label("Epsilon at the start", exact=True)).to_have_value("0.9")
+
+
+def test_addresses_show_what_they_name_or_say_why_not(visitor, url, workspace):
+    page, other = visitor(), visitor()
+    lab = workspace.datasets.add(load_dataset(flows()), "lab")
+    first, second, gone = (workspace.runs.submit(lab, QUICK.changed({"seed": seed})) for seed in range(3))
+    workspace.runs.delete(gone)
+    eventually(lambda: not workspace.runs.active())
+    page.goto(f"{url}/Results?run={gone.id}")
+    shows(page, f"The run {gone.id} has been deleted")
+    choose(page, "Run", f"{first.name} · {first.id}")
+    go(page, "Detect")
+    expect(page).to_have_url(re.compile(second.id))
+    go(page, "Results")
+    expect(page).to_have_url(re.compile(first.id))
+
+    press(page, "Share")
+    link = page.locator("code", has_text="/Train?").inner_text()
+    other.goto(link)
+    fill(other, "Epsilon decay", 0.33)
+    other.reload()
+    expect(other.get_by_label("Epsilon decay", exact=True)).to_have_value("0.33")
+    workspace.datasets.delete(lab)
+    workspace.datasets.add(load_dataset(flows(seed=5)), "lab")
+    other.goto(link)
+    shows(other, "Yours has that name, but is made of other files")
+
+
+def test_dataset_choices_can_be_cleared(page, url, workspace, tmp_path):
+    addresses = [f"10.0.{number // 250}.{number % 250}" for number in range(900)]
+    page.goto(f"{url}/Data")
+    upload(page, saved(flows(900).rename(columns={"label": "kind"}).assign(target=addresses), tmp_path / "lab.csv"))
+    press(page, "Add dataset")
+    shows(page, "If it is not the label, choose another column")
+    assert "--label" not in page.inner_text("body")
+    choose(page, "Its label", "kind")
+    press(page, "Add dataset")
+    open_tab(page, "Split")
+    fill(page, "Stratified subsample", 400)
+    page.reload()
+    press(page, "Save split")
+    shows(page, "Runs use a subsample of about 400")
+    fill(page, "Stratified subsample", "")
+    press(page, "Save split")
+    open_tab(page, "Columns")
+    choose(page, "Normal class", "There is none")
+    shows(page, "Normal: none")
+    choices = workspace.datasets.get("lab").choices
+    assert (choices.sample, choices.labels.normal, choices.labels.column) == (None, None, "kind")
