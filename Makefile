@@ -15,8 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 .venv/installed: requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -r requirements.txt -e .
+	$(PYTHON) idsenv/install.py
 	touch $@
 
 .venv/installed-dev: .venv/installed

@@ -1,0 +1,99 @@
+"""Makes `.venv` in this clone and installs idsenv there: `python idsenv/install.py`.
+
+It needs only the standard library, and runs on an old Python too, in order to say that it is too old.
+"""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+CLONE = Path(__file__).resolve().parents[1]
+VENV = CLONE / ".venv"
+OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
+TORCH_INDEX = os.environ.get("IDSENV_TORCH_INDEX", "https://download.pytorch.org/whl/cpu")
+# Windows allows 260 characters, and PyTorch has a path of 167 under `.venv\\Lib\\site-packages`.
+LONGEST_WINDOWS_CLONE = 67
+SYSTEMS = "Linux with glibc 2.28 or newer, macOS 14 or newer on Apple silicon, and Windows on x86-64"
+
+
+def why_unsupported() -> str:
+    """These are the systems that PyTorch has a build for. Empty if this is one of them."""
+    if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON or platform.python_implementation() != "CPython":
+        return (
+            f"This is {platform.python_implementation()} {platform.python_version()}, and idsenv needs Python 3.11 "
+            "to 3.14. Install one of those and name it, as in: make run PYTHON=python3.13"
+        )
+    system, machine = platform.system(), platform.machine().lower()
+    if system == "Linux":
+        library, version = platform.libc_ver()
+        name = f"Linux with {library or 'another C library than glibc'} {version}".strip()
+        is_supported = machine in ("x86_64", "aarch64") and library == "glibc" and _numbers(version) >= (2, 28)
+    elif system == "Darwin":
+        name = f"macOS {platform.mac_ver()[0]}"
+        is_supported = machine == "arm64" and _numbers(platform.mac_ver()[0]) >= (14,)
+    else:
+        name, is_supported = system, system == "Windows" and machine == "amd64"
+    if not is_supported or sys.maxsize < 2**32:
+        return f"PyTorch has no build for this Python on {name} ({machine}). idsenv runs on {SYSTEMS}."
+    if system == "Windows" and len(str(CLONE)) > LONGEST_WINDOWS_CLONE and not _allows_long_paths():
+        return (
+            f"The path {CLONE} is too long for PyTorch's files. Move the clone to a path of at most "
+            f"{LONGEST_WINDOWS_CLONE} characters, or turn on long paths in Windows."
+        )
+    return ""
+
+
+def install_cpu_torch(pip: "list[str]") -> None:
+    """On Linux, PyPI's torch brings about 3 GB of CUDA, which idsenv never uses."""
+    [version] = re.findall(r"^torch==(\S+)", (CLONE / "requirements.txt").read_text(encoding="utf-8"), re.MULTILINE)
+    install = [*pip, "install", "--no-deps", f"torch=={version}+cpu"]
+    listed = subprocess.check_output([*pip, "config", "list"]).decode(errors="replace")
+    settings = dict(re.findall(r"^(?:global|install|:env:)\.([\w-]+)='(.+)'$", listed, re.MULTILINE))
+    is_offline = settings.get("no-index", "0").lower() not in ("0", "false", "no", "off")
+    has_mirror = is_offline or not re.match(
+        r"https://pypi\.(python\.)?org/", settings.get("index-url", "https://pypi.org/")
+    )
+    if has_mirror or "extra-index-url" in settings or "find-links" in settings:
+        print("Looking for PyTorch's CPU build where pip is set to look.", flush=True)
+        if subprocess.call(install, stderr=subprocess.DEVNULL) == 0:
+            return
+    if has_mirror:
+        print("pip's mirror has no build marked as CPU, so its usual one is installed. That can be 3 GB.", flush=True)
+    elif subprocess.call([*install, "--index-url", TORCH_INDEX]):
+        sys.exit(
+            f"PyTorch's CPU build could not be fetched from {TORCH_INDEX}. Check the network and try again, "
+            "or set pip to a mirror with PIP_INDEX_URL."
+        )
+
+
+def main() -> None:
+    problem = why_unsupported()
+    if problem:
+        sys.exit(f"{problem} Nothing was downloaded.")
+    python = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
+    pip = [str(python), "-m", "pip"]
+    _run([sys.executable, "-m", "venv", str(VENV)])
+    if platform.system() == "Linux":
+        install_cpu_torch(pip)
+    _run([*pip, "install", "-r", "requirements.txt", "-e", "."])
+
+
+def _run(command: "list[str]") -> None:
+    if subprocess.call(command, cwd=str(CLONE)):
+        sys.exit("The installation stopped. The reason is printed above.")
+
+
+def _numbers(version: str) -> "tuple[int, ...]":
+    return tuple(int(part) for part in re.findall(r"\d+", version))
+
+
+def _allows_long_paths() -> bool:
+    query = ["reg", "query", r"HKLM\SYSTEM\CurrentControlSet\Control\FileSystem", "/v", "LongPathsEnabled"]
+    return b"0x1" in subprocess.run(query, stdout=subprocess.PIPE).stdout
+
+
+if __name__ == "__main__":
+    main()
