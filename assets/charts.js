@@ -39,7 +39,7 @@ async function download({ chart, source }, format) {
   Object.assign(figure.layout, {
     paper_bgcolor: "white", plot_bgcolor: "white", margin: { t: top, r: 24 },
     title: { text: lines.join("<br>"), font: { size: 14 }, x: 0.01, y: 1 - 20 / height, yanchor: "bottom" },
-    legend: { ...figure.layout.legend, orientation: "v", xref: "container", yref: "container", x: 0.01, xanchor: "left", y: 0.005, yanchor: "bottom" },
+    legend: { ...figure.layout.legend, orientation: "h", entrywidth: 600, xref: "container", yref: "container", x: 0.01, xanchor: "left", y: 0.005, yanchor: "bottom" },
   });
   const size = { width: 700, height, scale: format === "png" ? 3 : 1 };  // 7 inches at 300 dpi
   save(`${chart.id}.${format}`, await Plotly.toImage(figure, { format, ...size }));

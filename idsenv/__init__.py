@@ -1,3 +1,3 @@
 """A laboratory for deep Q-learning on network intrusion datasets."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

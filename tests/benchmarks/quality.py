@@ -3,19 +3,24 @@
 import io
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
 
 from idsenv.agent import train
 from idsenv.config import preset
 from idsenv.data import load_dataset, make_split, summarise
 from idsenv.data.extend import extend_split
 from idsenv.detector import predict_file, recalibrate
-from idsenv.detector.metrics import Tally
+from idsenv.store import Run
 from idsenv.store.linked import MORE_EPISODES
+from idsenv.worker.baselines import fit_baseline
 from tests.benchmarks.measure import row, spread
 from tests.support import DATA, KDD_TEST, KDD_TRAIN, saved
 
 SEEDS = range(5)
+JUDGES = {
+    "agent alone": ("agent_test", "caught_by_agent"),
+    "agent alone, threshold lowered": ("matched_test", "caught_by_matched"),
+    "agent plus guard": ("test", "caught"),
+}
 OTHERS = {
     "UNSW-NB15": DATA / "unsw-nb15" / "UNSW_NB15_testing-set.csv",
     "CIC-IDS2017": DATA / "wild" / "cicids2017_multiclass.csv.gz",
@@ -28,10 +33,7 @@ def zero_day(_):
     for config in (preset("zero-day", seed=seed, split_seed=seed) for seed in SEEDS):
         reports.append(train(config, make_split(dataset, config)).report)
     row("", "alarm accuracy", "false alarms", "five-class accuracy", "macro-F1", "unseen names caught")
-    for title, part, caught in (
-        ("agent alone", "agent_test", "caught_by_agent"),
-        ("agent plus guard", "test", "caught"),
-    ):
+    for title, (part, caught) in JUDGES.items():
         figures = [
             (
                 own.alarm.accuracy,
@@ -46,40 +48,30 @@ def zero_day(_):
         row(title, *map(spread, zip(*figures, strict=True)))
 
 
-def forest_macro_f1(split, seed):
-    """A default random forest on the same features, unscaled."""
-    encoder = split.encoder("minmax")
-
-    def inputs(records):
-        encoded = encoder.transform(records.frame, records.rows)
-        for item in (item for item in encoder.inputs if item.kind == "number"):
-            raw = records.frame[item.name].to_numpy()[records.rows]
-            encoded[:, encoder.spans[item.name].start] = np.nan_to_num(
-                raw, nan=item.fill, posinf=item.high, neginf=item.low
-            )
-        return encoded
-
-    forest = RandomForestClassifier(random_state=seed, n_jobs=-1).fit(
-        inputs(split.train), split.train.codes(split.classes)
-    )
-    return Tally(split.classes, None).add(split.test.classes, forest.predict(inputs(split.test))).score().macro_f1
+def baseline_macro_f1(method, config, split):
+    run = Run.model_construct(method=method, config=config)
+    return fit_baseline(run, split, lambda: False).test.macro_f1
 
 
 def forest(_):
-    row("data", "recommended", "random forest", "difference")
+    """Every model gets the same split, inputs and class balancing."""
+    methods = ("logistic-regression", "random-forest", "gradient-boosting")
+    row("data", "class balance", "DQN", *methods)
     for name, files in {
         "NSL-KDD": (KDD_TRAIN, KDD_TEST),
         **{name: [OTHERS[name]] for name in ("UNSW-NB15", "CIC-IDS2017")},
     }.items():
         split = make_split(load_dataset(*files))  # split seed 0, whose test records no tuning has seen
-        ours = np.array([train(preset(seed=seed), split).report.test.macro_f1 for seed in SEEDS])
-        theirs = np.array([forest_macro_f1(split, seed) for seed in SEEDS])
-        row(name, spread(ours), spread(theirs), f"{ours.mean() - theirs.mean():+.3f}")
+        for balance in ("sqrt", "equal"):
+            configs = [preset(seed=seed, class_balance=balance) for seed in SEEDS]
+            ours = [train(config, split).report.test.macro_f1 for config in configs]
+            theirs = ([baseline_macro_f1(method, config, split) for config in configs] for method in methods)
+            row(name, balance, spread(ours), *map(spread, theirs))
 
 
 def hidden(_):
     """Each attack class with 100 records or more is hidden in turn."""
-    row("data", "classes hidden", "agent alone: caught", "false alarms", "with the guard: caught", "false alarms")
+    row("data", "classes hidden", *(text for title in JUDGES for text in (f"{title}: caught", "false alarms")))
     for name, file in {"KDDTrain+": KDD_TRAIN, **OTHERS}.items():
         dataset = load_dataset(file)
         attacks = [own for own, count in list(summarise(dataset).classes.items())[1:] if count >= 100]
@@ -87,19 +79,14 @@ def hidden(_):
         for attack in attacks:
             split = make_split(dataset, preset(hide=attack))
             reports = [train(preset("zero-day", hide=attack, seed=seed), split).report for seed in range(3)]
-            figures.append(
-                [
-                    (
-                        caught["caught_by_agent"],
-                        (own.agent_test or own.test).alarm.false_alarm_rate,
-                        caught["caught"],
-                        own.test.alarm.false_alarm_rate,
-                    )
-                    for own in reports
-                    for caught in [own.caught()["hidden"]]
-                ]
-            )
+            figures.append([list(hidden_figures(report)) for report in reports])
         row(name, len(attacks), *map(spread, np.mean(figures, axis=0).T))
+
+
+def hidden_figures(report):
+    for part, caught in JUDGES.values():
+        yield report.caught()["hidden"][caught]
+        yield getattr(report, part).alarm.false_alarm_rate
 
 
 def continuing(_):
@@ -135,9 +122,23 @@ def another_network(folder):
         refitted = recalibrate(model, saved(local, folder / "local.csv"))
         before, after = (predict_file(own.detector, rest, io.BytesIO()) for own in (model, refitted))
         assert before.unlike_training
-        scores = (model.report.agent_test, before.agent_test, before.test, after.test)
+        scores = (
+            model.report.agent_test,
+            before.agent_test,
+            before.matched_test,
+            before.test,
+            after.matched_test,
+            after.test,
+        )
         figures.append([(score.alarm.recall, score.alarm.false_alarm_rate) for score in scores])
     row("", "attacks caught", "false alarms")
-    titles = ("at home, agent alone", "away, agent alone", "away, with its guard", "away, recalibrated")
+    titles = (
+        "at home, agent alone",
+        "away, agent alone",
+        "away, threshold lowered at home",
+        "away, with its guard",
+        "away, threshold lowered there",
+        "away, recalibrated",
+    )
     for title, values in zip(titles, np.transpose(figures, (1, 2, 0)), strict=True):
         row(title, *map(spread, values))
