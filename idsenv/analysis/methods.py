@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from idsenv.config import RunConfig, nearest_preset
-from idsenv.data.table import Part
+from idsenv.data.reading.table import Part
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
 from idsenv.store.plan import varying

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict
 from idsenv.config import preset
 from idsenv.data.dataset import Choices, Origin
 from idsenv.data.labels import NO, NORMAL_WORDS, label_key
-from idsenv.data.layouts import KDD, KDD_TEST, UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, Layout, OfficialTest
-from idsenv.data.table import stacked
+from idsenv.data.reading.layouts import KDD, KDD_TEST, UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, Layout, OfficialTest
+from idsenv.data.reading.table import stacked
 from idsenv.errors import UserError
 from idsenv.paths import asset
 from idsenv.store import StoredDataset, Study, Workspace

@@ -10,7 +10,7 @@ from idsenv.analysis.figures import figures_of
 from idsenv.analysis.papers import Experiment, Row
 from idsenv.analysis.tables import deviation, spread
 from idsenv.config import preset
-from idsenv.data.layouts import KDD
+from idsenv.data.reading.layouts import KDD
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.run import BASELINES
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from idsenv.console import answer, columns, say
 from idsenv.data import Dataset, Summary, load_dataset, summarise
+from idsenv.data.audit.find_label import LABEL_HINT
 from idsenv.data.demo import DEMO, demo_dataset
-from idsenv.data.find_label import LABEL_HINT
 from idsenv.errors import UserError
 from idsenv.store import Store, StoredDataset, Workspace
 from idsenv.store.backup import back_up

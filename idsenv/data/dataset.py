@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from idsenv.data.cells import as_numbers, looks_like_number
-from idsenv.data.find_label import find_labels
+from idsenv.data.audit.find_label import find_labels
+from idsenv.data.audit.leaks import columns_to_ignore
 from idsenv.data.identity import Kind, kind_of
 from idsenv.data.labels import MAX_CLASSES, Labels, label_key
-from idsenv.data.layouts import UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, layout_of
-from idsenv.data.leaks import columns_to_ignore
+from idsenv.data.reading.cells import as_numbers, looks_like_number
+from idsenv.data.reading.layouts import UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, layout_of
+from idsenv.data.reading.table import File, Part, Table, match_names, quoted, read_table, table_of
 from idsenv.data.separate import separate_test_file
-from idsenv.data.table import File, Part, Table, match_names, quoted, read_table, table_of
 from idsenv.errors import UserError
 
 SplitMethod = Literal["distinct", "repeats", "by-file"]

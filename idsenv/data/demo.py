@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from idsenv.data.dataset import Dataset, Origin, load_dataset
-from idsenv.data.table import Part
+from idsenv.data.reading.table import Part
 
 DEMO = "demo"
 _SERVICES = ["web", "dns", "mail", "ssh", "files", "other"]

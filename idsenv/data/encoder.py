@@ -7,9 +7,9 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from idsenv.config import Scaling
-from idsenv.data.cells import as_numbers, as_words
 from idsenv.data.identity import Kind
 from idsenv.data.labels import class_counts
+from idsenv.data.reading.cells import as_numbers, as_words
 
 MAX_CATEGORIES = 100
 CLIP = 10.0

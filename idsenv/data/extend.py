@@ -11,8 +11,8 @@ from idsenv.config import RunConfig
 from idsenv.data.dataset import Dataset, check_kinds, check_labels
 from idsenv.data.identity import Kind, record_keys
 from idsenv.data.labels import ANY_ATTACK, Labels, class_counts, label_key
+from idsenv.data.reading.table import match_names, quoted, stacked
 from idsenv.data.split import Records, Split, cut
-from idsenv.data.table import match_names, quoted, stacked
 from idsenv.errors import UserError
 
 _LEAST_NEW_SHARE = 1 / 3  # of the old records; fewer new ones are repeated up to it, or they would hardly be seen

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from idsenv.data.cells import as_numbers, as_words
 from idsenv.data.labels import Labels
-from idsenv.data.layouts import OFFICIAL_TESTS, OfficialTest, layout_of
-from idsenv.data.table import match_names
+from idsenv.data.reading.cells import as_numbers, as_words
+from idsenv.data.reading.layouts import OFFICIAL_TESTS, OfficialTest, layout_of
+from idsenv.data.reading.table import match_names
 
 Kind = Literal["number", "text"]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from idsenv.data.cells import as_words
+from idsenv.data.reading.cells import as_words
 
 MAX_CLASSES = 200
 NORMAL_WORDS = frozenset([

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from idsenv.data.find_label import find_labels
+from idsenv.data.audit.find_label import find_labels
 from idsenv.data.identity import official_test
-from idsenv.data.layouts import OFFICIAL_TESTS
-from idsenv.data.table import Part, Table, quoted
+from idsenv.data.reading.layouts import OFFICIAL_TESTS
+from idsenv.data.reading.table import Part, Table, quoted
 from idsenv.errors import UserError
 
 

@@ -14,8 +14,8 @@ from idsenv.data.encoder import Encoder
 from idsenv.data.hiding import check_hidden
 from idsenv.data.identity import Kind, official_test, record_keys
 from idsenv.data.labels import Labels, class_counts, label_key, only_alarm_is_comparable
+from idsenv.data.reading.table import Part
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS, common_records, hold_out, subsample
-from idsenv.data.table import Part
 from idsenv.errors import UserError
 
 T = TypeVar("T")

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import pandas as pd
 import pyarrow as pa
 
-from idsenv.data.cells import refuse_destroyed_numbers
 from idsenv.data.dataset import check_kinds, spellings_for
-from idsenv.data.layouts import layout_of
-from idsenv.data.sources import Source, blamed_on, unpack
-from idsenv.data.table import File, quoted, read_blocks
+from idsenv.data.reading.cells import refuse_destroyed_numbers
+from idsenv.data.reading.layouts import layout_of
+from idsenv.data.reading.sources import Source, blamed_on, unpack
+from idsenv.data.reading.table import File, quoted, read_blocks
 from idsenv.detector.model import Detector
 from idsenv.errors import UserError
 

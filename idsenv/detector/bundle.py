@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from idsenv import __version__
 from idsenv.data.encoder import Encoder
 from idsenv.data.labels import MAX_CLASSES, Labels
-from idsenv.data.sources import Source, blamed_on
-from idsenv.data.table import File
+from idsenv.data.reading.sources import Source, blamed_on
+from idsenv.data.reading.table import File
 from idsenv.detector.bundle_readme import readme
 from idsenv.detector.guard import PROTOTYPES, Guard
 from idsenv.detector.model import Detector

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from idsenv.csv_files import write_csv
 from idsenv.data.dataset import check_labels
-from idsenv.data.table import File, ahead, quoted
+from idsenv.data.reading.table import File, ahead, quoted
 from idsenv.detector.blocks import frames_for
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.model import Decisions, Detector, Measures

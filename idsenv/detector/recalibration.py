@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from idsenv.data.table import File, stacked
+from idsenv.data.reading.table import File, stacked
 from idsenv.detector.blocks import frames_for
 from idsenv.detector.bundle import Model
 from idsenv.detector.guard import fit_guard, guard_rows

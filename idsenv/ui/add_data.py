@@ -7,7 +7,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from idsenv.data import load_dataset
 from idsenv.data.download import PUBLIC_DATASETS, download
-from idsenv.data.table import column_names
+from idsenv.data.reading.table import column_names
 from idsenv.errors import UserError
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui import actions

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from idsenv.data.cells import as_words
 from idsenv.data.labels import class_counts
+from idsenv.data.reading.cells import as_words
 from idsenv.detector.metrics import confusion_matrix
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui import address

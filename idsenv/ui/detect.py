@@ -10,8 +10,8 @@ import streamlit as st
 from pydantic import FiniteFloat
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from idsenv.data.layouts import layout_of
-from idsenv.data.table import quoted
+from idsenv.data.reading.layouts import layout_of
+from idsenv.data.reading.table import quoted
 from idsenv.detector import Model, load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction
 from idsenv.detector.recalibration import DEFAULT_BUDGET

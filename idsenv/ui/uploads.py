@@ -2,7 +2,7 @@
 
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from idsenv.data.sources import MAX_UPLOAD_BYTES, Source
+from idsenv.data.reading.sources import MAX_UPLOAD_BYTES, Source
 from idsenv.store import caps
 from idsenv.ui.hosting import mode
 

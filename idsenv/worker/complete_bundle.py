@@ -3,7 +3,7 @@
 import sys
 
 from idsenv.agent.export import with_stock_dqn
-from idsenv.data.sources import Source
+from idsenv.data.reading.sources import Source
 from idsenv.detector import load_model
 
 if __name__ == "__main__":

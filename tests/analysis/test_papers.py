@@ -4,7 +4,7 @@ from idsenv.analysis import papers
 from idsenv.analysis.reproduction import as_numbers, as_text, reproduce
 from idsenv.config import PRESETS
 from idsenv.data import load_dataset
-from idsenv.data.layouts import KDD, UNSW
+from idsenv.data.reading.layouts import KDD, UNSW
 from idsenv.errors import UserError
 from tests.support import drain, in_layout
 

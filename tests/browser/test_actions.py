@@ -7,7 +7,7 @@ import requests
 from playwright.sync_api import expect
 
 from idsenv.data import load_dataset
-from idsenv.data.layouts import KDD
+from idsenv.data.reading.layouts import KDD
 from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
 from tests.browser.actions import button, choose, fill, press, settle, shows, upload

@@ -3,7 +3,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from idsenv.data import load_dataset
-from idsenv.data.layouts import KDD
+from idsenv.data.reading.layouts import KDD
 from idsenv.detector import load_model
 from idsenv.store.plan import Plan
 from tests.browser.actions import button, chart, choose, downloaded, open_tab, press, shows

@@ -7,7 +7,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from idsenv.data.download import PublicDataset, download
-from idsenv.data.sources import Source
+from idsenv.data.reading.sources import Source
 from idsenv.errors import UserError
 from idsenv.store import Store
 from idsenv.ui import add_data

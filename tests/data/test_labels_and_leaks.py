@@ -4,7 +4,7 @@ import pytest
 
 from idsenv.config import preset
 from idsenv.data import load_dataset, make_split, summarise
-from idsenv.data.leaks import ADDRESS, BOOKKEEPING, OTHER_LABEL, ROW_NUMBER, TIME
+from idsenv.data.audit.leaks import ADDRESS, BOOKKEEPING, OTHER_LABEL, ROW_NUMBER, TIME
 from idsenv.errors import UserError
 from tests.support import flows
 

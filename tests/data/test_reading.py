@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from idsenv.data import formats, load_dataset, summarise
-from idsenv.data.layouts import KDD, UNSW, UNSW_RAW
-from idsenv.data.sources import Source
-from idsenv.data.table import read_table
+from idsenv.data import load_dataset, summarise
+from idsenv.data.reading import formats
+from idsenv.data.reading.layouts import KDD, UNSW, UNSW_RAW
+from idsenv.data.reading.sources import Source
+from idsenv.data.reading.table import read_table
 from idsenv.errors import UserError
 from tests.support import flows, in_layout
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from idsenv.data import formats
-from idsenv.data.sources import Source
+from idsenv.data.reading import formats
+from idsenv.data.reading.sources import Source
 from idsenv.detector import load_model, predict_file
 from idsenv.errors import UserError
 from tests.support import same_weights, saved

@@ -14,7 +14,7 @@ from sklearn import metrics
 from idsenv.agent import train
 from idsenv.config import SettingsError
 from idsenv.data import Encoder, load_dataset, make_split
-from idsenv.data.sources import Source
+from idsenv.data.reading.sources import Source
 from idsenv.detector import load_model, predict_file, recalibrate
 from idsenv.detector.explain import alarm_curve, permutation_importance
 from idsenv.detector.guard import fit_guard

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from idsenv.data.cells import IPV4, as_words
-from idsenv.data.find_label import is_label_name
+from idsenv.data.audit.find_label import is_label_name
 from idsenv.data.labels import MAX_CLASSES, NORMAL_WORDS, Labels, label_key
-from idsenv.data.layouts import KDD, layout_of
-from idsenv.data.table import match_names
+from idsenv.data.reading.cells import IPV4, as_words
+from idsenv.data.reading.layouts import KDD, layout_of
+from idsenv.data.reading.table import match_names
 
 ROW_NUMBER = "a row number or identifier: it counts the rows, or is different in nearly all"
 ADDRESS = "an address, which names a machine rather than its behaviour"

@@ -14,10 +14,10 @@ import pyarrow as pa
 from pandas.api.types import union_categoricals
 from pydantic import BaseModel
 
-from idsenv.data.cells import as_numbers, as_words, interpret, strays
-from idsenv.data.formats import RawBlock, raw_blocks
-from idsenv.data.layouts import layout_of, name_key
-from idsenv.data.sources import Source, blamed_on, unpack
+from idsenv.data.reading.cells import as_numbers, as_words, interpret, strays
+from idsenv.data.reading.formats import RawBlock, raw_blocks
+from idsenv.data.reading.layouts import layout_of, name_key
+from idsenv.data.reading.sources import Source, blamed_on, unpack
 from idsenv.errors import UserError
 
 T = TypeVar("T")

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from idsenv.data.audit.leaks import strong_features
 from idsenv.data.dataset import Dataset
 from idsenv.data.encoder import MAX_CATEGORIES
 from idsenv.data.identity import Kind, kind_of, official_test, record_keys
 from idsenv.data.labels import Labels, class_counts, only_alarm_is_comparable
-from idsenv.data.layouts import layout_of
-from idsenv.data.leaks import strong_features
+from idsenv.data.reading.layouts import layout_of
+from idsenv.data.reading.table import quoted
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS
 from idsenv.data.split import describe_protocol, overlap, why_untrainable
-from idsenv.data.table import quoted
 
 
 class Column(BaseModel):

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from idsenv.data.cells import DecimalMark, decimal_mark, is_gap, looks_like_number
-from idsenv.data.layouts import names_for_headerless
+from idsenv.data.reading.cells import DecimalMark, decimal_mark, is_gap, looks_like_number
+from idsenv.data.reading.layouts import names_for_headerless
 from idsenv.errors import UserError
 
 _SAMPLE_ROWS = 300

@@ -15,10 +15,10 @@ import pyarrow.parquet
 from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineWorkbook
 
-from idsenv.data.cells import DecimalMark
-from idsenv.data.dialect import Dialect, find_dialect
-from idsenv.data.layouts import name_key
-from idsenv.data.sources import Source
+from idsenv.data.reading.cells import DecimalMark
+from idsenv.data.reading.dialect import Dialect, find_dialect
+from idsenv.data.reading.layouts import name_key
+from idsenv.data.reading.sources import Source
 from idsenv.errors import UserError
 
 MAX_COLUMNS = 2000

@@ -4,10 +4,10 @@ import re
 
 import pandas as pd
 
-from idsenv.data.cells import as_words
 from idsenv.data.labels import MAX_CLASSES, NO, NORMAL_WORDS, YES, Labels, class_counts, label_key, tidy
-from idsenv.data.layouts import layout_of
-from idsenv.data.table import match_names, quoted
+from idsenv.data.reading.cells import as_words
+from idsenv.data.reading.layouts import layout_of
+from idsenv.data.reading.table import match_names, quoted
 from idsenv.errors import UserError
 
 # Names without punctuation, best first: an attack category beats a plain label, which beats a subcategory.

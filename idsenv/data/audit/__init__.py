@@ -1,0 +1,1 @@
+"""From a table to choices: the label, the normal class, leaks and the summary."""

@@ -1,0 +1,1 @@
+"""From bytes to a table: archives, formats, dialects, cells and known layouts."""
