@@ -127,7 +127,11 @@ def _parser() -> argparse.ArgumentParser:
 def _add_data_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--test", metavar="FILE", help="a test file; without one, distinct records are held out")
     parser.add_argument("--label", metavar="COLUMN", help="the label column, if the wrong one or none is found")
-    parser.add_argument("--normal", metavar="CLASS", help="the class of normal traffic")
+    parser.add_argument(
+        "--normal", metavar="CLASS", action="append", default=[], help="a class of normal traffic; several become one"
+    )
+    parser.add_argument("--sample", type=int, metavar="N", help="keep N records, with no rare class lost")
+    parser.add_argument("--class-per-file", action="store_true", help="label files that have no label by their names")
     parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="use a column that is left out")
     parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="leave out a column")
 

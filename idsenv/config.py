@@ -63,6 +63,11 @@ class RunConfig(BaseModel):
     hidden_layers: int = _setting(
         2, "Network", "Hidden layers", "How many hidden layers of the width that the ratio gives.", ge=1, le=MAX_LAYERS
     )
+    counted_features: int = _setting(
+        400, "Network", "Most features counted",
+        "The ratio counts at most this many features, so that a very wide dataset still gets a network that can train.",
+        ge=1, le=2000,
+    )  # fmt: skip
     hidden: str | None = _setting(
         None, "Network", "Explicit widths", "The width of each hidden layer, such as 100x100. Replaces the ratio."
     )
@@ -225,6 +230,7 @@ class RunConfig(BaseModel):
         """The hidden widths for a dataset. Ratios count source features, not one-hot columns."""
         if self.hidden_ratio is None:
             return [int(width) for width in str(self.hidden).split("x")]
+        n_features = min(n_features, self.counted_features)
         exact = math.sqrt(n_features) if self.hidden_ratio == "sqrt" else Fraction(self.hidden_ratio) * n_features
         width = max(1, round(exact))
         if width > MAX_WIDTH:

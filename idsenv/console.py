@@ -3,12 +3,26 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 
 def say(text: str) -> None:
     print(_printable(text), file=sys.stderr, flush=True)
+
+
+def progress_lines(every_seconds: float = 2) -> Callable[[float | None, str], None]:
+    """Says how far long work has come. Quick work says nothing."""
+    said = time.monotonic()
+
+    def report(done: float | None, text: str) -> None:
+        nonlocal said
+        if time.monotonic() - said > every_seconds:
+            said = time.monotonic()
+            say(text if done is None else f"{done:.0%}  {text}")
+
+    return report
 
 
 def answer(as_json: bool, value: Any, text: Callable[[], Iterable[str]]) -> None:

@@ -5,6 +5,7 @@ import re
 import secrets
 import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ _STORE_NAME = re.compile(r"store(-backup)?\.db(-\w+)?|reserve|worker\.log|datase
 @contextmanager
 def replacing_path(path: Path) -> Iterator[Path]:
     """Gives a path beside `path` to write to, which takes its place only once everything is on disk."""
-    partial = path.with_name(f"{path.name}.idsenv-{os.getpid()}-{secrets.token_hex(4)}.part")
+    partial = _partial_path(path)
     try:
         partial.touch()
         if path.exists():
@@ -67,6 +68,20 @@ def output_file(given: Path | str, kind: str, is_of_kind: Callable[[Path], bool]
             shutil.copyfileobj(unnamed, file, 1 << 20)
 
 
+class ScratchFile:
+    """A path whose file is removed when this object is let go. After a kill, the next one in its folder removes it."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        folder = folder or Path(tempfile.gettempdir())
+        remove_partial_files(folder)
+        self.path = _partial_path(folder / "scratch")
+        self.path.touch(0o600, exist_ok=False)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+    def open(self) -> IO[bytes]:
+        return self.path.open("rb")
+
+
 def remove_partial_files(folder: Path) -> None:
     """Remove what killed idsenv processes left half-written."""
     for path in folder.glob("*.part"):
@@ -74,6 +89,10 @@ def remove_partial_files(folder: Path) -> None:
         if found and not psutil.pid_exists(int(found[1])):
             with suppress(OSError):
                 path.unlink()
+
+
+def _partial_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.idsenv-{os.getpid()}-{secrets.token_hex(4)}.part")
 
 
 def _belongs_to_a_store(path: Path) -> bool:

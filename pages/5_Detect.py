@@ -5,14 +5,16 @@ import streamlit as st
 from idsenv.store import Workspace
 from idsenv.ui import detect
 from idsenv.ui.frame import run_page
+from idsenv.ui.uploads import uploader
 
 
 def show(workspace: Workspace) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         chosen = detect.choose_model(workspace)
-    text = "With or without labels, in any format that the Data page reads."
-    traffic = right.file_uploader("Traffic to judge", help=text, key="traffic")
+    with right:
+        text = "With or without labels, in any format that the Data page reads."
+        traffic = uploader("Traffic to judge", "traffic", help=text)
     if chosen:
         chosen = detect.offer_recalibration(chosen)
     if chosen and traffic:

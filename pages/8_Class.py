@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from idsenv.analysis.board import boards
-from idsenv.data.reading.table import quoted
+from idsenv.data.reading.names import quoted
 from idsenv.errors import UserError
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.classroom import Member

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import ROOT
 
-BASE = {"errors", "paths", "files", "csv_files", "config", "__version__"}
+BASE = {"errors", "paths", "files", "csv_files", "memory", "config", "__version__"}
 MAY_IMPORT = {
     "data": BASE,
     "detector": BASE | {"data"},

@@ -9,6 +9,7 @@ from idsenv.agent.replay import Transitions
 from idsenv.agent.training import one_run_at_a_time
 from idsenv.config import RunConfig
 from idsenv.data import Split
+from idsenv.data.frames import in_memory, values_at, view
 from idsenv.data.split import Records
 from idsenv.detector import Detector
 from idsenv.detector.network import q_values
@@ -98,7 +99,9 @@ def _text(value: object) -> str:
 
 
 def _readable(records: Records, position: int) -> dict[str, str]:
-    return {name: _text(value) for name, value in records.frame.iloc[records.rows[position]].items()}
+    return {
+        name: _text(value) for name, value in in_memory(view(records.frame, records.rows[[position]])).iloc[0].items()
+    }
 
 
 def _questions(split: Split, trained: Detector) -> list[Question]:
@@ -120,7 +123,7 @@ def _typical(split: Split) -> dict[str, list[str]]:
     """For each feature, each class's median or commonest value."""
     truth, typical = split.train.codes(split.classes), {}
     for name in split.features:
-        groups = split.train.frame[name].iloc[split.train.rows].groupby(truth)
+        groups = pd.Series(values_at(split.train.frame, name, split.train.rows)).groupby(truth)
         middles = (
             groups.median() if groups.obj.dtype == float else groups.agg(lambda own: own.mode(dropna=False).iloc[0])
         )

@@ -39,7 +39,8 @@ def methods(runs: Sequence[Run]) -> str:
 def _files(parts: list[Part]) -> str:
     def described(part: Part) -> str:
         checksum = f", SHA-256 {part.sha256}" if part.sha256 else ""
-        return f"{part.name} ({part.rows:,} rows{checksum})"
+        sampled = f" sampled from {part.sampled_from:,}" if part.sampled_from else ""
+        return f"{part.name} ({part.rows:,} rows{sampled}{checksum})"
 
     return ", ".join(map(described, parts))
 
@@ -76,7 +77,7 @@ def _choices(run: Run) -> list[str]:
         sentences.append(f"Kept although flagged as leaks: {', '.join(choices.overruled)}.")
     if choices.kinds:
         kinds = ", ".join(f"{name} as {kind}" for name, kind in choices.kinds.items())
-        sentences.append(f"Types set by choice: {kinds}.")
+        sentences.append(f"Column types that were set: {kinds}.")
     if labels.merged:
         sentences.append(f"Merged classes: {', '.join(f'{old} into {new}' for old, new in labels.merged.items())}.")
     if labels.left_out:

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 from idsenv.config import preset
 from idsenv.data.dataset import Choices, Origin
+from idsenv.data.frames import in_memory, stacked
 from idsenv.data.labels import NO, NORMAL_WORDS, label_key
 from idsenv.data.reading.layouts import KDD, KDD_TEST, UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, Layout, OfficialTest
-from idsenv.data.reading.table import stacked
 from idsenv.errors import UserError
 from idsenv.paths import asset
 from idsenv.store import StoredDataset, Study, Workspace
@@ -121,6 +121,6 @@ def _is_pooled(choices: Choices) -> bool:
 def _pool(workspace: Workspace, stored: StoredDataset) -> StoredDataset:
     """Both files as one, from which 100,000 rows train and 100,000 test."""
     dataset = workspace.datasets.load(stored)
-    frame = stacked([own for own in (dataset.train, dataset.test) if own is not None]).reset_index(drop=True)
+    frame = in_memory(stacked([own for own in (dataset.train, dataset.test) if own is not None]))
     origin = Origin(parts=stored.origin.parts + stored.origin.test_parts)
     return workspace.datasets.add(replace(dataset, train=frame, test=None, origin=origin).with_choices(**_POOLED))

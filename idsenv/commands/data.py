@@ -4,10 +4,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from idsenv.console import answer, columns, say
-from idsenv.data import Dataset, Summary, load_dataset, summarise
+from idsenv.console import answer, columns, progress_lines, say
+from idsenv.data import Dataset, Summary, summarise
 from idsenv.data.audit.find_label import LABEL_HINT
 from idsenv.data.demo import DEMO, demo_dataset
+from idsenv.data.loading import Loader
 from idsenv.errors import UserError
 from idsenv.store import Store, StoredDataset, Workspace
 from idsenv.store.backup import back_up
@@ -23,7 +24,7 @@ def inspect(options: Namespace) -> None:
 def import_files(options: Namespace) -> None:
     store = Store()
     datasets = store.workspace(TEACHER if options.share else LOCAL).datasets
-    stored = datasets.add(_read(options.files, options), options.name)
+    stored = datasets.add(_read(options.files, options, datasets.scratch), options.name)
     if options.share:
         datasets.share(stored)
     back_up(store.database.home)
@@ -34,7 +35,7 @@ def import_files(options: Namespace) -> None:
 def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
     """DATA as a stored dataset. A file is stored first, so that its runs show in the dashboard."""
     if Path(options.data).is_file() and not getattr(options, "choices_of", None):
-        added = workspace.datasets.add(_read([options.data], options))
+        added = workspace.datasets.add(_read([options.data], options, workspace.datasets.scratch))
         about_training = (
             added.summary.untrainable,
             added.summary.why_untrainable("binary"),
@@ -47,23 +48,30 @@ def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
     if (stored := workspace.datasets.find(options.data)) is None:
         names = ", ".join(dataset.name for dataset in workspace.datasets.all())
         raise UserError(f"'{options.data}' is neither a file nor a stored dataset. The stored ones are: {names}.")
-    if options.test or options.label or options.normal or options.keep or options.ignore:
+    if options.test or options.label or options.normal or options.keep or options.ignore or options.class_per_file:
         raise UserError(
             f"'{stored.name}' is a stored dataset, which has its own test file and choices. "
-            "--test, --label, --normal, --keep and --ignore go with a file."
+            "--test, --label, --normal, --keep, --ignore and --class-per-file go with a file."
         )
-    if not getattr(options, "choices_of", None):
+    choices = stored.choices
+    if getattr(options, "choices_of", None):
+        if (run := workspace.runs.get(options.choices_of)).dataset_id != stored.id:
+            raise UserError(f"Run {run.id} was trained on another dataset.")
+        choices = run.choices
+    stored = workspace.datasets.as_it_was(stored.id, choices)
+    if options.sample is None:
         return stored
-    if (run := workspace.runs.get(options.choices_of)).dataset_id != stored.id:
-        raise UserError(f"Run {run.id} was trained on another dataset.")
-    return workspace.datasets.as_it_was(stored.id, run.choices)
+    if options.sample < 1:
+        raise UserError("A sample needs at least one record.")
+    return stored.model_copy(update={"choices": choices.model_copy(update={"sample": options.sample})})
 
 
-def _read(files: list[str], options: Namespace) -> Dataset:
-    dataset = load_dataset(files, options.test, label=options.label)
+def _read(files: list[str], options: Namespace, scratch: Path | None = None) -> Dataset:
+    loader = Loader(options.label, options.sample, options.class_per_file, options.ignore, scratch, progress_lines())
+    dataset = loader.load(files, options.test)
     if options.normal:
-        dataset = dataset.with_classes(normal=options.normal)
-    return dataset.with_columns(keep=options.keep, ignore=options.ignore)
+        dataset = dataset.with_normal(options.normal)
+    return dataset.with_columns(keep=options.keep)
 
 
 def _describe(summary: Summary) -> Iterator[str]:
@@ -87,4 +95,4 @@ def _describe(summary: Summary) -> Iterator[str]:
 def _hint(summary: Summary) -> str:
     if summary.label is None:
         return LABEL_HINT
-    return "" if summary.normal in summary.classes else "--normal CLASS names the normal class."
+    return "" if summary.normal in summary.classes else "--normal CLASS names a normal class, and may be repeated."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from idsenv.analysis.tables import guard_note, guard_table
 from idsenv.commands.runs import describe_score
-from idsenv.console import answer, columns, table_lines
+from idsenv.console import answer, columns, progress_lines, table_lines
 from idsenv.detector import load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction, is_verdicts_file
 from idsenv.errors import UserError
@@ -15,8 +15,9 @@ from idsenv.files import output_file
 
 def predict(options: Namespace) -> None:
     detector = load_model(options.model).detector
+    report = progress_lines()
     with output_file(_out(options), "a CSV file of verdicts", is_verdicts_file) as file:
-        prediction = predict_file(detector, options.file, file)
+        prediction = predict_file(detector, options.file, file, lambda rows: report(None, f"{rows:,} records judged"))
     value = prediction.model_dump(exclude=set() if prediction.test else {"test"})
     answer(options.json, value, lambda: _describe(prediction, options.out))
 

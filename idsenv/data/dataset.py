@@ -1,7 +1,7 @@
 """A dataset: its tables, and the choices that say what the agent may see of them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -10,13 +10,14 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from idsenv.data.audit.find_label import find_labels
-from idsenv.data.audit.leaks import columns_to_ignore
-from idsenv.data.identity import Kind, kind_of
-from idsenv.data.labels import MAX_CLASSES, Labels, label_key
+from idsenv.data.audit.leaks import IN_SOME_FILES, columns_to_ignore
+from idsenv.data.frames import Frame, holds_numbers, in_memory
+from idsenv.data.identity import Kind, has_meaningful_case, kind_of
+from idsenv.data.labels import MAX_CLASSES, NORMAL_WORDS, Labels, label_key
 from idsenv.data.reading.cells import as_numbers, looks_like_number
-from idsenv.data.reading.layouts import UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, layout_of
-from idsenv.data.reading.table import File, Part, Table, match_names, quoted, read_table, table_of
-from idsenv.data.separate import separate_test_file
+from idsenv.data.reading.layouts import KDD_EXTRACTOR, layout_of
+from idsenv.data.reading.names import match_names, quoted
+from idsenv.data.reading.table import Part
 from idsenv.errors import UserError
 
 SplitMethod = Literal["distinct", "repeats", "by-file"]
@@ -31,7 +32,7 @@ class Choices(BaseModel):
     labels: Labels | None
     ignored: dict[str, str]
     overruled: dict[str, str] = {}  # columns that the user kept, with why they had been left out
-    kinds: dict[str, Kind] = {}  # where the user overruled a column's type
+    kinds: dict[str, Kind] = {}  # where a column's type is not simply what its cells are
     sample: int | None = Field(None, ge=1)
     split: SplitMethod = "distinct"
     test_share: float = Field(0.2, gt=0, le=0.8)
@@ -61,8 +62,8 @@ class Origin(BaseModel):
 
 @dataclass(frozen=True)
 class Dataset:
-    train: pd.DataFrame
-    test: pd.DataFrame | None
+    train: Frame
+    test: Frame | None
     origin: Origin
     choices: Choices
 
@@ -70,7 +71,10 @@ class Dataset:
     def features(self) -> dict[str, Kind]:
         labels, choices = self.choices.labels, self.choices
         kept = (name for name in self.train if name not in choices.ignored and not (labels and name == labels.column))
-        return {name: choices.kinds.get(name) or kind_of(self.train[name]) for name in kept}
+        return {name: choices.kinds.get(name) or kind_of(self.train, name) for name in kept}
+
+    def in_memory(self) -> Self:
+        return replace(self, train=in_memory(self.train), test=None if self.test is None else in_memory(self.test))
 
     def is_in_test_part(self) -> np.ndarray:
         """For a split by file: which rows of the training table come from the held-out files."""
@@ -82,17 +86,21 @@ class Dataset:
 
         The split, the subsample and the columns that the user chose stay. Merges and the normal class cannot.
         """
-        old, found = self.choices, _first_choices(self.train, column)
+        old, found = self.choices, first_choices(self.train, column)
         label = found.labels.column if found.labels else None
         overruled = {name: why for name, why in old.overruled.items() if found.ignored.get(name) == why}
-        ignored = {name: why for name, why in old.ignored.items() if why == BY_CHOICE and name != label}
+        ignored = {
+            name: why for name, why in old.ignored.items() if why in (BY_CHOICE, IN_SOME_FILES) and name != label
+        }
         ignored |= {name: why for name, why in found.ignored.items() if name not in overruled}
         return self.with_choices(labels=found.labels, ignored=ignored, overruled=overruled, notes=found.notes)
 
     def with_first_choices(self) -> Self:
         """With everything as it was found, but for the label column."""
         label = self.choices.labels.column if self.choices.labels else None
-        return replace(self, choices=_first_choices(self.train, label))._checked()
+        found = first_choices(self.train, label)
+        partial = {name: why for name, why in self.choices.ignored.items() if why == IN_SOME_FILES}
+        return replace(self, choices=found).with_choices(ignored=found.ignored | partial)
 
     def with_columns(self, keep: Sequence[str] = (), ignore: Sequence[str] = ()) -> Self:
         """Overrule which columns are features."""
@@ -114,12 +122,10 @@ class Dataset:
         """Change the label rule's `normal`, `merged` or `left_out`."""
         if self.choices.labels is None:
             raise UserError("Choose the label column first.")
-        labels = Labels(**{**dict(self.choices.labels), **changes})
-        known = list(labels.model_copy(update={"merged": {}, "left_out": []}).classes(self.train).categories)
-        if (normal := changes.get("normal")) and normal != self.choices.labels.normal:
-            if (normal := {label_key(name): name for name in known}.get(label_key(normal))) is None:
-                raise UserError(f"There is no class '{changes['normal']}'. The classes are {quoted(known, 100)}.")
-            labels = labels.model_copy(update={"normal": normal})
+        if "normal" in changes:
+            normal = changes.pop("normal")
+            return self.with_normal([normal] if isinstance(normal, str) else normal or []).with_classes(**changes)
+        labels, known = Labels(**{**dict(self.choices.labels), **changes}), self._classes_as_read()
         if labels.normal in labels.merged:
             raise UserError(
                 f"The normal class, {labels.normal}, cannot be renamed or merged away. Merge others into it."
@@ -127,13 +133,41 @@ class Dataset:
         merged = _to_last_names(labels.merged)
         spelled = {label_key(name): name for name in [*merged.values(), *(set(known) - set(merged))]}
         labels = labels.model_copy(update={"merged": {old: spelled[label_key(new)] for old, new in merged.items()}})
-        notes = self.choices.notes if labels.normal == self.choices.labels.normal else []
-        return self.with_choices(labels=labels, notes=notes)
+        return self.with_choices(labels=labels)
+
+    def with_normal(self, names: Sequence[str]) -> Self:
+        """Name the classes of normal traffic. Several become one class."""
+        if (old := self.choices.labels) is None:
+            raise UserError("Choose the label column first.")
+        merged = {name: new for name, new in old.merged.items() if new != old.normal}
+        known = {label_key(name): name for name in self._classes_as_read()}
+        known |= {label_key(new): new for new in merged.values()}
+        if unknown := [name for name in names if label_key(name) not in known]:
+            raise UserError(f"There is no class '{unknown[0]}'. The classes are {quoted(known.values(), 100)}.")
+        chosen = list(dict.fromkeys(known[label_key(name)] for name in names))
+        normal = chosen[0] if chosen else None
+        if len(chosen) > 1:
+            plain = [name for name in chosen if name == old.normal or label_key(name) in NORMAL_WORDS]
+            normal = next(iter(plain), "Normal traffic" if "normal" in known else "Normal")
+        merged = {name: new for name, new in merged.items() if name not in chosen}
+        merged |= {name: str(normal) for name in chosen if name != normal}
+        changes = {
+            "normal": normal,
+            "merged": _to_last_names(merged),
+            "flag_decides": old.flag_decides and normal == old.normal,
+        }
+        return self.with_choices(labels=old.model_copy(update=changes), notes=[])
+
+    def _classes_as_read(self) -> list[str]:
+        assert self.choices.labels is not None
+        return list(
+            self.choices.labels.model_copy(update={"merged": {}, "left_out": []}).classes(self.train).categories
+        )
 
     def with_choices(self, **changes: Any) -> Self:
-        return replace(self, choices=Choices(**{**dict(self.choices), **changes}))._checked()
+        return replace(self, choices=Choices(**{**dict(self.choices), **changes})).checked()
 
-    def _checked(self) -> Self:
+    def checked(self) -> Self:
         if self.choices.split == "by-file" and not set() < set(self.choices.test_parts) < set(
             range(len(self.origin.parts))
         ):
@@ -142,8 +176,7 @@ class Dataset:
         if self.test is None:
             return self
         file, labels = self.origin.test_parts[0].name, self.choices.labels
-        if missing := [name for name in self.features if name not in self.test]:
-            raise UserError(f"The test file {file} lacks {quoted(missing)}, which the training file has.")
+        check_has_features(self.test.columns, self.features, f"The test file {file}")
         check_kinds(self.test, self.features, f"The test file {file}")
         if labels and (labels.column not in self.test or labels.classes(self.test).isna().all()):
             raise UserError(
@@ -155,43 +188,41 @@ class Dataset:
         return self
 
 
-def load_dataset(
-    train: File | Sequence[File] | pd.DataFrame,
-    test: File | Sequence[File] | pd.DataFrame | None = None,
-    *,
-    label: str | None = None,
-) -> Dataset:
-    """Read a training file (or several, or a data frame) and an optional test file, and leave out what leaks."""
-    first, second = separate_test_file(_table(train), label) if test is None else (_table(train), _table(test))
-    notes = first.notes + (second.notes if second else [])
-    sizes = len(first.frame), len(second.frame) if second else 0
-    if second and layout_of(first.frame.columns) is UNSW and sizes == (UNSW_TEST.rows, UNSW_TRAINING_ROWS):
-        first, second = second, first
-        notes.append("UNSW-NB15's training and test files were under each other's names, and have been swapped back.")
-    choices = _first_choices(first.frame, label)
-    origin = Origin(parts=first.parts, test_parts=second.parts if second else [], notes=notes)
-    if second:
-        second.frame.columns = spellings_for(second.frame, list(first.frame), choices.labels)
-    return Dataset(first.frame, second.frame if second else None, origin, choices)._checked()
-
-
-def spellings_for(frame: pd.DataFrame, columns: Sequence[str], labels: Labels | None) -> list[str]:
-    """Another file's column names, spelled as the training file spells them."""
+def conformed_names(frame: Frame, columns: Sequence[str], labels: Labels | None) -> dict[str, str]:
+    """Another file's columns as the training file names them, each with its own name."""
     answers = [name for name in (labels.column, labels.flag) if name] if labels else []
-    renamed = {own: name for name, own in match_names([*columns, *answers], frame.columns).items()}
-    if labels and labels.column not in renamed.values():
+    found = match_names([*columns, *answers], frame.columns)
+    if labels and labels.column not in found:
         # NSL-KDD's label is `label`, `class`, `labels` or `attack`, depending on who added the header.
         own = find_labels(frame, None, [])
-        if own and own.column not in renamed:
-            renamed[own.column] = labels.column
-    return [renamed.get(name, name) for name in frame]
+        if own and own.column not in found.values():
+            found[labels.column] = own.column
+    new_names: dict[str, list[str]] = {}
+    for name, present in found.items():
+        new_names.setdefault(present, []).append(name)
+    return {name: present for present in frame for name in new_names.get(present, [present])}
 
 
-def check_kinds(frame: pd.DataFrame, features: dict[str, Kind], what: str) -> dict[str, int]:
+def check_has_features(present: Iterable[str], features: Iterable[str], what: str) -> None:
+    """`what` starts the message, as in "The test file x.csv"."""
+    present, features = list(present), list(features)
+    found = match_names(features, present)
+    if not (missing := [name for name in features if name not in found]):
+        return
+    problem = f"{what} lacks {quoted(missing, 15)}."
+    if layout_of(present) is KDD_EXTRACTOR:
+        raise UserError(f"{problem} kdd99extractor does not write these. To use its files, train with them left out.")
+    layout = layout_of(features)
+    needs = f"the {layout.name} layout" if layout else f"these {len(features)} columns"
+    raise UserError(f"{problem} The model needs {needs}: {quoted(features, 100)}.")
+
+
+def check_kinds(frame: Frame, features: dict[str, Kind], what: str) -> dict[str, int]:
     """Count stray words where numbers were learned. Mostly words would give a wrong score in silence, so refuse."""
     counts = {}
-    for name in (name for name, kind in features.items() if kind == "number" and frame[name].dtype != float):
-        words = frame[name][frame[name].notna() & pd.isna(as_numbers(frame[name]))]
+    for name in (name for name, kind in features.items() if kind == "number" and not holds_numbers(frame, name)):
+        column = frame[name]
+        words = column[column.notna() & pd.isna(as_numbers(column))]
         if len(words) > max(1, len(frame) // 2):
             raise UserError(f"{what} has words such as '{words.iloc[0]}' in '{name}', which should be numbers.")
         counts[name] = len(words)
@@ -223,15 +254,10 @@ def _to_last_names(merged: dict[str, str]) -> dict[str, str]:
     return last_names
 
 
-def _table(given: File | Sequence[File] | pd.DataFrame) -> Table:
-    if isinstance(given, pd.DataFrame):
-        return table_of(given)
-    if not isinstance(given, File | list | tuple) or not given:
-        raise UserError("Give a file, a list of files or a pandas DataFrame.")
-    return read_table([given] if isinstance(given, File) else given)
-
-
-def _first_choices(frame: pd.DataFrame, label: str | None) -> Choices:
+def first_choices(frame: Frame, label: str | None) -> Choices:
     notes: list[str] = []
     labels = find_labels(frame, label, notes)
-    return Choices(labels=labels, ignored=columns_to_ignore(frame, labels), notes=notes)
+    ignored = columns_to_ignore(frame, labels)
+    words = (name for name in frame if name not in ignored and not holds_numbers(frame, name))
+    cased = [name for name in words if not (labels and name == labels.column) and has_meaningful_case(frame[name])]
+    return Choices(labels=labels, ignored=ignored, kinds=dict.fromkeys(cased, "cased text"), notes=notes)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from idsenv.data.dataset import Dataset, Origin, load_dataset
+from idsenv.data.dataset import Dataset, Origin
+from idsenv.data.loading import load_dataset
 from idsenv.data.reading.table import Part
 
 DEMO = "demo"

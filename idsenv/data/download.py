@@ -50,7 +50,7 @@ class _Progress:
     """The part of a tqdm bar that pooch calls."""
 
     name: str
-    report: Callable[[str, float], None]
+    report: Callable[[str, float], object]
     total: int = 0
     done: int = 0
 
@@ -65,12 +65,12 @@ class _Progress:
         self.report(self.name, 1.0)
 
 
-def download(dataset: PublicDataset, folder: Path, report: Callable[[str, float], None]) -> list[Path]:
+def download(dataset: PublicDataset, folder: Path, report: Callable[[str, float], object]) -> list[Path]:
     """The training and test file, from the first mirror whose copy has the right checksum."""
     return [_fetch(dataset, name, folder, report) for name in dataset.files]
 
 
-def _fetch(dataset: PublicDataset, name: str, folder: Path, report: Callable[[str, float], None]) -> Path:
+def _fetch(dataset: PublicDataset, name: str, folder: Path, report: Callable[[str, float], object]) -> Path:
     cause = ""
     for mirror in dataset.mirrors:
         downloader = pooch.HTTPDownloader(progressbar=_Progress(name, report), chunk_size=1 << 18, timeout=10)

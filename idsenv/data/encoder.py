@@ -7,16 +7,14 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from idsenv.config import Scaling
-from idsenv.data.identity import Kind
+from idsenv.data.frames import Frame, Rows, columns_at
+from idsenv.data.identity import Kind, compared_as
 from idsenv.data.labels import class_counts
 from idsenv.data.reading.cells import as_numbers, as_words
 
 MAX_CATEGORIES = 100
 CLIP = 10.0
 HUGE = 1e100  # far past any measurement, and safe to square
-_BLOCK_CELLS = 4_000_000
-
-Rows = np.ndarray | slice
 
 
 class NumberInput(BaseModel):
@@ -39,17 +37,22 @@ class NumberInput(BaseModel):
 
 
 class TextInput(BaseModel):
-    """One input for each lower-cased category. Any other value, or a gap, sets none of them."""
+    """One input for each category, in lower case unless it is cased text. Any other value, or a gap, sets none."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: Literal["text"] = "text"
+    kind: Literal["text", "cased text"] = "text"
     name: str
     categories: list[str]
 
     @property
     def width(self) -> int:
         return len(self.categories)
+
+    def positions(self, words: pd.Categorical) -> np.ndarray:
+        """Each record's place among the categories, or -1."""
+        places = pd.Index(self.categories).get_indexer(compared_as(words.categories, self.kind))
+        return np.asarray(np.append(places, -1)[words.codes])
 
 
 class Encoder(BaseModel):
@@ -59,12 +62,12 @@ class Encoder(BaseModel):
     inputs: list[Annotated[NumberInput | TextInput, Field(discriminator="kind")]]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, rows: Rows, features: dict[str, Kind], scaling: Scaling) -> Self:
+    def fit(cls, frame: Frame, rows: Rows, features: dict[str, Kind], scaling: Scaling) -> Self:
         inputs = [
-            _fit_text(name, as_words(frame[name])[rows])
-            if kind == "text"
-            else _fit_number(name, as_numbers(frame[name])[rows], scaling)
-            for name, kind in features.items()
+            _fit_number(name, as_numbers(values), scaling)
+            if kind == "number"
+            else _fit_text(name, as_words(values), kind)
+            for (name, kind), values in zip(features.items(), columns_at(frame, features, rows), strict=True)
         ]
         return cls(scaling=scaling, inputs=inputs)
 
@@ -82,46 +85,40 @@ class Encoder(BaseModel):
         ends = np.cumsum([item.width for item in self.inputs]).tolist()
         return {item.name: slice(end - item.width, end) for item, end in zip(self.inputs, ends, strict=True)}
 
-    def outside(self, frame: pd.DataFrame, rows: Rows = slice(None)) -> np.ndarray:
+    def outside(self, frame: Frame, rows: Rows = None) -> np.ndarray:
         """Whether each record has a number outside the training range, or a category without an input."""
-        found = np.zeros(len(frame), dtype=bool)[rows]
-        for item in self.inputs:
+        found = np.zeros(len(frame if rows is None else rows), dtype=bool)
+        for item, values in zip(self.inputs, columns_at(frame, self.features, rows), strict=True):
             if isinstance(item, TextInput):
-                words = as_words(frame[item.name])
-                found |= np.append(~words.categories.str.lower().isin(item.categories), False)[words.codes[rows]]
+                words = as_words(values)
+                found |= (item.positions(words) < 0) & (words.codes >= 0)
             else:
-                numbers = as_numbers(frame[item.name])[rows]
+                numbers = as_numbers(values)
                 found |= (numbers < item.low) | (numbers > item.high)
         return found
 
-    def transform(self, frame: pd.DataFrame, rows: np.ndarray | None = None) -> np.ndarray:
-        rows = np.arange(len(frame)) if rows is None else rows
-        encoded = np.zeros((len(rows), self.width), dtype=np.float32)
-        spans = self.spans
-        for item in self.inputs:
+    def transform(self, frame: Frame, rows: Rows = None) -> np.ndarray:
+        """A column at a time, so that a table on disk is read only once."""
+        encoded = np.zeros((len(frame if rows is None else rows), self.width), dtype=np.float32)
+        columns = zip(self.inputs, self.spans.values(), columns_at(frame, self.features, rows), strict=True)
+        for item, span, values in columns:
             if isinstance(item, TextInput):
-                words = as_words(frame[item.name])
-                position = np.append(pd.Index(item.categories).get_indexer(words.categories.str.lower()), -1)
-                hot = position[words.codes[rows]]
-                known = np.flatnonzero(hot >= 0)
-                encoded[known, spans[item.name].start + hot[known]] = 1
-        numeric = [item for item in self.inputs if isinstance(item, NumberInput)]
-        columns = [as_numbers(frame[item.name]) for item in numeric]
-        step = _BLOCK_CELLS // max(self.width, 1) + 1
-        for start in range(0, len(rows), step):
-            block, some = encoded[start : start + step], rows[start : start + step]
-            for item, column in zip(numeric, columns, strict=True):
-                numbers, first = column[some], spans[item.name].start
-                plain = _plain(numbers, item.fill, item.low, item.high, self.scaling)
-                block[:, first] = np.clip((plain - item.centre) / item.scale, -CLIP, CLIP)
-                if item.flags_gaps:
-                    block[:, first + 1] = np.isnan(numbers)
+                positions = item.positions(as_words(values))
+                known = np.flatnonzero(positions >= 0)
+                encoded[known, span.start + positions[known]] = 1
+                continue
+            numbers = as_numbers(values)
+            plain = _plain(numbers, item.fill, item.low, item.high, self.scaling)
+            encoded[:, span.start] = np.clip((plain - item.centre) / item.scale, -CLIP, CLIP)
+            if item.flags_gaps:
+                encoded[:, span.start + 1] = np.isnan(numbers)
         return encoded
 
 
-def _fit_text(name: str, words: pd.Categorical) -> TextInput:
-    counts = pd.Series(class_counts(words), dtype=np.int64).rename(str.lower).groupby(level=0).sum()
-    return TextInput(name=name, categories=sorted(counts.nlargest(MAX_CATEGORIES).index))
+def _fit_text(name: str, words: pd.Categorical, kind: Kind) -> TextInput:
+    counts = pd.Series(class_counts(words), dtype=np.int64)
+    commonest = counts.groupby(compared_as(counts.index.astype("str"), kind)).sum().nlargest(MAX_CATEGORIES)
+    return TextInput(name=name, kind="text" if kind == "text" else "cased text", categories=sorted(commonest.index))
 
 
 def _fit_number(name: str, numbers: np.ndarray, scaling: Scaling) -> NumberInput:

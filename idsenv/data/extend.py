@@ -8,10 +8,11 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from idsenv.config import RunConfig
-from idsenv.data.dataset import Dataset, check_kinds, check_labels
+from idsenv.data.dataset import Dataset, check_has_features, check_kinds, check_labels
+from idsenv.data.frames import in_memory_if_small, stacked, view
 from idsenv.data.identity import Kind, record_keys
 from idsenv.data.labels import ANY_ATTACK, Labels, class_counts, label_key
-from idsenv.data.reading.table import match_names, quoted, stacked
+from idsenv.data.reading.names import check_same_meter, match_names, quoted
 from idsenv.data.split import Records, Split, cut
 from idsenv.errors import UserError
 
@@ -19,10 +20,9 @@ _LEAST_NEW_SHARE = 1 / 3  # of the old records; fewer new ones are repeated up t
 
 
 def check_same_columns(features: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    found = match_names(features, columns)
-    if missing := [name for name in features if name not in found]:
-        raise UserError(f"The new traffic lacks {quoted(missing)}, which the model needs.")
-    return found
+    check_same_meter(features, columns, "The new traffic")
+    check_has_features(columns, features, "The new traffic")
+    return match_names(features, columns)
 
 
 def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
@@ -86,7 +86,7 @@ def _joint_labels(old: Split, new: Dataset, own: Labels) -> tuple[Labels, dict[s
 def _as_model_knows_it(
     part: Records, found: dict[str, str], renamed: dict[str, str], features: dict[str, Kind]
 ) -> Records:
-    frame = part.frame[list(found.values())].set_axis(list(found), axis=1)
+    frame = in_memory_if_small(view(part.frame, names=found))
     check_kinds(frame, features, "The new traffic")
     return replace(part, frame=frame, classes=pd.Categorical(pd.Series(part.classes, dtype="str").map(renamed)))
 
@@ -97,7 +97,7 @@ def _without(records: Records, others: Sequence[Records], features: dict[str, Ki
 
 
 def _joined(old: Records, new: Records, features: dict[str, Kind], copies: int = 1) -> Records:
-    frame = stacked([part.frame[list(features)].iloc[part.rows] for part in (old, new)])
+    frame = in_memory_if_small(stacked([view(part.frame, part.rows, list(features)) for part in (old, new)]))
     rows = np.concatenate([np.arange(len(old)), len(old) + np.tile(np.arange(len(new)), copies)])
     classes, names = (
         union_categoricals([part.set_categories(part.categories.astype("str")) for part in pair])[rows]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from idsenv.config import SettingsError
 from idsenv.data.labels import Labels, label_key
-from idsenv.data.reading.table import quoted
+from idsenv.data.reading.names import quoted
 
 
 def check_hidden(wanted: Sequence[str], attacks: Iterable[str]) -> None:

@@ -8,14 +8,26 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from idsenv.data.frames import Frame
 from idsenv.data.reading.cells import as_words
 
 MAX_CLASSES = 200
 NORMAL_WORDS = frozenset([
     "normal", "benign", "benigntraffic", "benign traffic", "normal traffic", "legitimate", "legit", "no attack",
-    "non attack", "not attack", "no anomaly", "clean", "good", "background", "safe", "natural", "ok",
+    "non attack", "not attack", "no anomaly", "clean", "good", "safe", "natural", "ok",
 ])  # fmt: skip
 NO, YES = frozenset(["0", "false", "no"]), frozenset(["1", "true", "yes"])
+PLACEHOLDERS = frozenset([
+    "no label", "nolabel", "needmanuallabel", "need manual label", "needlabel", "unlabeled", "unlabelled",
+    "not labeled", "not labelled", "tbd", "todo", "undefined",
+])  # fmt: skip
+UNKNOWN = "unknown"
+# Labels with one of these words are spellings of one class, as CTU-13's many `flow=From-Normal-V42-...` are.
+_FAMILIES = {
+    "Background": r"^(flow=)?((from|to) )?background\b",
+    "Botnet": r"^flow=(from|to) botnet\b",
+    "Normal": r"^(?!.*\b(attack|malicious|malware|botnet|anomal\w*)\b).*(?<!not )(?<!non )\b(normal|benign)\d*\b",
+}
 UNNAMED_ATTACK = "Unnamed attack"
 ANY_ATTACK = YES | {"attack", "attacks", "anomaly", "anomalous", "abnormal", "malicious", "intrusion"}
 
@@ -30,6 +42,15 @@ def tidy(label: str) -> str:
     return re.sub(r"^b'(.+)'$", r"\1", label.strip()).rstrip(". ") or label
 
 
+def is_placeholder(label: str) -> bool:
+    """What a flow meter writes where it has no label."""
+    return label_key(label) in PLACEHOLDERS
+
+
+def family_of(key: str) -> str | None:
+    return next((family for family, pattern in _FAMILIES.items() if re.search(pattern, key)), None)
+
+
 class Labels(BaseModel):
     """The rule that gives each record its class. A model carries it, to score new files the same way."""
 
@@ -41,6 +62,8 @@ class Labels(BaseModel):
     blank: str | None = None  # the class of a record whose label is empty
     flag: str | None = None  # a column that says whether such a record is normal after all
     flag_normal: str | None = None
+    flag_decides: bool = False  # the flag says which records are normal, whatever their label is
+    families: dict[str, str] = {}  # family -> class, for spellings that training did not have
     merged: dict[str, str] = {}
     left_out: list[str] = []
     attack: str | None = None  # for the binary task: the one class of every attack
@@ -51,36 +74,51 @@ class Labels(BaseModel):
     def class_of(self, label: str) -> str | None:
         return self._final(self._spelled(label))
 
-    def _spelled(self, label: str) -> str:
+    def _spelled(self, label: str) -> str | None:
         key = label_key(label)
         known = next((self.spellings[k] for k in (key, key.removesuffix("s"), key + "s") if k in self.spellings), None)
         alike = next((words for words in (NO, YES) if key in words), frozenset())
         known = known or next((self.spellings[word] for word in alike if word in self.spellings), None)
+        if not known and key in PLACEHOLDERS:
+            return None
+        known = known or self.families.get(family_of(key) or "")
         return known or (self.normal if key in NORMAL_WORDS | NO else None) or tidy(label)
 
-    def classes(self, frame: pd.DataFrame) -> pd.Categorical:
+    def classes(self, frame: Frame) -> pd.Categorical:
         """Each record's class; a gap if it has none or its class is left out."""
         words = as_words(frame[self.column])
         one_spelling = {label_key(label): label for label in sorted(words.categories, reverse=True)}
         labels = [one_spelling[label_key(label)] for label in words.categories]
-        names = [*map(self.class_of, labels), self._final(UNNAMED_ATTACK), self._final(self.blank)]
-        codes = words.codes.astype(np.int32)
-        if self.flag in frame and (codes < 0).any():
+        spelled = [*map(self._spelled, labels), self.normal, None, UNNAMED_ATTACK, self.blank]
+        normal, nothing, unnamed, blank = range(len(labels), len(spelled))
+        codes = np.where(words.codes < 0, np.int32(blank), words.codes)
+        if self.flag and self.flag in frame and (self.flag_decides or (codes == blank).any()):
             flag = as_words(frame[self.flag])
-            says_attack = np.array([label_key(value) != self.flag_normal for value in flag.categories] + [False])
-            codes[(codes < 0) & says_attack[flag.codes]] = -2
-        merged, distinct = pd.factorize(np.array(names, dtype=object), sort=True)
-        return pd.Categorical.from_codes(merged[codes], pd.Index(distinct, dtype="str")).remove_unused_categories()
+            keys = [label_key(value) for value in flag.categories]
+            says_normal = np.array([key == self.flag_normal for key in keys] + [False])[flag.codes]
+            says_other = ~says_normal & (flag.codes >= 0)
+            if self.flag_decides:
+                is_unsure = np.array([key in {UNKNOWN, *PLACEHOLDERS} for key in keys] + [True])[flag.codes]
+                names_no_attack = np.array([name in (self.normal, None) for name in spelled])[codes]
+                codes[says_other & names_no_attack] = unnamed
+                codes[is_unsure & np.isin(codes, [unnamed, blank])] = nothing
+                codes[says_normal] = normal
+            else:
+                codes[says_other & (codes == blank)] = unnamed
+        final = np.array(list(map(self._final, spelled)), dtype=object)
+        final[np.bincount(codes, minlength=len(final)) == 0] = None
+        merged, distinct = pd.factorize(final, sort=True)
+        return pd.Categorical.from_codes(merged.astype(np.int32)[codes], pd.Index(distinct, dtype="str"))
 
-    def names(self, frame: pd.DataFrame) -> pd.Categorical:
+    def names(self, frame: Frame) -> pd.Categorical:
         """Each record's own label, which for NSL-KDD is the attack's name rather than its class."""
         words = as_words(frame[self.column])
         names = [*map(self._name_of, words.categories), "(no label)"]
         merged, distinct = pd.factorize(np.array(names, dtype=object), sort=True)
-        return pd.Categorical.from_codes(merged[words.codes], pd.Index(distinct, dtype="str"))
+        return pd.Categorical.from_codes(merged.astype(np.int32)[words.codes], pd.Index(distinct, dtype="str"))
 
     def _name_of(self, label: str) -> str:
-        own_class = self._spelled(label)
+        own_class = self._spelled(label) or label
         is_a_spelling = label_key(own_class).removesuffix("s") == label_key(label).removesuffix("s")
         return own_class if is_a_spelling or label_key(label) in NO | YES else tidy(label).lower()
 

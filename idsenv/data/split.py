@@ -1,6 +1,6 @@
 """Training, validation and test records, held out so that none is a copy of a training record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar, cast
 
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from idsenv.config import RunConfig, Scaling
 from idsenv.data.dataset import Dataset
 from idsenv.data.encoder import Encoder
+from idsenv.data.frames import Frame, LazyFrame, in_memory_if_small, view
 from idsenv.data.hiding import check_hidden
 from idsenv.data.identity import Kind, official_test, record_keys
 from idsenv.data.labels import Labels, class_counts, label_key, only_alarm_is_comparable
@@ -36,7 +37,7 @@ class Protocol(BaseModel):
 class Records:
     """Some rows of a table, by number, with their classes and their labels' own names."""
 
-    frame: pd.DataFrame
+    frame: Frame
     rows: np.ndarray
     classes: pd.Categorical
     names: pd.Categorical
@@ -52,6 +53,11 @@ class Records:
     def where(self, keep: np.ndarray) -> "Records":
         return replace(self, rows=self.rows[keep], classes=self.classes[keep], names=self.names[keep])
 
+    def alone(self, columns: Sequence[str] | None = None) -> "Records":
+        """The same records with a table of their own, which is in memory if it is small."""
+        frame = in_memory_if_small(view(self.frame, self.rows, columns))
+        return replace(self, frame=frame, rows=np.arange(len(self)), file_rows=self.rows_in_files())
+
     def rows_in_files(self) -> np.ndarray:
         """Each record's position, from 0, in the files taken one after another."""
         return self.rows if self.file_rows is None else self.file_rows[self.rows]
@@ -61,6 +67,8 @@ class Records:
         starts, rows = np.cumsum([0, *(file.rows for file in self.files)]), self.rows_in_files()
         which = np.searchsorted(starts, rows, side="right") - 1
         names = [self.files[index].name for index in which]
+        if any(file.sampled_from for file in self.files):  # a sample does not keep its records' numbers
+            return pd.DataFrame({"file": names})
         return pd.DataFrame({"file": names, "record number": rows - starts[which] + 1})
 
 
@@ -143,7 +151,7 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
         attacks = [name for name in counts if name != labels.normal]
         labels = labels.for_alarms(attacks[0] if len(attacks) == 1 else "Attack")
         train, validation, test = (
-            replace(part, classes=labels.classes(part.frame)[part.rows]) for part in (train, validation, test)
+            replace(part, classes=_as_alarms(part.classes, labels)) for part in (train, validation, test)
         )
     classes = list(class_counts(train.classes, labels.normal))
     protocol = describe_protocol(dataset, config.test_on)
@@ -157,32 +165,44 @@ def cut(
     dataset: Dataset, labels: Labels, features: dict[str, Kind], config: RunConfig
 ) -> tuple[Records, Records, Records]:
     """Training, validation and test records."""
-    frame, choices = dataset.train, dataset.choices
-    classes, names = labels.classes(frame), labels.names(frame)
-    rng, method = np.random.default_rng(config.split_seed), _method(dataset, config.test_on)
-    keys = np.arange(len(frame)) if choices.split == "repeats" else record_keys(frame, features)
-    rows = test_rows = np.flatnonzero(classes.codes >= 0)
-    if method == "by-file":
-        is_test = dataset.is_in_test_part()
-        rows, test_rows = rows[~is_test[rows]], rows[is_test[rows]]
-    rows = subsample(rows, classes.codes, choices.sample)
+    choices, method = dataset.choices, _method(dataset, config.test_on)
+    rng = np.random.default_rng(config.split_seed)
+
+    def loaded(records: Records) -> Records:
+        """Of a table on disk, only the rows and columns that are used."""
+        return records.alone([*features, labels.column]) if isinstance(records.frame, LazyFrame) else records
+
+    whole = _all_records(dataset.train, labels, dataset.origin.parts)
+    is_test = dataset.is_in_test_part() if method == "by-file" else np.zeros(len(whole), dtype=bool)
+    usable = np.flatnonzero((whole.classes.codes >= 0) & ~is_test)
+    pool = loaded(whole.where(subsample(usable, whole.classes.codes, choices.sample)))
+
+    rows, classes = np.arange(len(pool)), pool.classes.codes
+    keys = rows if choices.split == "repeats" else record_keys(pool.frame, features, pool.rows)
     # A held-out record loses all its copies. If it was much of the normal traffic, the model would not know that.
     common = keys[:0]
     if not dataset.origin.may_hold_out_common_flows:
-        common = common_records(keys[rows[np.asarray(classes == labels.normal)[rows]]])
+        common = common_records(keys[np.asarray(pool.classes == labels.normal)])
     if method == "random":
-        rows, test_rows = hold_out(rows, keys, classes.codes, choices.test_share, rng, common)
+        rows, test_rows = hold_out(rows, keys, classes, choices.test_share, rng, common)
+        test = pool.where(test_rows)
+    elif method == "supplied" and dataset.test is not None:
+        test = _all_records(dataset.test, labels, dataset.origin.test_parts)
+    else:
+        test = whole.where(is_test)
     share = min(VALIDATION_SHARE, MAX_VALIDATION / max(1, len(pd.unique(keys[rows]))))
-    rows, validation_rows = hold_out(rows, keys, classes.codes, share, rng, common)
-    train, validation, test = (
-        Records(frame, part, classes[part], names[part], tuple(dataset.origin.parts))
-        for part in (rows, validation_rows, test_rows)
-    )
-    if method == "supplied" and dataset.test is not None:
-        frame, files = dataset.test, tuple(dataset.origin.test_parts)
-        whole = Records(frame, np.arange(len(frame)), labels.classes(frame), labels.names(frame), files)
-        test = whole.where(whole.classes.codes >= 0)
-    return train, validation, test
+    rows, validation_rows = hold_out(rows, keys, classes, share, rng, common)
+    return pool.where(rows), loaded(pool.where(validation_rows)), loaded(test.where(test.classes.codes >= 0))
+
+
+def _all_records(frame: Frame, labels: Labels, files: list[Part]) -> Records:
+    return Records(frame, np.arange(len(frame)), labels.classes(frame), labels.names(frame), tuple(files))
+
+
+def _as_alarms(classes: pd.Categorical, labels: Labels) -> pd.Categorical:
+    names = [name if name == labels.normal else labels.attack for name in classes.categories]
+    codes, distinct = pd.factorize(np.array(names, dtype=object), sort=True)
+    return pd.Categorical.from_codes(codes[classes.codes], pd.Index(distinct, dtype="str"))
 
 
 def _names_to_hide(wanted: list[str], train: Records, test: Records, labels: Labels) -> frozenset[str]:
@@ -221,6 +241,7 @@ def describe_protocol(dataset: Dataset, test_on: str = "dataset") -> Protocol:
         if choices.split == "repeats":
             return Protocol(name="random-with-repeats", text=f"{share} rows, copies left in training{without}")
         return Protocol(name="random", text=f"{share} distinct records{without}")
+    assert dataset.test is not None
     official = official_test(dataset.test, labels) if labels and not without else None
     text = f"official test file ({official.title})" if official else f"supplied test file ({origin.test_parts[0].name})"
     share_seen = overlap(dataset) / sum(part.rows for part in origin.test_parts)
@@ -230,6 +251,7 @@ def describe_protocol(dataset: Dataset, test_on: str = "dataset") -> Protocol:
 
 def overlap(dataset: Dataset, train_keys: np.ndarray | None = None) -> int:
     """How many records of the supplied test file also occur in the training file."""
+    assert dataset.test is not None
     if train_keys is None:
         train_keys = record_keys(dataset.train, dataset.features)
     return int(pd.Series(record_keys(dataset.test, dataset.features)).isin(train_keys).sum())

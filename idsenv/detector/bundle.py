@@ -10,13 +10,13 @@ from importlib import metadata
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from idsenv import __version__
+from idsenv.config import MAX_LAYERS, MAX_WIDTH
 from idsenv.data.encoder import Encoder
 from idsenv.data.labels import MAX_CLASSES, Labels
-from idsenv.data.reading.sources import Source, blamed_on
-from idsenv.data.reading.table import File
+from idsenv.data.reading.sources import Budget, File, Source, blamed_on
 from idsenv.detector.bundle_readme import readme
 from idsenv.detector.guard import PROTOTYPES, Guard
 from idsenv.detector.model import Detector
@@ -27,6 +27,7 @@ from idsenv.files import output_file
 
 FORMAT = 2
 MAX_MEMBER_BYTES = 100_000_000
+_MOST_JSON_OBJECTS, _MOST_JSON_VALUES = 50_000, 1_200_000  # over twice what the largest model needs
 _GUARD_ARRAYS = ("centre", "whitening", "prototypes", "calibration")
 _LIBRARIES = ("stable-baselines3", "gymnasium", "torch", "numpy", "pandas")
 
@@ -107,6 +108,7 @@ def load_model(file: File) -> Model:
     with blamed_on(source), source.open() as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
+                Budget(source.limit).count(source, "", sum(entry.file_size for entry in archive.infolist()))
                 manifest = _read_manifest(_member(archive, "detector.json"))
                 arrays = _read_arrays(_member(archive, "weights.npz"))
             detector = Detector(
@@ -151,10 +153,15 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _read_manifest(content: bytes) -> _Manifest:
+    if content.count(b"{") + content.count(b"[") > _MOST_JSON_OBJECTS or content.count(b",") > _MOST_JSON_VALUES:
+        raise ValueError("detector.json is too large")
     values = json.loads(content)
     if values["format"] > FORMAT:
         raise UserError(f"It is a bundle of format {values['format']}, made by a newer idsenv. Upgrade idsenv.")
-    return _Manifest.model_validate(values)
+    try:
+        return _Manifest.model_validate(values)
+    except ValidationError:
+        raise ValueError("detector.json has wrong or missing fields") from None
 
 
 def _read_arrays(content: bytes) -> dict[str, np.ndarray]:
@@ -175,6 +182,8 @@ def _layers(arrays: dict[str, np.ndarray], manifest: _Manifest) -> list[Layer]:
     depths = range(sum(name.startswith("weights_") for name in arrays))
     layers = [(arrays[f"weights_{depth}"], arrays[f"biases_{depth}"]) for depth in depths]
     width = manifest.encoder.width
+    if len(layers) > MAX_LAYERS + 1 or any(biases.size > MAX_WIDTH for _, biases in layers):
+        raise UserError(f"Its network is too large. The limit is {MAX_LAYERS} hidden layers of {MAX_WIDTH:,} neurons.")
     for weights, biases in layers:
         if biases.ndim != 1 or weights.shape != (len(biases), width):
             raise ValueError("its weights do not fit its encoder")

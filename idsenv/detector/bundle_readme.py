@@ -66,8 +66,9 @@ traffic = pd.read_csv("traffic.csv").rename(columns=lambda name: " ".join(name.s
 inputs = []
 for item in detector["encoder"]["inputs"]:
     column = traffic[item["name"]]
-    if item["kind"] == "text":
-        words = column.astype(str).str.normalize("NFKC").str.strip().str.lower()
+    if item["kind"] != "number":
+        words = column.astype(str).str.normalize("NFKC").str.strip()
+        words = words.str.lower() if item["kind"] == "text" else words
         inputs += [words == category for category in item["categories"]]
         continue
     raw = pd.to_numeric(column, errors="coerce").to_numpy(float)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from idsenv.data.encoder import Encoder
+from idsenv.data.frames import Frame, in_memory, view
 from idsenv.data.identity import record_keys
 
 PROTOTYPES = 128
@@ -55,11 +56,13 @@ def guard_rows(normal_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[apart:][:_MOST_FITTED], rows[:apart]
 
 
-def fit_guard(encoder: Encoder, frame: pd.DataFrame, normal_rows: np.ndarray) -> Guard | None:
+def fit_guard(encoder: Encoder, frame: Frame, normal_rows: np.ndarray) -> Guard | None:
     """Fit on some of the normal records and calibrate on others. None if they are too few or too wide."""
     if encoder.width > MAX_INPUTS:
         return None
     fitting, calibrating = guard_rows(normal_rows)
+    frame = in_memory(view(frame, np.concatenate([fitting, calibrating]), list(encoder.features)))
+    fitting, calibrating = np.split(np.arange(len(frame)), [len(fitting)])
     fitted = encoder.transform(frame, fitting)
     is_first_copy = ~pd.Series(record_keys(frame, encoder.features, fitting)).duplicated().to_numpy()
     if is_first_copy.sum() < _FEWEST_FITTED:

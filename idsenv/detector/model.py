@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from idsenv.data.encoder import Encoder
+from idsenv.data.frames import Frame
 from idsenv.data.labels import Labels
 from idsenv.data.split import Records
 from idsenv.detector.guard import MAX_INPUTS, Guard, records_needed
@@ -94,7 +94,7 @@ class Detector:
             return None
         return replace(self.agent_alone(), alarm_threshold=self.matched_threshold)
 
-    def measure(self, frame: pd.DataFrame, rows: np.ndarray | None = None, novelty: bool = True) -> Measures:
+    def measure(self, frame: Frame, rows: np.ndarray | None = None, novelty: bool = True) -> Measures:
         rows = np.arange(len(frame)) if rows is None else rows
         guard, q, distances = self.guard if novelty else None, [], []
         for block in np.array_split(rows, len(rows) * self.encoder.width // _BLOCK_CELLS + 1):
@@ -122,7 +122,7 @@ class Detector:
             unfamiliar = ~alarm & (measures.novelty > cutoff)
         return Decisions(np.where(alarm | unfamiliar, best_attack, self.normal), unfamiliar)
 
-    def verdicts(self, frame: pd.DataFrame, rows: np.ndarray | None = None) -> np.ndarray:
+    def verdicts(self, frame: Frame, rows: np.ndarray | None = None) -> np.ndarray:
         """For each record, an index into `classes`."""
         return self.decide(self.measure(frame, rows, novelty=self.cutoff is not None)).verdicts
 

@@ -64,7 +64,7 @@ def onnx_bytes(detector: Detector) -> bytes:
         verdict = graph("Where", alarm, graph("ArgMax", attacks, axis=1, keepdims=0), detector.normal)
     graph("Gather", np.array(detector.classes, dtype=object), verdict, output=prediction)
 
-    types = {"number": TensorProto.DOUBLE, "text": TensorProto.STRING}
+    types = {"number": TensorProto.DOUBLE, "text": TensorProto.STRING, "cased text": TensorProto.STRING}
     whole = helper.make_graph(
         graph.nodes,
         "idsenv detector",
@@ -91,7 +91,8 @@ def _encode(graph: _Graph, encoder: Encoder) -> str:
             columns += [_scale(graph, item, encoder), *[graph("IsNaN", item.name)] * item.flags_gaps]
         else:
             # A pattern, because ONNX's own lower-casing depends on the computer's locale.
-            patterns = (rf"(?i)\s*{_literal(category)}\s*" for category in item.categories)
+            ignore_case = "(?i)" if item.kind == "text" else ""
+            patterns = (rf"{ignore_case}\s*{_literal(category)}\s*" for category in item.categories)
             columns += [graph("RegexFullMatch", item.name, pattern=pattern) for pattern in patterns]
     return graph(
         "Concat", *(graph("Unsqueeze", graph("Cast", own, to=TensorProto.FLOAT), [1]) for own in columns), axis=1

@@ -12,7 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from idsenv.csv_files import write_csv
 from idsenv.data.dataset import check_labels
-from idsenv.data.reading.table import File, ahead, quoted
+from idsenv.data.reading.names import quoted
+from idsenv.data.reading.sources import File
+from idsenv.data.reading.threads import ahead
 from idsenv.detector.blocks import frames_for
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.model import Decisions, Detector, Measures

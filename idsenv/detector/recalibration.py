@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from idsenv.data.reading.table import File, stacked
+from idsenv.data.frames import in_memory, stacked, view
+from idsenv.data.reading.sources import File
 from idsenv.detector.blocks import frames_for
 from idsenv.detector.bundle import Model
 from idsenv.detector.guard import fit_guard, guard_rows
@@ -22,15 +23,17 @@ def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
     config = model.report.config.changed({"novelty_budget": budget or detector.novelty_budget or DEFAULT_BUDGET})
     if detector.normal is None:
         raise UserError("This model has no normal class, so it can have no guard.")
-    pieces, rng, seen = [], np.random.default_rng(0), 0
+    pieces, draws, rng, seen = [], np.empty(0), np.random.default_rng(0), 0
     for frame, _ in frames_for(detector, file, []):
-        if detector.labels.column in frame and frame[detector.labels.column].notna().any():
-            frame = frame[np.asarray(detector.labels.classes(frame) == detector.labels.normal)]
+        if detector.labels.column in frame and (classes := detector.labels.classes(frame)).notna().any():
+            frame = frame[np.asarray(classes == detector.labels.normal)]
         seen += len(frame)
-        pieces.append(frame[list(detector.encoder.features)].set_axis(rng.random(len(frame))))
-        if sum(map(len, pieces)) > 2 * _MOST_RECORDS:  # the lowest random indices are a fair sample of a large file
-            pieces = [stacked(pieces).sort_index().head(_MOST_RECORDS)]
-    normal = stacked(pieces)
+        pieces.append(frame[list(detector.encoder.features)])
+        draws = np.append(draws, rng.random(len(frame)))
+        if len(draws) > 2 * _MOST_RECORDS:  # the rows with the lowest draws are a fair sample of a large file
+            kept = np.argsort(draws)[:_MOST_RECORDS]
+            pieces, draws = [in_memory(view(stacked(pieces), kept))], draws[kept]
+    normal = in_memory(stacked(pieces))
     if not seen:
         raise UserError("The file has no normal records: its labels call them all attacks.")
     if (alarms := (detector.agent_alone().verdicts(normal) != detector.normal).mean()) > 0.5:

@@ -3,73 +3,37 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
-from pydantic import BaseModel
 
-from idsenv.config import RunConfig
 from idsenv.data import Dataset, Split, Summary, demo_dataset, make_split, summarise
-from idsenv.data.dataset import Choices, Origin
+from idsenv.data.dataset import Choices
 from idsenv.data.demo import DEMO
 from idsenv.data.extend import extend_split
-from idsenv.data.hiding import classes_left
-from idsenv.errors import StoreError, UserError, damaged_file
-from idsenv.files import replacing
+from idsenv.data.frames import LazyFrame, in_memory, in_memory_if_small, view
+from idsenv.errors import UserError
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.names import checked_name, unused_name
-from idsenv.store.run import DataFacts, Run
+from idsenv.store.run import Run
 from idsenv.store.schema import TEACHER
+from idsenv.store.stored_dataset import StoredDataset
+from idsenv.store.tables import PARTS, Tables
 
-_PARTS = ("train", "test")
 _SHARED = "json_extract(document, '$.shared') AND (SELECT role FROM workspaces WHERE id = ?1) = 'student'"
 _LISTED = f"NOT deleted AND ({OWN} OR {_SHARED})"
 _IN_USE = f"id IN (SELECT dataset FROM run_datasets JOIN runs ON run = runs.id WHERE {VISIBLE})"
 
 
-class StoredDataset(BaseModel):
-    id: str
-    workspace: str
-    name: str
-    created: float
-    origin: Origin
-    choices: Choices
-    summary: Summary
-    shared: bool = False  # by the teacher, with the class
-
-    @property
-    def rows_used(self) -> int:
-        return min(self.summary.rows, self.choices.sample or self.summary.rows)
-
-    def trained_classes(self, config: RunConfig) -> list[str]:
-        """The classes that keep training records when the configuration's attacks are hidden."""
-        assert self.choices.labels is not None
-        return classes_left(
-            config.hidden_attacks, list(self.summary.classes), self.summary.attacks, self.choices.labels
-        )
-
-    @property
-    def facts(self) -> DataFacts:
-        summary = self.summary
-        return DataFacts(
-            origin=self.origin,
-            layout=summary.layout,
-            citation=summary.citation,
-            features=len(summary.features),
-            official_test=summary.official_test,
-            test_also_in_training=summary.test_also_in_training,
-        )
-
-
 class Datasets:
     def __init__(self, database: Database, workspace: str) -> None:
-        self._db, self._workspace = database, workspace
+        self._db, self._workspace, self._tables = database, workspace, Tables(database)
+        self.scratch = (
+            database.home / "datasets"
+        )  # where a large import waits; the system's own folder may be in memory
 
     def all(self) -> list[StoredDataset]:
         """Newest first, and `demo` last."""
@@ -128,13 +92,13 @@ class Datasets:
         name = None if name is None else checked_name(name)
         for stored in self._select(OWN):
             if stored.origin.files == dataset.origin.files:
-                self._rewrite_if_damaged(stored, dataset)
+                self._tables.repair(stored, dataset)
         if twin := self.twin(dataset, name):
             return twin
         identifier = secrets.token_hex(6)
         try:
             with ThreadPoolExecutor(1) as pool:
-                writing = pool.submit(self._write_tables, identifier, dataset)
+                writing = pool.submit(self._tables.write, identifier, dataset)
                 summary = summarise(dataset)
                 writing.result()
             with self._db.transaction():
@@ -158,12 +122,21 @@ class Datasets:
             return stored
         finally:
             if not self._db.value("SELECT 1 FROM datasets WHERE id = ?", identifier):
-                for part in _PARTS:
+                for part in PARTS:
                     self._db.table_path(identifier, part).unlink(missing_ok=True)
 
     def load(self, stored: StoredDataset, choices: Choices | None = None) -> Dataset:
-        test = self.table(stored, "test") if stored.origin.test_parts else None
-        return Dataset(self.table(stored), test, stored.origin, choices or stored.choices)
+        """A small table is read at once. A large one stays on disk, and is read where it is used."""
+        train, test = (
+            in_memory_if_small(self._tables.open(stored, part)) if files else None
+            for part, files in zip(PARTS, stored.origin.files, strict=True)
+        )
+        assert train is not None
+        return Dataset(train, test, stored.origin, choices or stored.choices)
+
+    def on_disk(self, stored: StoredDataset) -> LazyFrame:
+        """The training table, for reading a few of its columns."""
+        return self._tables.open(stored, "train")
 
     def split(self, run: Run, dataset: Dataset | None = None) -> Split:
         """The records that a run was trained and scored on. `dataset` saves reading its tables again."""
@@ -172,17 +145,9 @@ class Datasets:
             split = extend_split(split, self.load(self.get(addition.dataset_id), addition.choices), run.config)
         return split
 
-    def table(self, stored: StoredDataset, part: str = "train", columns: list[str] | None = None) -> pd.DataFrame:
-        with self._opened(stored, part) as file:
-            # A column at a time, or Arrow's copy and pandas' copy of the whole table are both held.
-            names = columns or file.schema_arrow.names
-            frame = pd.DataFrame({name: file.read([name]).column(name).to_pandas() for name in names}, copy=False)
-        pa.default_memory_pool().release_unused()
-        return frame
-
     def preview(self, stored: StoredDataset, rows: int = 100) -> pd.DataFrame:
-        with self._opened(stored, "train") as file:
-            return next(file.iter_batches(rows)).to_pandas()
+        frame = self._tables.open(stored, "train")
+        return in_memory(view(frame, np.arange(min(rows, len(frame)))))
 
     def choose(self, stored: StoredDataset, dataset: Dataset) -> StoredDataset:
         """Keep `dataset`'s choices in the place of `stored`'s. Runs already made keep their own."""
@@ -217,7 +182,7 @@ class Datasets:
         unused = "FROM datasets WHERE deleted AND id NOT IN (SELECT dataset FROM run_datasets)"
         with self._db.transaction():
             for row in self._db.rows(f"SELECT id {unused}"):
-                for part in _PARTS:
+                for part in PARTS:
                     self._db.remove_after_commit(self._db.table_path(row["id"], part))
             self._db.rows(f"DELETE {unused}")
 
@@ -238,28 +203,6 @@ class Datasets:
             "INSERT OR IGNORE INTO summaries SELECT id, ?, ? FROM datasets WHERE id = ?",
             *(_digest(stored.choices), stored.summary.model_dump_json(), stored.id),
         )
-
-    @contextmanager
-    def _opened(self, stored: StoredDataset, part: str) -> Iterator[pq.ParquetFile]:
-        path = self._db.table_path(stored.id, part)
-        try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                yield file
-        except MemoryError:
-            raise
-        except (OSError, pa.ArrowException):
-            advice = "Add the same files again to repair it. The scores and models of its runs are not affected."
-            if stored.origin.synthetic:
-                advice = "Delete the dataset on the Data page. The demo is then made again, and its runs work again."
-            raise damaged_file(path, f"the records of '{stored.name}'", advice) from None
-
-    def _rewrite_if_damaged(self, stored: StoredDataset, dataset: Dataset) -> None:
-        try:
-            for part in _PARTS[: 1 + bool(stored.origin.test_parts)]:
-                with self._opened(stored, part) as file:
-                    file.scan_contents()
-        except StoreError:
-            self._write_tables(stored.id, dataset)
 
     def _own(self, seen: StoredDataset) -> StoredDataset:
         if seen.workspace != self._workspace:
@@ -287,21 +230,9 @@ class Datasets:
 
     def _unused_name(self, dataset: Dataset) -> str:
         stem = " ".join(dataset.origin.parts[0].name.rpartition("/")[2].split())
-        for ending in (".gz", ".zip", ".csv", ".txt", ".xlsx", ".arff", ".parquet"):
+        for ending in (".gz", ".bz2", ".xz", ".zip", ".csv", ".txt", ".json", ".xlsx", ".arff", ".parquet", ".feather"):
             stem = stem.removesuffix(ending) or "dataset"
         return unused_name(stem, self._is_taken)
-
-    def _write_tables(self, identifier: str, dataset: Dataset) -> None:
-        for part, frame in {"train": dataset.train, "test": dataset.test}.items():
-            if frame is not None:
-                table = pa.table(
-                    {
-                        name: pa.array(column.array if column.dtype != float else column.to_numpy())
-                        for name, column in frame.items()
-                    }
-                )
-                with replacing(self._db.table_path(identifier, part)) as file:
-                    pq.write_table(table, file, write_statistics=False, write_page_checksum=True)
 
 
 def _digest(choices: Choices) -> str:

@@ -9,6 +9,7 @@ from idsenv.config import RunConfig
 
 Json = dict[str, Any]
 
+_ALL_FEATURES = 2000
 _NEW_TABLES = (
     """CREATE TABLE summaries (
         dataset TEXT NOT NULL REFERENCES datasets ON DELETE CASCADE,
@@ -30,8 +31,11 @@ def migrate(connection: sqlite3.Connection) -> None:
         _migrate_dataset(dataset)
     for study in studies.values():
         _migrate_study(study, [run for run in runs.values() if run["study"] == study["id"]])
+        for variant in study["plan"]["variants"]:
+            _count_all_features(variant["config"], datasets.get(study["dataset_id"]))
     for run in runs.values():
         _migrate_run(run, datasets[run["dataset_id"]])
+    for run in runs.values():
         run["purpose"] = studies[run["study"]]["purpose"] if run["study"] else None
         run["earlier"] = _earlier_training(run, runs)
     for table, documents in tables.items():
@@ -64,6 +68,11 @@ def _migrate_study(study: Json, runs: list[Json]) -> None:
         _mark_unbalanced(variant)
 
 
+def _count_all_features(config: Json, dataset: Json | None) -> None:
+    """The hidden ratio counted every feature. That only makes a difference for a very wide dataset."""
+    config["counted_features"] = _ALL_FEATURES if dataset and len(dataset["summary"]["columns"]) > 400 else 400
+
+
 def _mark_unbalanced(run_or_variant: Json) -> None:
     """Baselines had no class balancing, whatever their configuration said."""
     is_baseline = run_or_variant["method"] != "dqn"
@@ -72,6 +81,7 @@ def _mark_unbalanced(run_or_variant: Json) -> None:
 
 def _migrate_run(run: Json, dataset: Json) -> None:
     summary, choices = dataset["summary"], run["choices"]
+    _count_all_features(run["config"], dataset)
     not_features = {*choices["ignored"], choices["labels"]["column"]}
     features = sum(column["name"] not in not_features for column in summary["columns"])
     run["version"] = "0.1.0"
@@ -88,7 +98,7 @@ def _migrate_run(run: Json, dataset: Json) -> None:
     _mark_unbalanced(run)
     if run["hidden"]:  # repeats that were added after the columns changed recorded sizes that were never trained
         size_settings = {key: run["config"][key] for key in ("hidden", "hidden_ratio", "hidden_layers")}
-        run["hidden"] = RunConfig(**size_settings).widths(features)
+        run["hidden"] = RunConfig(**size_settings, counted_features=_ALL_FEATURES).widths(features)
 
 
 def _earlier_training(run: Json, runs: dict[str, Json]) -> list[Json]:

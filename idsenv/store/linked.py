@@ -17,7 +17,7 @@ from idsenv.store.runs import CURVES, Runs
 
 RULE_KEYS = ("alarm_threshold", "novelty_budget")
 MORE_EPISODES = 40
-_INHERITED_KEYS = ("hidden", "hidden_ratio", "hidden_layers", "scaling", *SPLIT_KEYS)
+_INHERITED_KEYS = ("hidden", "hidden_ratio", "hidden_layers", "counted_features", "scaling", *SPLIT_KEYS)
 
 
 class Linked:

@@ -28,12 +28,14 @@ CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accurac
 Curves = dict[str, list[float]]
 
 
-def check_run(dataset: StoredDataset, config: RunConfig) -> None:
+def check_run(dataset: StoredDataset, config: RunConfig, method: str = AGENT) -> None:
     """Refuse what is already known not to work, before it is queued."""
     summary = dataset.summary
     if problem := summary.why_untrainable(config.task):
         raise UserError(problem)
-    check_size(config, dataset.rows_used, len(summary.features), summary.inputs, len(dataset.trained_classes(config)))
+    copies = 1 if method == AGENT else 4  # scikit-learn makes its own, some in double precision
+    classes = len(dataset.trained_classes(config))
+    check_size(config, dataset.rows_used, len(summary.features), summary.inputs, classes, copies)
 
 
 class Runs:
@@ -42,7 +44,7 @@ class Runs:
 
     def submit(self, dataset: StoredDataset, config: RunConfig, axes: Sequence[str] = (), **details: Any) -> Run:
         """Queue a run. `axes` are the settings that its study varies, and `details` are further fields of `Run`."""
-        check_run(dataset, config)
+        check_run(dataset, config, details.get("method", AGENT))
         fields = {
             "id": secrets.token_hex(4),
             "workspace": self._workspace,

@@ -45,7 +45,7 @@ class Studies:
     ) -> Study:
         """With `since`, a time, gives the same study again if it is still active, or was started after that time."""
         for variant in plan.variants:
-            check_run(dataset, variant.config)
+            check_run(dataset, variant.config, variant.method)
         name = " ".join((name or f"{dataset.name[:40]}: {', '.join(plan.axes) or 'seeds'}").split())
         with self._db.transaction():
             if since is not None and (twin := self._twin(dataset, plan, purpose, since)):

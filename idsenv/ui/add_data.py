@@ -1,20 +1,22 @@
 """Bringing data in: uploads and the public datasets."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from idsenv.data import load_dataset
 from idsenv.data.download import PUBLIC_DATASETS, download
-from idsenv.data.reading.table import column_names
+from idsenv.data.loading import Loader
+from idsenv.data.reading.table import Progress, column_names
 from idsenv.errors import UserError
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui import actions
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.hosting import the_store
 from idsenv.ui.text import plain
-from idsenv.ui.uploads import source_of
+from idsenv.ui.uploads import source_of, uploader, worked_out
 
 _ADD = "add-dataset"
 
@@ -22,25 +24,21 @@ _ADD = "add-dataset"
 def upload_form(workspace: Workspace) -> None:
     turn = actions.successes(_ADD)  # new keys empty the uploaders, and free their memory
     left, right = st.columns(2)
-    train = left.file_uploader(
-        "Training file",
-        accept_multiple_files=True,
-        key=f"train-{turn}",
-        help="Several files with the same columns become one dataset.",
-    )
-    right.file_uploader(
-        "Test file (optional)", key=f"test-{turn}", help="Without one, a share of the distinct records is held out."
-    )
+    with left:
+        text = "Several files with the same features become one dataset."
+        train = uploader("Training file", f"train-{turn}", accept_multiple_files=True, help=text)
+    with right:
+        uploader(
+            "Test file (optional)", f"test-{turn}", help="Without one, a share of the distinct records is held out."
+        )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if train:
+            _reading_options(train[0], turn)
     with st.container(horizontal=True, vertical_alignment="center"):
         look = {"type": "primary", "disabled": not train, "icon": ":material/add:"}
         actions.button("Add dataset", _ADD, partial(_add, workspace, turn), **look)
-        if train and (names := _column_names(train[0], train[0].file_id)):
-            placeholder = "Label column: found automatically"
-            st.selectbox(
-                "Its label", names, None, key=f"label-{turn}", placeholder=placeholder, label_visibility="collapsed"
-            )
         advice = "Ask the teacher to share it." if workspace.role == "student" else "Use `idsenv import FILE`."
-        st.caption(f"CSV, ARFF, xlsx, Parquet or Zeek logs; plain, gzip or zip. Too large? {advice}")
+        st.caption(f"CSV, ARFF, xlsx, Parquet, JSON, or Zeek and Suricata logs; plain or packed. Too large? {advice}")
 
 
 def download_buttons(workspace: Workspace) -> None:
@@ -51,35 +49,55 @@ def download_buttons(workspace: Workspace) -> None:
             actions.button(name, f"fetch-{name}", partial(_fetch, workspace, name), **look)
 
 
-@st.cache_data(max_entries=50, show_spinner=False)
-def _column_names(_file: UploadedFile, file_id: str) -> list[str]:
+def _reading_options(first_file: UploadedFile, turn: int) -> None:
+    names = worked_out(first_file, None, partial(_column_names, first_file))
+    st.selectbox("Its label column", names, None, key=f"label-{turn}", placeholder="Find it automatically")
+    st.number_input(
+        "Records to keep",
+        value=None,
+        step=10_000,
+        key=f"sample-{turn}",
+        placeholder="All",
+        help="Keeps a stratified sample while reading: the classes stay in proportion, and no rare one is lost.",
+    )
+    text = "For files without labels, such as benign.csv and mirai.scan.csv."
+    st.checkbox("One class per file, by its name", key=f"class-per-file-{turn}", help=text)
+
+
+def _column_names(file: UploadedFile) -> list[str]:
     try:
-        return column_names(source_of(_file))
+        return column_names(source_of(file))
     except UserError:
         return []  # adding the file says why
 
 
 def _add(workspace: Workspace, turn: int, press: Press) -> Done:
-    train, test, label = (st.session_state.get(f"{name}-{turn}") for name in ("train", "test", "label"))
+    fields = ("train", "test", "label", "sample", "class-per-file")
+    train, test, label, sample, class_per_file = (st.session_state.get(f"{name}-{turn}") for name in fields)
     if not train:
         raise UserError("The upload is no longer on the server. Choose the file again.")
-    sources = [source_of(file, len(train)) for file in train]
-    return _added(workspace.datasets.add(load_dataset(sources, source_of(test) if test else None, label=label)), press)
+    with _progress_bar() as report:
+        loader = Loader(label, sample, bool(class_per_file), scratch=workspace.datasets.scratch, on_progress=report)
+        dataset = loader.load(list(map(source_of, train)), source_of(test) if test else None)
+    return _added(workspace.datasets.add(dataset), press)
 
 
 def _fetch(workspace: Workspace, name: str, press: Press) -> Done:
     if stored := workspace.datasets.find(name):
         return _added(stored, press)
+    with _progress_bar() as report:
+        folder = the_store().database.home / "downloads"
+        train, test = download(PUBLIC_DATASETS[name], folder, lambda file, done: report(done, f"Fetching {file}"))
+        return _added(workspace.datasets.add(Loader(on_progress=report).load(train, test), name), press)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
     bar = st.empty()
-
-    def report(file: str, done: float) -> None:
-        bar.progress(done, f"Fetching {plain(file)}")
-
     try:
-        train, test = download(PUBLIC_DATASETS[name], the_store().database.home / "downloads", report)
+        yield lambda done, text: bar.progress(done, plain(text))
     finally:
         bar.empty()
-    return _added(workspace.datasets.add(load_dataset(train, test), name), press)
 
 
 def _added(stored: StoredDataset, press: Press) -> Done:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import pandas as pd
 import streamlit as st
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from idsenv.data import Dataset
 from idsenv.data.dataset import SplitMethod
-from idsenv.data.identity import kind_of
+from idsenv.data.identity import Kind, kind_of
 from idsenv.errors import UserError
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui import actions, address
@@ -20,8 +20,7 @@ from idsenv.ui.text import plain
 
 _LABEL, _COLUMNS, _CLASSES = "dataset.label", "dataset.columns", "dataset.classes"
 _SPLIT = ("dataset.split", "dataset.test_parts", "dataset.percent", "dataset.sample")
-_KINDS = ("number", "text")
-_NO_NORMAL = "There is none"
+_KINDS = get_args(Kind)
 _PERCENTS = range(5, 81)
 _SMALLEST_SAMPLE = 100
 _SAMPLE = Annotated[int, Field(gt=-(2**53), lt=2**53)] | None
@@ -34,7 +33,7 @@ _SPLITS: dict[SplitMethod, str] = {
 
 def label(workspace: Workspace, stored: StoredDataset) -> None:
     summary, labels = stored.summary, stored.choices.labels
-    names, classes = [column.name for column in summary.columns], ["", *summary.classes]
+    names, normal = [column.name for column in summary.columns], _normal_classes(stored)
     wanted = address.value(_LABEL)
     is_asking = wanted in names and wanted != summary.label
 
@@ -48,8 +47,8 @@ def label(workspace: Workspace, stored: StoredDataset) -> None:
         elif column:
             actions.request(f"label-{stored.id}", set_label(column))
 
-    def normal_chosen(name: str) -> None:
-        save = _saving(workspace, stored, "normal class", lambda dataset: dataset.with_classes(normal=name or None))
+    def normal_chosen(chosen: list[str]) -> None:
+        save = _saving(workspace, stored, "normal class", lambda dataset: dataset.with_normal(chosen))
         actions.request(f"normal-{stored.id}", save)
 
     with st.container(horizontal=True):
@@ -60,20 +59,28 @@ def label(workspace: Workspace, stored: StoredDataset) -> None:
             key=address.widget_key(_LABEL, wanted if is_asking else summary.label, label_chosen),
             help="The answer to learn. Choosing another looks for leaks again.",
         )
-        st.selectbox(
+        st.multiselect(
             "Normal class",
-            classes,
-            format_func=lambda name: name or _NO_NORMAL,
-            key=address.widget_key(
-                "dataset.normal", summary.normal if summary.normal in classes else "", normal_chosen
-            ),
-            help="Every other class counts as an attack.",
+            list(dict.fromkeys([*normal, *(name for name in summary.classes if name != summary.normal)])),
+            placeholder="There is none",
+            key=address.widget_key("dataset.normal", normal, normal_chosen),
+            help="Several become one class. Every other class counts as an attack.",
         )
     if is_asking:
         st.warning(plain(f"With '{wanted}' as the label, the classes that you merged or left out are forgotten."))
         with st.container(horizontal=True):
             actions.button("Change the label", f"label-{stored.id}", set_label(wanted), type="primary")
             actions.button("Keep the label", f"keep-{stored.id}", lambda _: Done(forget=(_LABEL,)))
+
+
+def _normal_classes(stored: StoredDataset) -> list[str]:
+    """Under the names that the file gives them."""
+    labels = stored.choices.labels
+    if labels is None or labels.normal not in stored.summary.classes:
+        return []
+    merged = [name for name, new in labels.merged.items() if new == labels.normal]
+    is_in_file = not merged or labels.normal in (labels.blank, *labels.spellings.values())
+    return [labels.normal, *merged] if is_in_file else merged
 
 
 def columns(workspace: Workspace, stored: StoredDataset) -> None:
@@ -95,7 +102,7 @@ def columns(workspace: Workspace, stored: StoredDataset) -> None:
     st.caption("Double-click a role or a type to change it. A number treated as text gets one input for each value.")
     options = {
         "Role": st.column_config.SelectboxColumn(options=["feature", "left out"], required=True),
-        "Type": st.column_config.SelectboxColumn(options=["number", "text"], required=True),
+        "Type": st.column_config.SelectboxColumn(options=_KINDS, required=True),
     }
     edit_table(_COLUMNS, table, _version(stored), disabled=["Column", "Gaps", "Reason"], column_config=options)
     actions.button(
@@ -109,7 +116,7 @@ def _with_columns(dataset: Dataset) -> Dataset:
     ignore = [name for name, cells in changes if cells.get("Role") == "left out"]
     kinds = dataset.choices.kinds | {name: cells["Type"] for name, cells in changes if cells.get("Type") in _KINDS}
     overruled = {
-        name: kind for name, kind in kinds.items() if name in dataset.train and kind != kind_of(dataset.train[name])
+        name: kind for name, kind in kinds.items() if name in dataset.train and kind != kind_of(dataset.train, name)
     }
     return dataset.with_columns(keep, ignore).with_choices(kinds=overruled)
 

@@ -67,7 +67,7 @@ def one_feature(workspace: Workspace, dataset: StoredDataset) -> None:
     if not (names := [*summary.features, *summary.ignored]):
         return
     name = st.selectbox("Column", names, key=address.kept("dataset.column", names[0], names))
-    frame = workspace.datasets.table(dataset, columns=list({name, labels.column, labels.flag or name}))
+    frame = workspace.datasets.on_disk(dataset)
     order = list(summary.classes)[:_MOST_VALUES]
     classes = pd.Index(order).get_indexer(labels.classes(frame))
     column = frame[name]

@@ -11,7 +11,7 @@ from pydantic import FiniteFloat
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from idsenv.data.reading.layouts import layout_of
-from idsenv.data.reading.table import quoted
+from idsenv.data.reading.names import quoted
 from idsenv.detector import Model, load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction
 from idsenv.detector.recalibration import DEFAULT_BUDGET
@@ -26,7 +26,7 @@ from idsenv.ui.frame import link, refusals
 from idsenv.ui.pickers import pick_run
 from idsenv.ui.run_charts import bar_chart, confusion_chart
 from idsenv.ui.text import plain, share
-from idsenv.ui.uploads import source_of
+from idsenv.ui.uploads import source_of, uploader, worked_out
 
 _PREVIEW_ROWS = 1000
 _GUESS = "Their class is a best guess."
@@ -48,10 +48,11 @@ def choose_model(workspace: Workspace) -> Chosen | None:
             st.segmented_control("Model", kinds, required=True, key=address.kept("model", kinds[not runs], kinds))
             != kinds[0]
         ):
-            if bundle := st.file_uploader(
-                "Model bundle", help="Only its JSON and its arrays are read. It cannot run code.", key="bundle"
+            if bundle := uploader(
+                "Model bundle", "bundle", help="Only its JSON and its arrays are read. It cannot run code."
             ):
-                chosen = Chosen(bundle.file_id, bundle.name, load_model(source_of(bundle)))
+                model = worked_out(bundle, None, lambda: load_model(source_of(bundle)))
+                chosen = Chosen(bundle.file_id, bundle.name, model)
         elif runs:
             run = pick_run(workspace, runs)
             chosen = Chosen(run.id, run.name, workspace.runs.model(run))
@@ -70,11 +71,9 @@ def offer_recalibration(chosen: Chosen) -> Chosen:
     """The model to use: the chosen one, or the same with a guard fitted to the user's normal traffic."""
     with st.expander("Another network? Recalibrate the guard on its normal traffic"):
         left, right = st.columns([2, 1])
-        file = left.file_uploader(
-            "Normal traffic",
-            help="A few hundred records will do. Labelled attacks are set aside.",
-            key="normal-traffic",
-        )
+        with left:
+            text = "A few hundred records will do. Labelled attacks are set aside."
+            file = uploader("Normal traffic", "normal-traffic", help=text)
         usual = 100 * (chosen.model.detector.novelty_budget or DEFAULT_BUDGET)
         key = address.kept("percent", usual, kind=FiniteFloat)
         percent = right.number_input("Share of it to flag, in %", step=1.0, format="%g", key=key)
@@ -83,11 +82,8 @@ def offer_recalibration(chosen: Chosen) -> Chosen:
             with refusals(), st.spinner("Fitting the guard"):
                 if not 0 < percent <= 50:
                     raise UserError("The share to flag must be above 0% and at most 50%.")
-                if getattr(st.session_state.get("recalibrated"), "key", None) != key:
-                    st.session_state["recalibrated"] = Chosen(
-                        key, f"{chosen.name}, recalibrated", recalibrate(chosen.model, source_of(file), percent / 100)
-                    )
-                chosen = st.session_state["recalibrated"]
+                model = worked_out(file, key, partial(recalibrate, chosen.model, source_of(file), percent / 100))
+                chosen = Chosen(key, f"{chosen.name}, recalibrated", model)
                 st.success(
                     plain(f"{chosen.model.report.notes[0]} The verdicts below use it, with a budget of {percent:g}%.")
                 )
@@ -96,24 +92,7 @@ def offer_recalibration(chosen: Chosen) -> Chosen:
 
 
 def show_verdicts(chosen: Chosen, file: UploadedFile) -> None:
-    key = f"{chosen.key} {file.file_id}"
-    if st.session_state.get("verdicts", [None])[0] != key:
-        out = io.BytesIO()
-        with st.spinner("Judging the records"), st.empty():
-            prediction = predict_file(
-                chosen.model.detector, source_of(file), out, lambda rows: st.caption(f"{rows:,} so far")
-            )
-            st.empty()
-        out.seek(0)
-        preview = pd.read_csv(out, nrows=_PREVIEW_ROWS, dtype="str", keep_default_na=False)
-        st.session_state["verdicts"] = (
-            key,
-            prediction,
-            preview,
-            pa.compress(out.getbuffer(), "zstd"),
-            out.seek(0, io.SEEK_END),
-        )
-    _, prediction, preview, packed, size = st.session_state["verdicts"]
+    prediction, preview, packed, size = worked_out(file, chosen.key, partial(_judge, chosen.model, file))
     _summary(prediction, f"The records of {file.name}, judged by '{chosen.name}'")
     with st.container(horizontal=True, vertical_alignment="center"):
         download("Verdicts as CSV", "verdicts.csv", lambda: pa.decompress(packed, size, "zstd", asbytes=True))
@@ -121,6 +100,17 @@ def show_verdicts(chosen: Chosen, file: UploadedFile) -> None:
     said = list(preview.columns[preview.columns.get_loc("prediction") :])
     numbers = {name: preview[name].astype(float).round(3) for name in said if name not in ("prediction", "unfamiliar")}
     st.dataframe(preview.assign(**numbers), hide_index=True)
+
+
+def _judge(model: Model, file: UploadedFile) -> tuple[Prediction, pd.DataFrame, pa.Buffer, int]:
+    """The prediction, its first rows, and its CSV packed, with the size that it unpacks to."""
+    out = io.BytesIO()
+    with st.spinner("Judging the records"), st.empty():
+        prediction = predict_file(model.detector, source_of(file), out, lambda rows: st.caption(f"{rows:,} so far"))
+        st.empty()
+    out.seek(0)
+    preview = pd.read_csv(out, nrows=_PREVIEW_ROWS, dtype="str", keep_default_na=False)
+    return prediction, preview, pa.compress(out.getbuffer(), "zstd"), out.seek(0, io.SEEK_END)
 
 
 def _summary(prediction: Prediction, source: str) -> None:

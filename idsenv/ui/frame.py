@@ -9,7 +9,7 @@ import streamlit as st
 from idsenv.errors import UserError
 from idsenv.paths import asset
 from idsenv.store import Workspace
-from idsenv.ui import actions, address
+from idsenv.ui import actions, address, uploads
 from idsenv.ui.hosting import the_store, workspace_for
 from idsenv.ui.text import plain
 
@@ -48,6 +48,7 @@ def run_page(title: str, show: Callable[[Workspace], None]) -> None:
         with notice.container():
             actions.show_notice()
         address.write()
+        uploads.free_unused()
 
 
 def fragment(show: Callable[[], None], every: float | None) -> None:

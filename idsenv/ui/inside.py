@@ -1,5 +1,6 @@
 """The views of Results that open a run's model and records: its rule, its mistakes and its features."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -9,7 +10,8 @@ import streamlit as st
 from pydantic import FiniteFloat
 
 from idsenv.analysis.tables import AGENT_ALONE, MATCHED, MATCHED_MEANING, WITH_GUARD, side_by_side
-from idsenv.data import Split
+from idsenv.data.frames import in_memory, view
+from idsenv.data.split import Records
 from idsenv.detector import Detector, Score
 from idsenv.detector.explain import AlarmCurve, alarm_curve, permutation_importance
 from idsenv.detector.metrics import ANY_ATTACK_CLASS
@@ -24,40 +26,44 @@ from idsenv.ui.scores import figures_table
 from idsenv.ui.text import plain
 
 _MOST_LISTED, _MOST_FEATURES, _MOST_POINTS = 500, 20, 400
+_ONE_SPLIT_AT_A_TIME = threading.Lock()  # or the server needs the memory for a whole class at once
 _BUDGETS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
 
 
 @dataclass(frozen=True)
 class _Opened:
     detector: Detector
-    split: Split
+    records: dict[str, Records]  # validation and test; the training records are not needed here
 
     @cached_property
     def validation(self) -> Measures:
-        return self.detector.measure(self.split.validation.frame, self.split.validation.rows)
+        return self.detector.measure(self.records["validation"].frame, self.records["validation"].rows)
 
     @cached_property
     def test(self) -> Measures:
-        return self.detector.measure(self.split.test.frame, self.split.test.rows)
+        return self.detector.measure(self.records["test"].frame, self.records["test"].rows)
 
     def alarm_curve(self, part: str) -> AlarmCurve:
         margins = self.detector.margins(getattr(self, part).q)[1]
-        return alarm_curve(margins, np.asarray(getattr(self.split, part).classes != self.detector.labels.normal))
+        return alarm_curve(margins, np.asarray(self.records[part].classes != self.detector.labels.normal))
 
     @cached_property
     def importance(self) -> dict[str, float]:
-        return permutation_importance(self.detector, self.split.validation)
+        return permutation_importance(self.detector, self.records["validation"])
 
 
 @st.cache_resource(max_entries=3, ttl=900, show_spinner="Opening the run's model and records")
 def _open(_workspace: Workspace, run_id: str) -> _Opened:
     run = _workspace.runs.get(run_id)
-    return _Opened(_workspace.runs.model(run).detector, _workspace.datasets.split(run))
+    with _ONE_SPLIT_AT_A_TIME:
+        split = _workspace.datasets.split(run)
+        records = {"validation": split.validation.alone(), "test": split.test.alone()}
+    return _Opened(_workspace.runs.model(run).detector, records)
 
 
 def decision_rule(workspace: Workspace, run: Run) -> None:
     opened = _open(workspace, run.id)
-    detector, records = opened.detector, opened.split.validation
+    detector, records = opened.detector, opened.records["validation"]
     if detector.normal is None:
         st.info("This data has no normal class, so there is no alarm to adjust.")
         return
@@ -158,7 +164,7 @@ def _alarm_charts(part: str, curve: AlarmCurve, scores: dict[str, Score]) -> lis
 
 def cell_records(workspace: Workspace, run: Run, part: str, true: str, predicted: str) -> None:
     opened = _open(workspace, run.id)
-    detector, records, measures = opened.detector, getattr(opened.split, part), getattr(opened, part)
+    detector, records, measures = opened.detector, opened.records[part], getattr(opened, part)
     verdicts, unfamiliar = detector.decide(measures)
     is_true, is_predicted = records.classes == true, np.array(detector.classes)[verdicts] == predicted
     if getattr(run, part).is_alarm_only:
@@ -172,7 +178,7 @@ def cell_records(workspace: Workspace, run: Run, part: str, true: str, predicted
     if detector.cutoff is not None:
         said["unfamiliar"] = unfamiliar[listed]
     said |= {f"Q of {name}": measures.q[listed, index].round(3) for index, name in enumerate(detector.classes)}
-    own = records.frame.iloc[records.rows[listed]].reset_index(drop=True)
+    own = in_memory(view(records.frame, records.rows[listed]))
     if len(listed):
         st.dataframe(pd.DataFrame(said).join(own, rsuffix=" (in the file)"), hide_index=True, placeholder="")
 

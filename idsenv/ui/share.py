@@ -6,7 +6,7 @@ import streamlit as st
 
 from idsenv.analysis.repeat import command_for, link_query
 from idsenv.config import RunConfig
-from idsenv.data.reading.table import quoted
+from idsenv.data.reading.names import quoted
 from idsenv.errors import UserError
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.ui import actions, address, form

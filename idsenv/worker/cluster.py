@@ -46,7 +46,7 @@ class Cluster:
     def _dataset(self, store: Store, run: Run) -> Future:
         # A task rather than a scatter: the scheduler keeps it, so it outlives any worker and is still sent once.
         if run.dataset_id not in self._datasets:
-            packed = zlib.compress(pickle.dumps(dataset_of(store, run)), 1)
+            packed = zlib.compress(pickle.dumps(dataset_of(store, run).in_memory()), 1)
             self._datasets[run.dataset_id] = self._client.submit(_unpack, packed, pure=False)
         return self._datasets[run.dataset_id]
 

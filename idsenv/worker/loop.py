@@ -3,6 +3,7 @@
 import gc
 import time
 
+import psutil
 from filelock import Timeout
 
 from idsenv.store import Store
@@ -11,6 +12,7 @@ from idsenv.store.pool import Pool, dashboard_is_open
 from idsenv.worker import warm_up
 
 _POLL_SECONDS = 0.05
+_MOST_IDLE_DATA_BYTES = 400 * 1000**2
 _SPARE_IDLE_SECONDS = 60  # only slot 0 stays warm for longer
 
 
@@ -19,6 +21,7 @@ def _work(store: Store, slot: int) -> None:
     from idsenv.worker.baselines import has_abandoned_fit
     from idsenv.worker.jobs import do_job, forget_data
 
+    most_idle_bytes = psutil.Process().memory_info().rss + _MOST_IDLE_DATA_BYTES
     idle_since = time.monotonic()
     while store.database.path.exists():
         if claim := store.queue.claim():
@@ -29,6 +32,8 @@ def _work(store: Store, slot: int) -> None:
             idle_since = time.monotonic()
             continue
         store.queue.fail_orphans()
+        if time.monotonic() - idle_since > 1 and psutil.Process().memory_info().rss > most_idle_bytes:
+            return  # the only sure way to give memory back. A dashboard starts a fresh worker
         is_spare = time.monotonic() - idle_since > _SPARE_IDLE_SECONDS
         if (is_spare and slot) or not dashboard_is_open(store.database):
             return

@@ -8,7 +8,7 @@ from pathlib import Path
 
 SECTIONS = {
     **dict.fromkeys(["updates", "sooner", "worker", "scale", "study"], "training"),
-    "files": "files",
+    **dict.fromkeys(["files", "memory"], "files"),
     **dict.fromkeys(["first_point", "watched", "refresh", "compare", "classroom"], "pages"),
     "doors": "doors",
     **dict.fromkeys(["zero_day", "forest", "hidden", "continuing", "another_network"], "quality"),

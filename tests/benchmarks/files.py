@@ -1,10 +1,18 @@
 """Import and scoring, file to file, against `pandas.read_csv`."""
 
+import re
 import secrets
+import sys
+import tempfile
+import time
 from functools import partial
+from pathlib import Path
 
-from tests.benchmarks.measure import process, read_csv, row, side_by_side, tenfold
-from tests.support import IDSENV, KDD_TRAIN, command
+from idsenv.store import Store
+from idsenv.ui.hosting import COOKIE
+from tests.benchmarks.large import cic_sized
+from tests.benchmarks.measure import chromium_page, process, read_csv, row, side_by_side, tenfold
+from tests.support import IDSENV, KDD_TRAIN, QUICK, classroom, command, eventually
 
 
 def files(folder):
@@ -20,3 +28,54 @@ def files(folder):
         row(path.name, "read_csv", plain_seconds, 1, round(plain_peak), 1)
         for name, (elapsed, peak) in zip(("import", "predict"), ours, strict=True):
             row(path.name, name, elapsed, elapsed / plain_seconds, round(peak), peak / plain_peak)
+
+
+def memory(folder):
+    """Peak memory on synthetic files of CIC-IDS2017's size, and of CSE-CIC-IDS2018's."""
+    paths, home = cic_sized(folder), folder / "memory"
+
+    def command_line(*arguments, home=home):
+        return process(*IDSENV, *arguments, IDSENV_HOME=str(home))
+
+    def importing(*arguments):
+        with tempfile.TemporaryDirectory(dir=folder) as empty:
+            return command_line("import", *arguments, home=empty)
+
+    row("what", "seconds", "peak MB")
+    code = f"import pandas; pandas.concat(map(pandas.read_csv, {list(map(str, paths))}))"
+    plain, ours = side_by_side(partial(process, sys.executable, "-c", code), partial(importing, *paths))
+    row("pandas.read_csv", plain[0], round(plain[1]))
+    row(f"import: {ours[0] / plain[0]:.2f}x", ours[0], round(ours[1]))
+    command_line("import", *paths, "--name", "all", "--share")
+    command_line("import", *paths, "--name", "all")
+    for title, measure in {
+        "train on all rows": partial(command_line, "train", "all"),
+        "train on a sample of 100,000": partial(command_line, "train", "all", "--sample", 100_000),
+        "import --sample 100000": partial(importing, *paths, "--sample", 100_000),
+        "import of 16.8 million rows --sample 500000": partial(importing, *paths * 6, "--sample", 500_000),
+    }.items():
+        elapsed, peak = measure()
+        row(title, elapsed, round(peak))
+    row("the server, as three students open Decision rule on a sample of 100,000", *three_students(home))
+
+
+def three_students(home):
+    store = Store(home)
+    datasets = store.workspace("teacher").datasets
+    datasets.choose(datasets.get("all"), datasets.load(datasets.get("all")).with_choices(sample=100_000))
+    with classroom(home) as server, chromium_page() as first:
+        pages = {}
+        for seed, name in enumerate("ABC"):
+            secret = store.classroom.join(name)
+            theirs = store.workspace(store.classroom.member(secret).id)
+            run = theirs.runs.submit(theirs.datasets.get("all"), QUICK.changed({"split_seed": seed}))
+            pages[run.id] = first.context.browser.new_context().new_page()
+            pages[run.id].context.add_cookies([{"name": COOKIE, "value": secret, "url": server.url}])
+        eventually(lambda: store.queue.counts() == (0, 0), 300)
+        start = time.perf_counter()
+        for run_id, page in pages.items():
+            page.goto(f"{server.url}/Results?run={run_id}&tab=Decision+rule")
+        for page in pages.values():
+            page.get_by_text("ROC curve on validation").wait_for(timeout=120_000)
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
+        return time.perf_counter() - start, int(peak[1]) // 1000

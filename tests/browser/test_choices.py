@@ -125,7 +125,10 @@ def test_dataset_choices_can_be_cleared(page, url, workspace, tmp_path):
     fill(page, "Stratified subsample", "")
     press(page, "Save split")
     open_tab(page, "Columns")
-    choose(page, "Normal class", "There is none")
+    choose(page, "Normal class", "scan")
+    eventually(lambda: workspace.datasets.get("lab").choices.labels.merged == {"scan": "normal"})
+    settle(page)
+    page.get_by_role("button", name="Clear all").click()
     shows(page, "Normal: none")
     choices = workspace.datasets.get("lab").choices
     assert (choices.sample, choices.labels.normal, choices.labels.column) == (None, None, "kind")

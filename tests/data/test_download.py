@@ -60,7 +60,7 @@ def test_one_click_on_the_page_stores_it_or_says_what_to_upload(site, tmp_path, 
         actions.show_notice()
         download_buttons(Store().workspace())
 
-    files = {name: Source.of(saved(flows(), tmp_path / "good" / name)).sha256() for name in FILES}
+    files = {name: Source.of(saved(flows(), tmp_path / "good" / name)).checksum for name in FILES}
     mirror = f"{site}/good/" if is_online else f"http://127.0.0.1:{free_port()}/"
     monkeypatch.setattr(add_data, "PUBLIC_DATASETS", {"Lab": PublicDataset("", (mirror,), files)})
     monkeypatch.setattr(add_data, "the_store", Store)

@@ -1,7 +1,10 @@
 """A file as people save it reads as the clean one does, or is refused with the cause."""
 
+import bz2
 import gzip
 import io
+import lzma
+import tarfile
 import zipfile
 
 import numpy as np
@@ -11,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from idsenv.data import load_dataset, summarise
-from idsenv.data.reading import formats
+from idsenv.data.reading import text
 from idsenv.data.reading.layouts import KDD, UNSW, UNSW_RAW
-from idsenv.data.reading.sources import Source
+from idsenv.data.reading.sources import Source, unpack
 from idsenv.data.reading.table import read_table
 from idsenv.errors import UserError
 from tests.support import flows, in_layout
@@ -28,7 +31,7 @@ def source(content):
 
 
 def read(*contents):
-    return read_table([source(content) for content in contents])
+    return read_table([member for content in contents for member in unpack(source(content))])
 
 
 def values(frame):
@@ -40,6 +43,22 @@ def zipped(**members):
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in members.items():
             archive.writestr(name, content)
+    return file.getvalue()
+
+
+def tarred(**members):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content.encode())
+            archive.addfile(entry, io.BytesIO(content.encode()))
+    return file.getvalue()
+
+
+def feather():
+    file = io.BytesIO()
+    CLEAN.astype({"proto": "category"}).to_feather(file)
     return file.getvalue()
 
 
@@ -84,6 +103,13 @@ SAVED_AS = {
     "zipped xlsx": zipped(book=workbook()),
     "arff": ARFF + CLEAN.to_csv(index=False, header=False, quotechar="'", quoting=2) + "% end\n",
     "zeek": ZEEK + "".join("   ".join(row.replace(",", "\t").rsplit("\t", 1)) for row in ROWS) + "#close\tnow\n",
+    "bzip2": bz2.compress(TEXT.encode()),
+    "xz of a zip of gzip": lzma.compress(zipped(a=gzip.compress(TEXT.encode()))),
+    "tar": gzip.compress(tarred(a=HEADER + "".join(ROWS[:9]), b=HEADER + "".join(ROWS[9:]))),
+    "feather": feather(),
+    "json array": CLEAN.to_json(orient="records", indent=2).encode("utf-16"),
+    "zeek with pipes": "#separator \\x7c\n#fields|" + TEXT.replace(",", "|") + "#close|now\n",
+    "spaced arff": ARFF + "".join(f"%{row}" + ", ".join(map(repr, row.strip().split(","))) + "\n" for row in ROWS),
     "zeek json": CLEAN.to_json(orient="records", lines=True),
 }
 
@@ -107,6 +133,10 @@ REFUSED = {
     "a field too many": (TEXT + "1,2,3,tcp,extra,normal\n", "Row 62 has 6"),
     "comma either way": ("a;b\n1,234;x\n5,678;y\n", "decimals or thousands"),
     "destroyed numbers": ("rate;label\n0.5;a\n1.307.668.672;b\n", "'rate' holds '1.307.668.672'. A spreadsheet"),
+    "sparse arff": (ARFF + "% first\n{0 1, 4 normal}\n", "sparse ARFF"),
+    "cut json": (CLEAN.to_json(orient="records")[:-20], "Record 60 is not valid JSON"),
+    "json document": ('{"data": [{"a": 1}, {"a": 2}]}', "one JSON document"),
+    "7-zip": (b"7z\xbc\xaf\x27\x1c", "7-Zip archive"),
     "too wide": (",".join(f"c{n}" for n in range(2001)) + "\n" + "1," * 2000 + "1\n", "limit is 2,000"),
     "too many classes": ("x,label\n" + "".join(f"1,c{n}\n" for n in range(201)), "limit is 200"),
 }
@@ -123,7 +153,7 @@ def test_it_is_refused_with_the_cause(fault):
 def test_the_unpacked_size_is_limited(pack):
     packed = pack(b"1,2\n" * 2_000_000)
     with pytest.raises(UserError, match="unpacks to more than"):
-        read_table([Source("bomb", lambda: io.BytesIO(packed), limit=1_000_000)])
+        load_dataset(Source("bomb", lambda: io.BytesIO(packed), limit=1_000_000))
 
 
 def test_odd_numbers_keep_their_rows():
@@ -153,7 +183,7 @@ def test_skipped_rows_are_reported():
 
 
 def test_what_comes_late_in_a_large_file_still_counts(monkeypatch):
-    monkeypatch.setattr(formats, "_BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1 << 16)
     content = b"port,label\n" + b"80,BENIGN\n" * 120_000 + b"http,Web Attack \x96 XSS\n" * 20_000
     frame = read(content).frame
     assert frame.value_counts().to_dict().items() >= {("80", "BENIGN"): 120_000}.items()
@@ -166,7 +196,7 @@ def test_several_files_are_matched_by_name():
     assert values(table.frame) == values(pd.concat([CLEAN, CLEAN]))
     assert [part.rows for part in table.parts] == [60, 60]
     with pytest.raises(UserError, match="lacks 'port'"):
-        read(TEXT, CLEAN.drop(columns="port").to_csv(index=False))
+        load_dataset([source(TEXT), source(CLEAN.drop(columns="port").to_csv(index=False))])
 
 
 @pytest.mark.parametrize(("layout", "attack"), [(KDD, "DoS"), (UNSW, "Backdoor"), (UNSW_RAW, "Backdoor")])

@@ -34,7 +34,7 @@ def test_it_reads_as_expected_and_trains(real_data, name):
 
 def test_nsl_kdd(nsl_kdd):
     split, summary = make_split(nsl_kdd), summarise(nsl_kdd)
-    assert (len(split.features), Encoder.fit(nsl_kdd.train, slice(None), split.features, "minmax").width) == (41, 122)
+    assert (len(split.features), Encoder.fit(nsl_kdd.train, None, split.features, "minmax").width) == (41, 122)
     assert (len(summary.test_only_names), sum(summary.test_only_names.values())) == (17, 3750)
 
 
@@ -51,3 +51,28 @@ def test_the_official_file_is_known_by_its_records(real_data, name, protocol):
     split = make_split(load_dataset(real_data / "nsl-kdd/KDDTrain+_20Percent.txt", real_data / name))
     assert split.protocol.name == protocol
     assert set(split.test.classes) == {"Normal", "DoS", "Probe", "R2L", "U2R"}
+
+
+def listed(folder):
+    path = DATA / folder / "expected.json"
+    return {f"{folder}/{name}": right for name, right in json.loads(path.read_text()).items()} if path.exists() else {}
+
+
+REPORTED = listed("reported") | listed("more") or {"absent": {}}
+
+
+@pytest.mark.parametrize("name", REPORTED)
+def test_a_reported_file_reads_as_expected(real_data, cli, name):
+    expected = REPORTED[name]
+    if "stray_cell" in name:
+        assert "1048576 is filled" in cli("inspect", real_data / name, fails=True)
+        return
+    found = cli("inspect", real_data / name, *expected.get("options", []))
+    found["normal_rows"] = found["classes"].get(found["normal"])
+    for key in {"rows", "normal_rows", "classes", "label"} & expected.keys():
+        assert found[key] == expected[key], key
+    assert set(expected.get("features", [])) <= set(found["features"])
+    assert not set(expected.get("never_features", [])) & set(found["features"])
+    first = load_dataset(real_data / name).train.iloc[0]
+    assert all(first[column] == value for column, value in expected.get("first", {}).items())
+    assert all(str(first[column]) != f"{value:.1f}" for column, value in expected.get("not_first", {}).items())

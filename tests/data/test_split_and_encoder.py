@@ -75,7 +75,7 @@ NUMBERS = st.lists(st.floats(), min_size=1, max_size=30)
 
 @given(NUMBERS, NUMBERS, st.sampled_from(["minmax", "standard", "log-standard"]))
 def test_any_numbers_encode_to_finite_ordered_inputs(trained, later, scaling):
-    encoder = Encoder.fit(pd.DataFrame({"x": trained}), slice(None), {"x": "number"}, scaling)
+    encoder = Encoder.fit(pd.DataFrame({"x": trained}), None, {"x": "number"}, scaling)
     frame = pd.DataFrame({"x": sorted(n for n in later if np.isfinite(n)) + [n for n in later if not np.isfinite(n)]})
     encoded = encoder.transform(frame)
     assert (np.abs(encoded) <= 10).all()
@@ -92,4 +92,4 @@ def test_only_training_rows_fit_the_encoder():
 
 def test_many_valued_text_is_capped():
     frame = pd.DataFrame({"p": pd.Categorical([f"v{n % 400}" for n in range(1000)])})
-    assert Encoder.fit(frame, slice(None), {"p": "text"}, "minmax").width == MAX_CATEGORIES
+    assert Encoder.fit(frame, None, {"p": "text"}, "minmax").width == MAX_CATEGORIES

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from idsenv.data.reading import formats
+from idsenv.data.reading import text
 from idsenv.data.reading.sources import Source
 from idsenv.detector import load_model, predict_file
 from idsenv.errors import UserError
@@ -89,7 +89,7 @@ def test_a_foreign_file_is_refused(demo_model):
 
 
 def test_a_file_in_many_blocks_scores_as_the_test_did(demo_model, demo, tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "_BLOCK_BYTES", 1 << 14)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1 << 14)
     frame = demo.test[demo.test.columns[::-1]].rename(columns=str.upper).assign(host=np.arange(len(demo.test)))
     out, progress = io.BytesIO(), []
     prediction = predict_file(demo_model.detector, saved(frame, tmp_path / "in.csv"), out, progress.append)

@@ -180,7 +180,7 @@ def test_no_prototype_is_a_training_record():
     frame.loc[::2, ["seconds", "bytes"]] = 0.5, 100
     frame.loc[[51, 151, 251, 351], "bytes"] = 10**9, 10**11, 10**13, 10**15
     dataset = load_dataset(frame)
-    encoder = Encoder.fit(dataset.train, slice(None), dataset.features, "log-standard")
+    encoder = Encoder.fit(dataset.train, None, dataset.features, "log-standard")
     guard = fit_guard(encoder, dataset.train, np.arange(400))
     records = (encoder.transform(dataset.train) - guard.centre) @ guard.whitening
     assert np.linalg.norm(records[:, None] - guard.prototypes, axis=2).min() > 1e-3

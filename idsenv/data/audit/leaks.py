@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from idsenv.data.audit.find_label import is_label_name
+from idsenv.data.frames import Frame, columns_at, holds_numbers
+from idsenv.data.label_names import is_label_name
 from idsenv.data.labels import MAX_CLASSES, NORMAL_WORDS, Labels, label_key
 from idsenv.data.reading.cells import IPV4, as_words
 from idsenv.data.reading.layouts import KDD, layout_of
-from idsenv.data.reading.table import match_names
+from idsenv.data.reading.names import match_names
 
 ROW_NUMBER = "a row number or identifier: it counts the rows, or is different in nearly all"
 ADDRESS = "an address, which names a machine rather than its behaviour"
@@ -18,6 +19,8 @@ TIME = "a timestamp, which tells when each attack was staged"
 BOOKKEEPING = "bookkeeping of the dataset, not part of the traffic"
 OTHER_LABEL = "another spelling or coding of the label"
 LABEL_NAME = "named like a label, so it may hold the answer"
+ATTACKS_ONLY = "filled for attacks alone, so it gives the answer away"
+IN_SOME_FILES = "only in some of the files"
 EMPTY = "empty"
 
 # Matched against a name's words, so `id` is found in `pkSeqID` and `flow_id` but not in `idle` or `valid`.
@@ -27,12 +30,14 @@ _BY_NAME = {
     rf"|(ip|mac) {_SIDE}|(?!.*\b(per|p|n|is|has|num|count|ct)\b)(.+ )?(ip( ?address| addr| int)?)"
     r"|(.+ )?(mac address|proto ipv 4)|mac( ?addr)?",
     TIME: r"(.* )?(time ?stamp|date ?time|date|epoch)|ts|time|[sle]time|(start|end|last|frame|event) ?time"
-    r"|(first|last) (seen|switched)|flow (start|end)( \w*seconds)?",
+    r"|time (start|end|first|last)|(.+ )?(first|last) (seen|switched)( [mun]?s| at| time)?|"
+    r"date (first|last) seen|flow (start|end)( \w*seconds)?",
     ROW_NUMBER: r"unnamed \d+( \d+)?|index( level \d+)?|level 0|idx|no|seq|[ug]?uids?"
     r"|(row|record|line|sample|serial)( ?(no|num|number))?"
     r"|((flow|row|record|src|session|conn|connection|event|sample|pk seq|community|stream|packet) ?)?id",
     BOOKKEEPING: r"difficulty( level| score)?|(source )?file( ?name)?|dataset|fold|split|is (train|test)"
     r"|attempted category|last flag|success pred|num learners",
+    LABEL_NAME: r"(attack|label) (id|description|desc|notes?|tool|name|step|stage|phase|p \d+)",
 }
 _BY_CONTENT = {
     ADDRESS: rf"{IPV4}([:/]\d+)?|([0-9a-f]{{2}}[:-]){{5}}[0-9a-f]{{2}}|[0-9a-f]{{0,4}}(:[0-9a-f]{{0,4}}){{3,7}}"
@@ -40,6 +45,10 @@ _BY_CONTENT = {
     TIME: r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d\d(\d\d)?|[a-z]{3,9} \d\d?,? \d{4})"
     r"([ t,].*)?|\d\d?:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?",
 }
+_ADDRESS_INSIDE = re.compile(
+    rf"(?<![\d.])(?<![a-z]/){IPV4}(?!\d)|([0-9a-f]{{2}}:){{5}}[0-9a-f]{{2}}|\b[0-9a-f]{{4}}(:[0-9a-f]{{0,4}}){{2,7}}"
+)
+_TCP_FLAG = r"\b(urg|syn|fin|rst|psh|ack|ece|cwr|cwe)\b"
 _PROTOCOL_FIELD = (
     r".*\b([sd]?port|dsport|[sd]?ttl|proto(col)?( type| name)?|service)|id (orig|resp) p|(conn )?state|history"
 )
@@ -51,7 +60,7 @@ _ENOUGH_ROWS = 10  # fewer rows than this can agree with the label by chance
 class Evidence:
     """A sample that has every class, with weights that restore the classes' true sizes."""
 
-    def __init__(self, frame: pd.DataFrame, labels: Labels) -> None:
+    def __init__(self, frame: Frame, labels: Labels) -> None:
         classes = labels.model_copy(update={"merged": {}, "left_out": []}).classes(frame)
         sizes = np.bincount(classes.codes.astype(np.int64) + 1)
         chance = np.minimum(1, _ROWS_PER_CLASS / np.maximum(sizes, 1))
@@ -64,28 +73,38 @@ class Evidence:
         self.class_keys = {key for key in labels.spellings if not key[-1:].isdigit()} | NORMAL_WORDS
 
 
-def columns_to_ignore(frame: pd.DataFrame, labels: Labels | None) -> dict[str, str]:
+def columns_to_ignore(frame: Frame, labels: Labels | None) -> dict[str, str]:
     """Every column that must not be a feature, with the reason."""
     evidence = Evidence(frame, labels) if labels else None
     difficulty = _difficulty_columns(frame)
     layout = layout_of(frame.columns)
     measured = match_names(layout.columns[: -layout.optional] if layout else [], frame.columns).values()
-    ignored = {}
+    ignored, marks = {}, {}
     for name, column in frame.items():
         if labels and name == labels.column:
             continue
         by_content = _by_content(column) or (BOOKKEEPING if name in difficulty else None)
         reason = EMPTY if by_content == EMPTY else _by_name(name) or by_content
-        if not reason and evidence and _codes_the_label(column, evidence, name in measured):
-            reason = OTHER_LABEL
+        if not reason and evidence:
+            sample, words = column.iloc[evidence.rows], _words(name)
+            is_measured = name in measured or re.search(_MEASUREMENT, words) or re.fullmatch(_PROTOCOL_FIELD, words)
+            is_measured = is_measured or re.search(_TCP_FLAG, words)
+            if _codes_the_label(sample, evidence, name in measured):
+                reason = OTHER_LABEL
+            elif not is_measured and _is_filled_for_attacks_alone(sample, evidence):
+                reason = ATTACKS_ONLY
+            elif not is_measured and (marked := _marks_attacks_alone(sample, evidence)) is not None:
+                marks[name] = marked
         if is_label_name(name) and reason != OTHER_LABEL:
             reason = LABEL_NAME
         if reason:
             ignored[name] = reason
+    if evidence and marks and np.any(list(marks.values()), axis=0)[evidence.is_attack].mean() > 0.99:
+        ignored |= dict.fromkeys(marks, OTHER_LABEL)  # together, they are the label
     return ignored
 
 
-def strong_features(frame: pd.DataFrame, features: list[str], labels: Labels) -> list[str]:
+def strong_features(frame: Frame, features: list[str], labels: Labels) -> list[str]:
     """A note for each feature that alone is right over 99% of the time, on rows that its rule was not made from."""
     evidence = Evidence(frame, labels)
     if len(evidence.rows) < 2 * _ENOUGH_ROWS:
@@ -93,9 +112,8 @@ def strong_features(frame: pd.DataFrame, features: list[str], labels: Labels) ->
     fit, check = slice(0, None, 2), slice(1, None, 2)
     answers = {"the class": evidence.classes, "attack or normal": evidence.is_attack.astype(np.int64)}
     notes = []
-    for name in features:
-        values = frame[name].iloc[evidence.rows]
-        groups = _ranges(values.to_numpy(), evidence) if values.dtype == float else values.cat.codes.to_numpy() + 1
+    for name, values in zip(features, columns_at(frame, features, evidence.rows), strict=True):
+        groups = _ranges(values, evidence) if isinstance(values, np.ndarray) else pd.factorize(values.codes)[0]
         for what, answer in answers.items():
             votes = np.zeros((groups.max() + 1, answer.max() + 1))
             np.add.at(votes, (groups[fit], answer[fit]), evidence.weights[fit])
@@ -109,12 +127,12 @@ def strong_features(frame: pd.DataFrame, features: list[str], labels: Labels) ->
     return notes
 
 
-def _difficulty_columns(frame: pd.DataFrame) -> list[str]:
+def _difficulty_columns(frame: Frame) -> list[str]:
     """NSL-KDD's last field, under whatever name: how many of 21 classifiers got the record right."""
     if layout_of(frame.columns) is not KDD:
         return []
     own = match_names(KDD.columns, frame.columns).values()
-    others = [name for name in frame if name not in own and frame[name].dtype == float]
+    others = [name for name in frame if name not in own and holds_numbers(frame, name)]
     return [name for name in others if frame[name].isin(range(22)).all() and frame[name].median() > 10]
 
 
@@ -145,13 +163,15 @@ def _by_content(column: pd.Series) -> str | None:
         for reason, pattern in _BY_CONTENT.items():
             if spellings.str.fullmatch(pattern).mean() > 0.8:
                 return reason
+        if len(spellings) and np.mean([bool(_ADDRESS_INSIDE.search(text[:1000])) for text in spellings]) > 0.8:
+            return ADDRESS
         return ROW_NUMBER if len(values) >= 20 and column.cat.categories.size > 0.9 * column.count() else None
     numbers = values.to_numpy()
     if len(numbers) < 2 * _ENOUGH_ROWS or not np.isfinite(numbers).all():
         return None
     low, high = numbers.min(), numbers.max()
-    if any(0.8e9 * unit < low < high < 2.2e9 * unit and high - low < 3e8 * unit for unit in (1, 1e3, 1e6, 1e9)):
-        return TIME  # seconds since 1970, or finer, within ten years of each other
+    if _are_epoch_times(numbers[numbers > 0]):  # 0 and -1 stand for "never"
+        return TIME
     is_whole = (numbers % 1 == 0).all()
     steps = np.diff(numbers)
     is_distinct = len(np.unique(numbers)) == len(numbers)
@@ -161,12 +181,37 @@ def _by_content(column: pd.Series) -> str | None:
     return ROW_NUMBER if is_whole and is_distinct and high - low < 3 * len(column) else None
 
 
-def _codes_the_label(column: pd.Series, evidence: Evidence, is_layouts_own: bool) -> bool:
+def _are_epoch_times(numbers: np.ndarray) -> bool:
+    """Seconds since 1970, or finer, within ten years of each other. A few may be cut short or wrong."""
+    if len(numbers) < _ENOUGH_ROWS:
+        return False
+    low, high = np.quantile(numbers, [0.1, 0.9], method="nearest")
+    return any(0.8e9 * unit < low < high < 2.2e9 * unit and high - low < 3e8 * unit for unit in (1, 1e3, 1e6, 1e9))
+
+
+def _is_filled_for_attacks_alone(sample: pd.Series, evidence: Evidence) -> bool:
+    """Empty for every normal record, and filled for nearly all of some class of attack."""
+    is_filled = sample.notna().to_numpy()
+    if (~evidence.is_attack).sum() < _ENOUGH_ROWS or is_filled[~evidence.is_attack].any():
+        return False
+    filled, sizes = np.bincount(evidence.classes, is_filled), np.bincount(evidence.classes)
+    return bool(filled[filled >= 0.9 * sizes].sum() >= _ENOUGH_ROWS)
+
+
+def _marks_attacks_alone(sample: pd.Series, evidence: Evidence) -> np.ndarray | None:
+    """For a yes-or-no column that is the same for every normal record: the records for which it is not."""
+    codes, distinct = pd.factorize(sample, use_na_sentinel=False)
+    on_normal = codes[~evidence.is_attack]
+    if len(distinct) != 2 or len(on_normal) < _ENOUGH_ROWS or np.ptp(on_normal):
+        return None
+    return np.asarray(codes != on_normal[0])
+
+
+def _codes_the_label(sample: pd.Series, evidence: Evidence, is_layouts_own: bool) -> bool:
     """A real feature can agree with the label by nature, so a name that says what it measures raises the bar."""
-    sample, words = column.iloc[evidence.rows], _words(str(column.name))
-    is_words = column.dtype != float
+    words, is_words = _words(str(sample.name)), sample.dtype != float
     if is_words:
-        sample = as_words(sample).map(label_key, na_action="ignore")
+        sample = as_words(sample).remove_unused_categories().map(label_key, na_action="ignore")
     codes, distinct = pd.factorize(sample)
     if is_words and _spells_the_classes(codes, distinct, evidence):
         return True
@@ -179,10 +224,10 @@ def _codes_the_label(column: pd.Series, evidence: Evidence, is_layouts_own: bool
         if len(values) - np.bincount(values).max() < min(_ENOUGH_ROWS, len(codes) // 4 + 1):
             continue
         follows_class, tells_class = _fixes(classes, values), _fixes(values, classes)
-        if is_layouts_own or re.fullmatch(_PROTOCOL_FIELD, words):
+        if is_layouts_own or re.fullmatch(_PROTOCOL_FIELD, words) or re.search(_TCP_FLAG, words):
             is_coding = follows_class and tells_class and len(distinct) > 2
         elif re.search(_MEASUREMENT, words):
-            is_coding = follows_class
+            is_coding = follows_class and (tells_class or _fixes(values, is_attack))  # and not just one attack's sign
         else:
             marks_normal = len(np.unique(values[is_attack == 0])) == 1 and _fixes(values, is_attack)
             is_few_codes = is_words or (len(distinct) <= 50 and (distinct % 1 == 0).all())

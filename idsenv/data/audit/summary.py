@@ -9,10 +9,11 @@ from pydantic import BaseModel
 from idsenv.data.audit.leaks import strong_features
 from idsenv.data.dataset import Dataset
 from idsenv.data.encoder import MAX_CATEGORIES
-from idsenv.data.identity import Kind, kind_of, official_test, record_keys
+from idsenv.data.frames import Frame, view
+from idsenv.data.identity import Kind, official_test, record_keys
 from idsenv.data.labels import Labels, class_counts, only_alarm_is_comparable
-from idsenv.data.reading.layouts import layout_of
-from idsenv.data.reading.table import quoted
+from idsenv.data.reading.layouts import KDD_CONTENT_FEATURES, KDD_EXTRACTOR, layout_of
+from idsenv.data.reading.names import quoted
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS
 from idsenv.data.split import describe_protocol, overlap, why_untrainable
 
@@ -60,7 +61,11 @@ def summarise(dataset: Dataset) -> Summary:
     protocol = describe_protocol(dataset)
     if protocol.name == "by-file":
         is_test = dataset.is_in_test_part()
-        dataset = replace(dataset, train=dataset.train[~is_test], test=dataset.train[is_test])
+        dataset = replace(
+            dataset,
+            train=view(dataset.train, np.flatnonzero(~is_test)),
+            test=view(dataset.train, np.flatnonzero(is_test)),
+        )
     frame, labels, features = dataset.train, dataset.choices.labels, dataset.features
     layout = layout_of(frame.columns)
     summary = Summary(
@@ -85,6 +90,10 @@ def summarise(dataset: Dataset) -> Summary:
         f"'{name}' is a feature by choice, though it was found to be {why}. Scores may be inflated."
         for name, why in dataset.choices.overruled.items()
     ]
+    if layout is KDD_EXTRACTOR:
+        summary.notes.append(
+            f"kdd99extractor does not write these features of NSL-KDD: {quoted(KDD_CONTENT_FEATURES, 13)}."
+        )
     summary.notes += _notes_on_columns(summary, frame)
     summary.untrainable = summary.why_untrainable("multiclass")
     if problem := summary.why_untrainable("binary"):
@@ -95,11 +104,14 @@ def summarise(dataset: Dataset) -> Summary:
 def _column(name: str, column: pd.Series, kind: Kind | None) -> Column:
     is_clean = column.dtype == float and np.isfinite(column.to_numpy()).all()
     gaps = 0 if is_clean else int(column.isna().sum())
+    inputs = 0
+    if kind:
+        inputs = 1 + bool(gaps) if kind == "number" else min(column.nunique(), MAX_CATEGORIES)
     return Column(
         name=name,
-        kind=kind or kind_of(column),
+        kind=kind or ("number" if column.dtype == float else "text"),
         gaps=gaps,
-        inputs=min(column.nunique(), MAX_CATEGORIES) if kind == "text" else 1 + bool(gaps) if kind else 0,
+        inputs=inputs,
         infinities=int(np.isinf(column).sum()) if column.dtype == float and not is_clean else 0,
     )
 
@@ -142,6 +154,7 @@ def _add_classes(summary: Summary, dataset: Dataset, labels: Labels, keys: np.nd
 
 
 def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarray) -> None:
+    assert dataset.test is not None
     classes = labels.classes(dataset.test)
     summary.test_classes = class_counts(classes, labels.normal)
     summary.test_also_in_training = overlap(dataset, keys)
@@ -167,7 +180,7 @@ def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarr
         )
 
 
-def _notes_on_columns(summary: Summary, frame: pd.DataFrame) -> list[str]:
+def _notes_on_columns(summary: Summary, frame: Frame) -> list[str]:
     kept = [column for column in summary.columns if column.name in summary.features]
     found = {
         "Gaps are filled with the training median and flagged in {}.": [
@@ -175,7 +188,7 @@ def _notes_on_columns(summary: Summary, frame: pd.DataFrame) -> list[str]:
         ],
         "Infinities count as the most extreme finite training value in {}.": [c for c in kept if c.infinities],
         f"Only the {MAX_CATEGORIES} commonest values get an input of their own in {{}}.": [
-            c for c in kept if c.kind == "text" and frame[c.name].nunique() > MAX_CATEGORIES
+            c for c in kept if c.inputs == MAX_CATEGORIES and frame[c.name].nunique() > MAX_CATEGORIES
         ],
     }
     return [note.format(quoted(column.name for column in columns)) for note, columns in found.items() if columns]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,23 @@ import pyarrow.compute as pc
 
 from idsenv.errors import UserError
 
+Column: TypeAlias = np.ndarray | pd.Categorical  # float64, or words
 DecimalMark = Literal[".", ",", "unknown"]
 
-GAPS = frozenset(["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)", "<na>", "#div/0!"])
+GAPS = frozenset([
+    "", *("-" * length for length in range(1, 9)), "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)",
+    "<na>", "#div/0!",
+])  # fmt: skip
 IPV4 = r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)$"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{marks} '’]\d{{3}})+({decimal}\d*)?$"
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _MANY_DOTS = re.compile(r"[+-]?\d{1,3}(\.\d{3}){2,}")
 _NUMBER_LIKE = re.compile(r"[+-]?([\d.,]*\d[\d.,]*(e[+-]?\d+)?|inf|infinity|0x[0-9a-f]+)", re.IGNORECASE)
+_WITH_SUFFIX = r"\d+([.,]\d+ ?| )[kKMGT]"  # nfdump's 1.2 M
+_WITH_BARE_SUFFIX = r"\d+[kKMGT]"  # 5G is a size only among other numbers
+_POWERS_OF_1000 = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+_MAY_BE_A_NUMBER = r"(?i)^[+−(-]?([\d.,'’ e+−-]+[)kmgt]?|inf|infinity|∞|0x[0-9a-f]+)$"
 
 
 def is_gap(text: str) -> bool:
@@ -28,7 +36,7 @@ def is_gap(text: str) -> bool:
 
 
 def looks_like_number(text: str) -> bool:
-    return bool(_NUMBER_LIKE.fullmatch(text.strip()))
+    return bool(_NUMBER_LIKE.fullmatch(text.strip()) or re.fullmatch(_WITH_SUFFIX, text.strip()))
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> DecimalMark:
@@ -43,27 +51,31 @@ def decimal_mark(cells: Iterable[str], separator: str) -> DecimalMark:
     return "." if votes["."] or separator == "," else "unknown"
 
 
-def interpret(name: str, cells: pa.Array, decimal: DecimalMark) -> np.ndarray | pd.Categorical:
+def interpret(name: str, cells: pa.Array, decimal: DecimalMark) -> Column:
     """One block of one column: numbers if every cell is a number or a gap, else trimmed words."""
-    if decimal != "," or not pa.types.is_string(cells.type):
+    is_text = pa.types.is_string(cells.type)
+    if not pa.types.is_dictionary(cells.type) and (decimal != "," or not is_text):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pc.cast(cells[:50], pa.float64(), safe=False)  # a failing cast is slow, so let words fail on a few
             return np.asarray(pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
     # Distinct spellings are usually few, so each is looked at once.
-    encoded = pc.dictionary_encode(pc.fill_null(pc.cast(cells, pa.string()), ""))
-    spellings = pc.utf8_trim(pc.utf8_normalize(encoded.dictionary, "NFKC"), " \t\r\n\ufeff\u200b")
-    codes = encoded.indices.to_numpy()
+    encoded = cells if pa.types.is_dictionary(cells.type) else pc.dictionary_encode(pc.cast(cells, pa.string()))
+    spellings = pa.concat_arrays([pc.fill_null(encoded.dictionary, ""), pa.array([""])])  # the last is for nulls
+    codes = pc.fill_null(encoded.indices.cast(pa.int32()), len(spellings) - 1).to_numpy()
+    if not pc.all(pc.string_is_ascii(spellings)).as_py():
+        spellings = pc.utf8_normalize(spellings, "NFKC")
+    spellings = pc.utf8_trim(spellings, " \t\r\n\ufeff\u200b")
     numbers = _numbers(name, spellings, decimal)
     gaps = pc.is_in(pc.utf8_lower(spellings), pa.array(GAPS)).to_numpy(zero_copy_only=False)
     is_word = np.isnan(numbers) & ~gaps
-    if not is_word.any():
+    if not is_word[codes].any():
         return numbers[codes]
     words = pc.if_else(gaps, None, spellings).to_numpy(zero_copy_only=False)
     words[~is_word & ~gaps] = [number_text(number) for number in numbers[~is_word & ~gaps]]
     return _categorical(words, codes)
 
 
-def as_words(column: np.ndarray | pd.Categorical | pd.Series) -> pd.Categorical:
+def as_words(column: Column | pd.Series) -> pd.Categorical:
     """Any column as words. Numbers get one spelling, so `1`, `1.0` and `01` agree between files."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Categorical(column)
@@ -71,7 +83,7 @@ def as_words(column: np.ndarray | pd.Categorical | pd.Series) -> pd.Categorical:
     return _categorical(np.array([None if np.isnan(n) else number_text(n) for n in distinct], dtype=object), codes)
 
 
-def as_numbers(column: np.ndarray | pd.Categorical | pd.Series) -> np.ndarray:
+def as_numbers(column: Column | pd.Series) -> np.ndarray:
     """Any column as numbers, with gaps where it has words."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return np.asarray(column, dtype=np.float64)
@@ -79,15 +91,23 @@ def as_numbers(column: np.ndarray | pd.Categorical | pd.Series) -> np.ndarray:
     return np.append(_numbers("", pa.array(words.categories, pa.string()), "."), np.nan)[words.codes]
 
 
-def strays(name: str, words: pd.Categorical) -> pd.Series | None:
+def strays(name: str, pieces: Iterable[Column]) -> pd.Series | None:
     """The count of each word in a column that is really numbers; None if it is a column of words."""
-    counts = words.value_counts()
-    counts = counts[counts > 0]
-    is_word = np.isnan(as_numbers(pd.Categorical(counts.index.astype(str))))
-    if is_word.all() and len(counts) and not _MANY_DOTS.fullmatch(str(counts.index[0])):
-        return None
-    refuse_destroyed_numbers(name, counts.index[is_word][:1000])
-    return counts[is_word] if counts[is_word].sum() <= 0.1 * counts.sum() else None
+    numbers, word_counts = 0, []
+    for piece in pieces:
+        if isinstance(piece, np.ndarray):
+            numbers += int((~np.isnan(piece)).sum())
+            continue
+        counts = pd.Series(
+            np.bincount(piece.codes + np.int64(1), minlength=len(piece.categories) + 1)[1:], piece.categories
+        )
+        is_word = np.isnan(_numbers("", pa.array(piece.categories, pa.string()), "."))
+        numbers += int(counts[~is_word].sum())
+        word_counts.append(counts[is_word & (counts > 0)])
+    words = pd.concat(word_counts)
+    if numbers or (len(words) and _MANY_DOTS.fullmatch(words.index[0])):
+        refuse_destroyed_numbers(name, words.index[:1000])
+    return words.groupby(level=0, sort=False).sum() if words.sum() <= 0.1 * (words.sum() + numbers) else None
 
 
 def refuse_destroyed_numbers(name: str, words: Iterable[str]) -> None:
@@ -110,6 +130,30 @@ def _categorical(words: np.ndarray, codes: np.ndarray) -> pd.Categorical:
 
 def _numbers(name: str, spellings: pa.Array, decimal: DecimalMark) -> np.ndarray:
     """The number that each spelling stands for, or NaN."""
+    numbers = np.full(len(spellings), np.nan)
+    possible = _matches(spellings, _MAY_BE_A_NUMBER)
+    if not possible.any():
+        return numbers
+    text = spellings.filter(possible)
+    numbers[possible] = _written_out(name, text, decimal)
+    has_suffix = _matches(text, f"^{_WITH_SUFFIX}$")
+    if has_suffix.any() or not np.isnan(numbers).all():
+        has_suffix |= _matches(text, f"^{_WITH_BARE_SUFFIX}$")
+    if has_suffix.any():
+        sizes = pc.utf8_lower(text.filter(has_suffix))
+        scales = [_POWERS_OF_1000[size[-1]] for size in sizes.to_pylist()]
+        values = _written_out(name, pc.utf8_rtrim(sizes, "kmgt "), "," if decimal == "," else ".") * scales
+        numbers[np.flatnonzero(possible)[has_suffix]] = values.round(3)
+    return numbers
+
+
+def _matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return np.array(pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False))
+
+
+def _written_out(name: str, spellings: pa.Array, decimal: DecimalMark) -> np.ndarray:
+    if decimal != "," and _matches(spellings, _PLAIN).all():
+        return np.array(pc.cast(spellings, pa.float64()).to_numpy())
     text = pc.replace_substring(pc.replace_substring(pc.utf8_lower(spellings), "−", "-"), "∞", "inf")
     text = pc.replace_substring_regex(text, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")  # as accountants write it
     if decimal == "unknown" and pc.any(found := pc.match_substring_regex(text, f"^{_EITHER_WAY.pattern}$")).as_py():

@@ -4,7 +4,8 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
+from typing import Literal
 
 from idsenv.data.reading.cells import DecimalMark, decimal_mark, is_gap, looks_like_number
 from idsenv.data.reading.layouts import names_for_headerless
@@ -12,6 +13,7 @@ from idsenv.errors import UserError
 
 _SAMPLE_ROWS = 300
 _SAMPLE_CELLS = 50_000
+_TSHARK_LAYERS = ("frame.", "eth.", "ip.", "ipv6.", "tcp.", "udp.", "icmp.", "_ws.")
 
 
 @dataclass(frozen=True)
@@ -21,44 +23,51 @@ class Dialect:
     separator: str = ","
     quote: str = '"'
     decimal: DecimalMark = "."
-    comment: str = "#"
+    format: Literal["delimited", "zeek", "arff"] = "delimited"
+    list_columns: tuple[int, ...] = ()  # where a comma separates items, and is no part of a number
+    gaps: tuple[str, ...] = ()  # the file's own marks for a missing value
     notes: tuple[str, ...] = ()
 
 
 def find_dialect(lines: list[str]) -> Dialect:
-    first = next((line.strip().lower() for line in lines if line.strip() and not line.startswith("%")), "")
+    first = next((line.strip().lower() for line in lines if line.strip() and not line.lstrip().startswith("%")), "")
     if first.startswith("@relation"):
         return _arff(lines)
     if first.startswith(("#separator", "#fields")):
         return _zeek(lines)
-    if re.match(r"\[\s*(\{|$)|\{$", first):
-        raise UserError("It is a JSON document. Save it as CSV, or as JSON lines with one record on each line.")
+    if re.match(r"\[\s*(\[|\]|$)", first):
+        raise UserError("It is JSON, but not records with named fields. Save it as CSV.")
     if first.startswith("<"):
         raise UserError("It is a web page or an XML file, not a table. Download the raw data file.")
     return _delimited(lines)
 
 
 def _arff(lines: list[str]) -> Dialect:
-    end = next((number for number, line in enumerate(lines, 1) if line.strip().lower() == "@data"), None)
+    end = next((number for number, line in enumerate(lines, 1) if re.match(r"(?i)\s*@data\s*(%|$)", line)), None)
     if end is None:
         raise UserError("The ARFF file has no @data line, so it is truncated.")
-    if next((line for line in lines[end:] if line.strip()), "").startswith("{"):
-        raise UserError("It is sparse ARFF. Save it as ordinary ARFF or as CSV.")
     found = (re.match(r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)""", line, re.IGNORECASE) for line in lines[:end])
-    records = "".join(lines[end : end + _SAMPLE_ROWS])
+    records = "".join(line for line in lines[end : end + _SAMPLE_ROWS] if not line.lstrip().startswith("%"))
     quote = '"' if records.count('"') > records.count("'") else "'"
-    return Dialect([match[1].strip("'\"") for match in found if match], end, quote=quote, comment="%")
+    separator = "\t" if "\t" in records and "," not in records else ","
+    return Dialect([match[1].strip("'\"") for match in found if match], end, separator, quote, format="arff")
 
 
 def _zeek(lines: list[str]) -> Dialect:
-    fields = next((line for line in lines if line.startswith("#fields")), None)
-    if fields is None:
-        raise UserError("The Zeek log has no #fields line, so it is truncated.")
     end = next((number for number, line in enumerate(lines) if line.strip() and not line.startswith("#")), len(lines))
-    return Dialect(fields.strip().split("\t")[1:], end, separator="\t", quote="")
+    separator = "\t"
+    if named := re.search(r"^#separator (?:\\x([0-7][0-9a-fA-F])|([!-~]))\s*$", "".join(lines[:end]), re.MULTILINE):
+        separator = named[2] or chr(int(named[1], 16))
+    header = {key: values for key, *values in (line.strip().split(separator) for line in lines[:end])}
+    if not header.get("#fields"):
+        raise UserError("The Zeek log has no #fields line, so it is truncated.")
+    lists = tuple(place for place, kind in enumerate(header.get("#types", [])) if kind.startswith(("set", "vector")))
+    gaps = tuple(mark for key in ("#unset_field", "#empty_field") for mark in header.get(key, []) if not is_gap(mark))
+    return Dialect(header["#fields"], end, separator, quote="", format="zeek", list_columns=lists, gaps=gaps)
 
 
 def _delimited(lines: list[str]) -> Dialect:
+    lines = [*lines[:2], *takewhile(lambda line: not re.match(r"Summary(:|\s*$)", line), lines[2:])]  # nfdump's footer
     samples = {separator: _rows(lines, separator) for separator in ("\t", ";", "|", ",")}
     if all(_width(rows)[1] < 2 for rows in samples.values()):
         samples = {" ": _rows(lines, " ")}
@@ -73,21 +82,33 @@ def _delimited(lines: list[str]) -> Dialect:
     notes: tuple[str, ...] = (
         (f"Skipped {start} line(s) above the table, from '{rows[0][1][0][:60]}'.",) if start else ()
     )
-    decimal = decimal_mark(islice((cell for row in [first, *records] for cell in row), _SAMPLE_CELLS), separator)
+    lists = _tshark_fields(first[:width])
+    cells = (cell for row in [first, *records] for position, cell in enumerate(row) if position not in lists)
+    decimal = decimal_mark(islice(cells, _SAMPLE_CELLS), separator)
     is_numbered = width > 2 and first[-3:] in ([str(n) for n in range(end - 3, end)] for end in (width - 1, width))
     is_numbered = is_numbered and first[1] in ("0", "1")
     if is_numbered or not _is_header(first, records):
         has_index = is_numbered and not first[0]
-        holds_words = [not any(map(looks_like_number, column)) for column in zip(*(records or [first]), strict=True)]
+        columns = list(zip(*(records or [first]), strict=True))
         used = width - (width > 2 and not any(row[-1].strip() for row in [first, *records]))  # a trailing separator
-        names = [""] * has_index + names_for_headerless(holds_words[has_index:used]) + [""] * (width - used)
+        names = [""] * has_index + names_for_headerless(columns[has_index:used]) + [""] * (width - used)
         first_line = rows[start][0] if is_numbered else rows[start][0] - 1 - "".join(first).count("\n")
         return Dialect(names, first_line, separator, decimal=decimal, notes=notes)
     if any(cell.strip() for row in [first, *records] for cell in row[min(len(first), width) :]):
         raise UserError(f"The header has {len(first)} names but the rows have {width} fields, so they do not match.")
     if len(records) > 2 and records[0] != first and _is_header(records[0], records[1:], certain=True):
         start, notes = start + 1, (*notes, "Skipped a row of words under the header, such as units.")
-    return Dialect([*first, *[""] * width][:width], rows[start][0], separator, decimal=decimal, notes=notes)
+    return Dialect(
+        [*first, *[""] * width][:width], rows[start][0], separator, decimal=decimal, list_columns=lists, notes=notes
+    )
+
+
+def _tshark_fields(names: list[str]) -> tuple[int, ...]:
+    """tshark writes a field once for each layer that has it, as in `64,63`. Only its times have decimals."""
+    if not any(name.strip().startswith(_TSHARK_LAYERS) for name in names):
+        return ()
+    fields = (position for position, name in enumerate(names) if re.fullmatch(r"[a-z]\w*(\.\w+)+", name.strip()))
+    return tuple(position for position in fields if not re.search("time|delta|rtt", names[position]))
 
 
 def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:

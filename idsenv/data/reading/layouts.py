@@ -1,9 +1,12 @@
 """Well-known datasets as small tables of facts. They are recognised by content, never by file name."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from idsenv.data.reading.cells import looks_like_number
+from idsenv.data.reading.names import name_key
+from idsenv.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,16 @@ KDD = Layout(
     citation='Tavallaee, Bagheri, Lu and Ghorbani, "A Detailed Analysis of the KDD CUP 99 Data Set", CISDA 2009',
 )  # fmt: skip
 
+_KDD_WORDS = {"tcp", "udp", "icmp", "sf", "s0", "rej", "rsto", "rstr"}
+KDD_CONTENT_FEATURES = KDD.columns[9:22]  # they need the packets' payload, so no flow meter writes them
+KDD_EXTRACTOR = replace(
+    KDD, name="kdd99extractor", columns=(*KDD.columns[:9], *KDD.columns[22:41], "label"), optional=1, citation=""
+)
+_KDD_EXTRACTOR_WITH_HOSTS = replace(
+    KDD_EXTRACTOR,
+    columns=(*KDD_EXTRACTOR.columns[:-1], "src_ip", "src_port", "dst_ip", "dst_port", "end_time", "label"),
+)
+
 _UNSW_FACTS: dict[str, Any] = {
     "optional": 2,
     "words": ("proto", "state"),
@@ -84,7 +97,7 @@ UNSW_RAW = Layout(
     **_UNSW_FACTS,
 )  # fmt: skip
 
-LAYOUTS = (KDD, UNSW, UNSW_RAW)
+LAYOUTS = (KDD, UNSW, UNSW_RAW, KDD_EXTRACTOR)
 
 UNSW_TRAINING_ROWS = 175_341
 UNSW_TEST = OfficialTest("UNSW-NB15 testing set", 82_332, 5339388428577762182)
@@ -96,25 +109,42 @@ OFFICIAL_TESTS = (
 )
 
 
-def name_key(name: str) -> str:
-    """Column names that differ only by case, spaces or underscores are one name."""
-    return re.sub(r"[\s_]+", "", name).casefold()
-
-
 def layout_of(names: Iterable[str]) -> Layout | None:
     """The layout whose columns a file has, give or take a few."""
     keys = set(map(name_key, names))
-    shares = {layout.name: sum(name_key(c) in keys for c in layout.columns) / len(layout.columns) for layout in LAYOUTS}
-    best = max(LAYOUTS, key=lambda layout: shares[layout.name])
-    return best if shares[best.name] >= 0.85 else None
+    counts = [sum(name_key(column) in keys for column in layout.columns) for layout in LAYOUTS]
+    close = [
+        (count, layout) for count, layout in zip(counts, LAYOUTS, strict=True) if count >= 0.85 * len(layout.columns)
+    ]
+    return max(close, key=lambda item: (item[0], -len(item[1].columns)))[1] if close else None
 
 
-def names_for_headerless(holds_words: Sequence[bool]) -> list[str]:
-    """Column names for a file without a header, from its width and from where it has words."""
-    width = len(holds_words)
-    for layout in LAYOUTS:
+def names_for_headerless(columns: Sequence[Sequence[str]]) -> list[str]:
+    """Column names for a file without a header, from its width and its first cells."""
+    width = len(columns)
+    _refuse_kdd_with_a_column_missing(columns)
+    holds_words = [not any(map(looks_like_number, column)) for column in columns]
+    for layout in (*LAYOUTS, _KDD_EXTRACTOR_WITH_HOSTS):
         if 0 <= len(layout.columns) - width <= layout.optional:
             names = list(layout.columns[:width])
             if all(holds_words[names.index(name)] for name in layout.words):
                 return names
     return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def _refuse_kdd_with_a_column_missing(columns: Sequence[Sequence[str]]) -> None:
+    """Every column after the missing one would get its neighbour's name, and the difficulty would be the label."""
+
+    def holds(column: Sequence[str], words: set[str]) -> bool:
+        return sum(cell.strip(" .'").lower() in words for cell in column) * 2 > len(column)
+
+    labels = {"anomaly", *" ".join(KDD.families.values()).split()}
+    features = next((place for place, column in enumerate(columns) if holds(column, labels)), len(columns))
+    has_kdd_words = any(holds(column, _KDD_WORDS) for column in columns[:4])
+    expected = KDD.columns.index("label")
+    if has_kdd_words and expected - 5 <= features < expected:
+        missing = "A column is" if features == expected - 1 else f"{expected - features} columns are"
+        raise UserError(
+            f"It looks like NSL-KDD without a header, but it has {features} features where NSL-KDD has {expected}. "
+            f"{missing} missing, and without a header nobody can tell which. Use the whole file, or add a header."
+        )

@@ -1,27 +1,34 @@
 """Files as one clean table, whose every column is either float64 or trimmed categories."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import union_categoricals
 from pydantic import BaseModel
 
-from idsenv.data.reading.cells import as_numbers, as_words, interpret, strays
-from idsenv.data.reading.formats import RawBlock, raw_blocks
-from idsenv.data.reading.layouts import layout_of, name_key
-from idsenv.data.reading.sources import Source, blamed_on, unpack
+from idsenv.data.frames import Frame, holds_numbers
+from idsenv.data.label_names import class_of_file, is_label_name
+from idsenv.data.labels import is_placeholder
+from idsenv.data.reading.cells import Column, as_words, interpret
+from idsenv.data.reading.formats import raw_blocks
+from idsenv.data.reading.layouts import layout_of
+from idsenv.data.reading.names import check_same_meter, match_names, quoted
+from idsenv.data.reading.raw import RawBlock, clean_names
+from idsenv.data.reading.sampler import Sampler
+from idsenv.data.reading.sources import Member, Source, blamed_on, unpack
+from idsenv.data.reading.spool import Spool
+from idsenv.data.reading.threads import ahead
 from idsenv.errors import UserError
+from idsenv.memory import check_fits
 
-T = TypeVar("T")
-File = Source | Path | str
+Progress = Callable[[float, str], object]  # the share that is done, and what is happening
+
+_AUDIT_BYTES_PER_ROW = 120  # a few columns at a time, and what it takes to find equal records
 
 
 class Part(BaseModel):
@@ -30,105 +37,118 @@ class Part(BaseModel):
     name: str
     sha256: str
     rows: int
+    sampled_from: int | None = None  # the rows of the whole file, if only a sample was kept
 
 
 @dataclass(frozen=True)
 class Table:
-    frame: pd.DataFrame
+    frame: Frame
     parts: list[Part]
     notes: list[str]
+    partial: dict[str, str]  # each column that only some files have, with a file that lacks it
 
 
 @dataclass(frozen=True)
 class Block:
     """The same rows twice: cleaned, and as the file spells them."""
 
-    columns: dict[str, np.ndarray | pd.Categorical]
-    raw: pa.RecordBatch
+    columns: dict[str, Column]
+    raw: RawBlock
 
 
-def read_table(files: Sequence[File]) -> Table:
-    """Read files with the same columns, in any order or case, one after another."""
+def read_table(
+    members: Sequence[Member],
+    sampler: Sampler | None = None,
+    class_per_file: bool = False,
+    scratch: Path | None = None,
+    on_progress: Progress | None = None,
+) -> Table:
+    """Read files one after another, matching their columns by name. With a sampler, only the rows that it keeps."""
     notes: list[str] = []
     parts: list[Part] = []
-    pieces: dict[str, list[np.ndarray | pd.Categorical]] = {}
-    for packed in map(Source.of, files):
-        with blamed_on(packed):
-            members, sha256 = unpack(packed), packed.sha256()
-        for source in members:
-            rows = 0
-            for block in read_blocks(source, notes):
-                pieces = pieces or {name: [] for name in block.columns}
-                names = _same_columns(list(pieces), list(block.columns), source.name, parts)
-                for name, own_name in names.items():
-                    pieces[name].append(block.columns[own_name])
-                rows += block.raw.num_rows
-            parts.append(Part(name=source.name, sha256=sha256, rows=rows))
-    with blamed_on(Source.of(files[0])):
-        columns = {}
-        for name in list(pieces):
-            columns[name] = _join(name, pieces.pop(name), notes)
-            pa.default_memory_pool().release_unused()  # or the pieces and the whole are both held
-        frame = pd.DataFrame(columns, copy=False)
-        _check_header_fits(frame)
-    return Table(frame, parts, notes)
+    names: list[str] = []
+    lacking: dict[str, str] = {}
+    total_size, done, read = sum(member.size for member in members), 0.0, 0
+    with Spool(scratch) as spool:
+        for member in members:
+            spelled, rows, kept = None, 0, 0
+            for block in read_blocks(member, notes):
+                if spelled is None:
+                    label = _label_for(member, block, names) if class_per_file else {}
+                    spelled = _add_columns(names, [*block.columns, *label], member, parts, lacking)
+                count = block.raw.cells.num_rows
+                own = block.columns | {name: words.repeat(count) for name, words in label.items()}
+                columns = {name: own[spelling] for name, spelling in spelled.items()}
+                if sampler:
+                    keep = sampler.keep(columns)
+                    columns = {name: values[keep] for name, values in columns.items()}
+                spool.add(columns)
+                rows, kept, read = rows + count, kept + (int(keep.sum()) if sampler else count), read + count
+                done = min(1.0, done + block.raw.share * member.size / total_size)
+                expected = round(read / max(done, 1e-9))
+                check_fits(
+                    "Importing about", min(expected, sampler.size) if sampler else expected, _AUDIT_BYTES_PER_ROW
+                )
+                if on_progress:
+                    on_progress(done, f"Reading {member.name}: {read:,} records so far")
+            sampled_from = rows if sampler else None
+            parts.append(Part(name=member.name, sha256=member.given.checksum, rows=kept, sampled_from=sampled_from))
+        with blamed_on(members[0]):
+            frame = spool.frame(notes)
+            _check_header_fits(frame)
+    assert len(frame) == sum(part.rows for part in parts)
+    return Table(frame, parts, notes, lacking)
+
+
+def read_blocks(member: Member, notes: list[str]) -> Iterator[Block]:
+    """One unpacked file, a block at a time, without its empty rows and repeated headers."""
+    skipped: Counter[str] = Counter()
+    rows = 0
+    with blamed_on(member):
+        for raw in ahead(raw_blocks(member, notes)):
+            block = _without_filler(raw, skipped)
+            rows += block.raw.cells.num_rows
+            if block.raw.cells.num_rows:
+                yield block
+        if not rows:
+            raise UserError("The file has no records.")
+    notes.extend(f"{member.name}: skipped {count:,} {what}." for what, count in skipped.items() if count)
 
 
 def column_names(source: Source) -> list[str]:
     """From the start of a file alone."""
-    with blamed_on(source), closing(raw_blocks(unpack(source)[0], [])) as blocks:
+    [member, *_] = unpack(source)
+    with blamed_on(member), closing(raw_blocks(member, [])) as blocks:
         first = next(blocks, None)
     return first.cells.column_names if first else []
 
 
-def read_blocks(source: Source, notes: list[str]) -> Iterator[Block]:
-    """One unpacked file, a block at a time, without its empty rows and repeated headers."""
-    skipped: Counter[str] = Counter()
-    rows = 0
-    with blamed_on(source):
-        for raw in ahead(raw_blocks(source, notes)):
-            block = _without_filler(raw, skipped)
-            rows += block.raw.num_rows
-            if block.raw.num_rows:
-                yield block
-        if not rows:
-            raise UserError("The file has no records.")
-    notes.extend(f"{source.name}: skipped {count:,} {what}." for what, count in skipped.items() if count)
+def _label_for(member: Member, first: Block, names: list[str]) -> dict[str, pd.Categorical]:
+    """A label column that holds the file's class, unless the file has labels of its own."""
+    columns = [name for name in first.columns if is_label_name(name)]
+    if any(not is_placeholder(word) for name in columns for word in as_words(first.columns[name]).categories):
+        return {}
+    name = next(filter(is_label_name, [*columns, *names]), "label")
+    return {name: pd.Categorical([class_of_file(member.name, member.source.folder)])}
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
-    """Make the next item in a thread while this one is used. Arrow and NumPy let both run at once."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item
-
-
-def table_of(frame: pd.DataFrame, name: str = "data frame") -> Table:
-    """A pandas table, cleaned by the same rules as a file."""
-    mixed = dict.fromkeys(frame.select_dtypes("object", exclude="str").columns, "str")
-    content = frame.astype(mixed).rename(columns=str).to_parquet(index=False)
-    return read_table([Source(name, Source.upload(name, content).open)])
-
-
-def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Clean tables one under another, with the columns that all of them have."""
-    shared = [name for name in frames[0] if all(name in frame for frame in frames)]
-    columns = {name: _concatenated([frame[name] for frame in frames]) for name in shared}
-    return pd.DataFrame(columns, index=np.concatenate([frame.index for frame in frames]), copy=False)
-
-
-def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
-    """For each wanted column that is present, its own spelling there."""
-    by_key = {name_key(name): name for name in present}
-    return {name: by_key[name_key(name)] for name in wanted if name_key(name) in by_key}
-
-
-def quoted(names: Iterable[str], most: int = 8) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(f"'{name}'" for name in listed[:most]) + more
+def _add_columns(
+    names: list[str], own: list[str], member: Member, earlier: list[Part], lacking: dict[str, str]
+) -> dict[str, str]:
+    """Add a file's columns to the table's `names`, and give the file's spelling of each."""
+    check_same_meter(names, own, member.name)
+    spelled = match_names(names, own)
+    missing = [name for name in names if name not in spelled]
+    extra = [name for name in dict.fromkeys(own) if name not in spelled.values()]
+    if len(missing) > len(spelled):
+        raise UserError(
+            f"{member.name} lacks {quoted(missing)}, which {earlier[0].name} has. All files need the same columns."
+        )
+    repeated = match_names(extra, names)  # as CIC-IDS2017's second Fwd Header Length
+    extra = [name for name in extra if name not in repeated]
+    lacking |= dict.fromkeys(missing, member.name) | (dict.fromkeys(extra, earlier[0].name) if earlier else {})
+    names[:] = clean_names(names + extra)
+    return spelled | {name: name for name in extra}
 
 
 def _without_filler(raw: RawBlock, skipped: Counter[str]) -> Block:
@@ -146,51 +166,20 @@ def _without_filler(raw: RawBlock, skipped: Counter[str]) -> Block:
     total[-1:] = len(total) > 2 and any(_ends_in_total(column) for column in columns.values())
     filler = {"empty row(s)": empty, "repeat(s) of the header": header, "row(s) of totals": total}
     if not (is_filler := empty | header | total).any():
-        return Block(columns, cells)
+        return Block(columns, raw)
     skipped.update({what: int(rows.sum()) for what, rows in filler.items()})
-    return _without_filler(RawBlock(cells.filter(pa.array(~is_filler)), raw.decimal), skipped)
+    return _without_filler(replace(raw, cells=cells.filter(pa.array(~is_filler))), skipped)
 
 
-def _ends_in_total(column: np.ndarray | pd.Categorical) -> bool:
+def _ends_in_total(column: Column) -> bool:
     is_total = str(column[-1]).lower().rstrip(":") in ("total", "totals", "grand total")
     return is_total and (column == column[-1]).sum() == 1
 
 
-def _same_columns(first: list[str], names: list[str], file: str, earlier: list[Part]) -> dict[str, str]:
-    found = match_names(first, names)
-    if missing := [name for name in first if name not in found]:
-        raise UserError(
-            f"{file} lacks {quoted(missing)}, which {earlier[0].name} has. All files need the same columns."
-        )
-    if extra := [name for name in names if name not in found.values()]:
-        raise UserError(f"{earlier[0].name} lacks {quoted(extra)}, which {file} has. All files need the same columns.")
-    return found
-
-
-def _concatenated(pieces: Sequence[np.ndarray | pd.Categorical | pd.Series]) -> np.ndarray | pd.Categorical:
-    if all(piece.dtype == float for piece in pieces):
-        return np.concatenate(pieces)
-    return union_categoricals([as_words(piece) for piece in pieces])
-
-
-def _join(name: str, pieces: list[np.ndarray | pd.Categorical], notes: list[str]) -> np.ndarray | pd.Categorical:
-    words = _concatenated(pieces)
-    if isinstance(words, np.ndarray):
-        return words
-    stray_words = strays(name, words)
-    if stray_words is None:
-        return words
-    notes.append(
-        f"Column '{name}' is numbers, but {stray_words.sum():,} cell(s) are not ({quoted(stray_words.index, 3)}). "
-        "They count as gaps, and their rows are kept."
-    )
-    return as_numbers(words)
-
-
-def _check_header_fits(frame: pd.DataFrame) -> None:
+def _check_header_fits(frame: Frame) -> None:
     layout = layout_of(frame.columns)
     answers = list(match_names(layout.columns[-2:], frame.columns).values()) if layout and layout.has_flag else []
-    if len(answers) == 2 and (flag := frame[answers[1]]).dtype == float and flag.nunique() > 2:
+    if len(answers) == 2 and holds_numbers(frame, answers[1]) and (flag := frame[answers[1]]).nunique() > 2:
         raise UserError(
             f"The header does not fit the rows: column '{flag.name}' should hold 0 or 1, but holds counters "
             f"({flag.nunique()} different numbers, up to {flag.max():g}). Use the file with its own header, or none."

@@ -1,0 +1,34 @@
+"""What the name of a column, or of a file, says about labels."""
+
+import re
+from pathlib import PurePosixPath
+
+# Names without punctuation, best first: an attack category beats a plain label, which beats a subcategory.
+CATEGORY = r"(attack|threat|intrusion|malware)(cat|category|type|class|family)|detail(ed)?label"
+PLAIN = r"(class|traffic|binary|multi|multiclass|true|flow)?labels?\d?|x?attacks?|class(es|name|ification)?|target"
+FLAG = r"(is)?(attack|malicious|anomaly|anomalous|intrusion|normal|benign)(label|flag|detected)?|groundtruth|outcome"
+FINER = r"(attack)?sub(cat|category|class|type|label)|attackname|finelabel"
+VAGUE = r"(traffic)?(category|cat|type)|result|status|verdict|marker|y"
+RANKS = (CATEGORY, "category", PLAIN, FLAG, VAGUE, FINER)
+_FILE_ENDINGS = r"(\.(csv|tsv|txt|log|labeled|json|jsonl|arff|xlsx?|parquet|feather|binetflow|pcap(ng)?|gz|bz2|xz))+$"
+# A device's number before the class, as in N-BaIoT's `1.benign.csv`, and a part's number after it.
+_NUMBERING = r"^\d+[\W_]+|[\W_]+(part|day|chunk)[\W_]*\d+$| ?\(\d+\)$|[\W_]+(train|test)(ing)?$"
+
+
+def is_named(name: str, *patterns: str) -> bool:
+    return bool(re.fullmatch("|".join(patterns), re.sub(r"[\W_]+", "", name).lower()))
+
+
+def is_label_name(name: str) -> bool:
+    """Whether the name alone says that a column is an answer. `type` or `status` could be anything."""
+    return is_named(name, CATEGORY, PLAIN, FLAG, FINER)
+
+
+def class_of_file(name: str, folder: str) -> str:
+    """`1.mirai.scan.csv` and `mirai_attacks/scan.csv` are both `mirai.scan`."""
+    stem = re.sub(_FILE_ENDINGS, "", PurePosixPath(name).name, flags=re.IGNORECASE)
+    own = re.sub(_NUMBERING, "", stem, flags=re.IGNORECASE) or stem
+    if re.fullmatch(r"(?i)(part|day|chunk)?[\W_]*\d+|conn", own) and folder:
+        return folder
+    family = re.fullmatch(r"(?i)(.+)[ _-]attacks", folder)
+    return f"{family[1]}.{own}" if family else own

@@ -1,0 +1,177 @@
+"""From files to a dataset: reading, sampling, finding the test file, and the first choices."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from idsenv.data.audit.find_label import find_labels
+from idsenv.data.audit.leaks import IN_SOME_FILES
+from idsenv.data.dataset import Choices, Dataset, Origin, conformed_names, first_choices
+from idsenv.data.frames import in_memory_if_small, view
+from idsenv.data.identity import official_test
+from idsenv.data.reading.layouts import OFFICIAL_TESTS, UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, layout_of
+from idsenv.data.reading.names import check_same_meter, is_cic, match_names, quoted
+from idsenv.data.reading.sampler import Sampler
+from idsenv.data.reading.sources import MAX_UNPACKED_BYTES, Budget, File, Member, Source, unpack
+from idsenv.data.reading.table import Part, Progress, Table, read_table
+from idsenv.errors import UserError
+from idsenv.memory import check_fits
+
+Given: TypeAlias = File | Sequence[File] | pd.DataFrame
+
+# Some of the CIC family's files have these, and others do not.
+_OPTIONAL_CIC_COLUMNS = ("Source Port", "Destination Port", "Protocol", "SimillarHTTP", "Inbound")
+
+
+def load_dataset(
+    train: Given,
+    test: Given | None = None,
+    *,
+    label: str | None = None,
+    sample: int | None = None,
+    class_per_file: bool = False,
+) -> Dataset:
+    """Read a training file (or several, or a data frame) and an optional test file, and leave out what leaks.
+
+    Args:
+        train: a path, a list of paths or a pandas data frame.
+        test: the same, for the test records. Without it, distinct records are held out.
+        label: the label column, if the wrong one or none is found.
+        sample: keep only this many training records, with the classes in proportion and no rare one lost.
+        class_per_file: give the records of a file without labels the file's name as their class.
+
+    Returns:
+        A dataset whose `train` and `test` are data frames in memory.
+    """
+    dataset = Loader(label, sample, class_per_file).load(train, test)
+    check_fits("Holding", len(dataset.train), 8 * len(dataset.train.columns))
+    return dataset.in_memory()
+
+
+@dataclass(frozen=True)
+class Loader:
+    """As `load_dataset`, but a large table stays on disk, in the folder `scratch`."""
+
+    label: str | None = None
+    sample: int | None = None
+    class_per_file: bool = False
+    ignore: Sequence[str] = ()  # columns to leave out, which then need not be in every file
+    scratch: Path | None = None
+    on_progress: Progress | None = None
+
+    def load(self, train: Given, test: Given | None = None) -> Dataset:
+        if self.sample is not None and self.sample < 1:
+            raise UserError("A sample needs at least one record.")
+        train_files, test_files = _sources(train), [] if test is None else _sources(test)
+        budget = Budget.of(train_files + test_files)
+        training, testing = ([m for file in files for m in unpack(file, budget)] for files in (train_files, test_files))
+        notes: list[str] = []
+        first, second = self._read_both(training, testing, notes)
+        if self.on_progress:
+            self.on_progress(1.0, "Looking for the label, leaks and equal records")
+        choices = self._with_partial_columns(first_choices(first.frame, self.label), first)
+        origin = Origin(parts=first.parts, notes=first.notes + notes)
+        if second is None:
+            return Dataset(first.frame, None, origin, choices).with_columns(ignore=self.ignore)
+        origin = Origin(parts=first.parts, test_parts=second.parts, notes=first.notes + second.notes + notes)
+        check_same_meter(first.frame.columns, second.frame.columns, f"The test file {second.parts[0].name}")
+        whole = view(second.frame, names=[name for name in second.frame if name not in second.partial])
+        test_frame = in_memory_if_small(view(whole, names=conformed_names(whole, list(first.frame), choices.labels)))
+        return Dataset(first.frame, test_frame, origin, choices).with_columns(ignore=self.ignore)
+
+    def _read_both(self, training: list[Member], testing: list[Member], notes: list[str]) -> tuple[Table, Table | None]:
+        """Pooled with the training files, a test file would give scores that are too high. So look for one."""
+        if not testing and any(_is_named(member, "train") for member in training):
+            testing = [member for member in training if _is_named(member, "test")]
+            training = _without(training, testing, notes)
+        first = self._read(training, self.sample)
+        if not testing and len(training) > 1:
+            testing = [
+                member for member, part in zip(training, first.parts, strict=True) if self._is_official(member, part)
+            ]
+            if testing:
+                training = _without(training, testing, notes)
+                first = self._read(training, self.sample)
+        if not testing:
+            return first, None
+        second = self._read(testing)
+        sizes = sum(part.sampled_from or part.rows for part in first.parts), len(second.frame)
+        if layout_of(first.frame.columns) is UNSW and sizes == (UNSW_TEST.rows, UNSW_TRAINING_ROWS):
+            notes.append(
+                "UNSW-NB15's training and test files were under each other's names, and have been swapped back."
+            )
+            return self._read(testing, self.sample), self._read(training)
+        return first, second
+
+    def _read(self, members: list[Member], sample: int | None = None) -> Table:
+        sampler = Sampler(sample, self.label) if sample else None
+        table = read_table(members, sampler, self.class_per_file, self.scratch, self.on_progress)
+        if sampler is None:
+            return replace(table, frame=in_memory_if_small(table.frame))
+        labels = find_labels(table.frame, self.label, [])
+        rows = sampler.choose(table.frame[labels.column] if labels else None)
+        counts = np.diff(np.searchsorted(rows, np.cumsum([0, *(part.rows for part in table.parts)]))).tolist()
+        parts = [
+            part.model_copy(
+                update={"rows": count, "sampled_from": None if count == part.sampled_from else part.sampled_from}
+            )
+            for part, count in zip(table.parts, counts, strict=True)
+        ]
+        if len(rows) < (read := sum(part.sampled_from or 0 for part in table.parts)):
+            kind = "stratified" if labels else "random"
+            table.notes.append(f"This is a {kind} sample of {len(rows):,} of the {read:,} records.")
+        return replace(table, frame=in_memory_if_small(view(table.frame, rows)), parts=parts)
+
+    def _is_official(self, member: Member, part: Part) -> bool:
+        if (part.sampled_from or part.rows) not in {test.rows for test in OFFICIAL_TESTS}:
+            return False
+        frame = self._read([member]).frame
+        labels = find_labels(frame, self.label, [])
+        return bool(labels and official_test(frame, labels))
+
+    def _with_partial_columns(self, choices: Choices, table: Table) -> Choices:
+        """Files may differ only in columns that are left out anyway."""
+        optional = _OPTIONAL_CIC_COLUMNS if is_cic(table.frame.columns) else _OPTIONAL_CIC_COLUMNS[:1]
+        excused = match_names([*optional, *self.ignore], table.partial).values()
+        ignored = choices.ignored | dict.fromkeys(excused, IN_SOME_FILES)
+        for name, file in table.partial.items():
+            if name not in ignored:
+                raise UserError(
+                    f"{file} lacks '{name}', which another file has. All files need the same features and label.",
+                    "" if choices.labels and name == choices.labels.column else "--ignore COLUMN leaves a column out.",
+                )
+        return choices.model_copy(update={"ignored": ignored})
+
+
+def _sources(given: Given) -> list[Source]:
+    if isinstance(given, pd.DataFrame):  # through a file's bytes, so that it is cleaned by the same rules
+        mixed = dict.fromkeys(given.select_dtypes("object", exclude="str").columns, "str")
+        content = given.astype(mixed).rename(columns=str).to_parquet(index=False)
+        return [Source.upload("data frame", content, MAX_UNPACKED_BYTES)]
+    if not isinstance(given, File | list | tuple) or not given:
+        raise UserError("Give a file, a list of files or a pandas DataFrame.")
+    return list(map(Source.of, [given] if isinstance(given, File) else given))
+
+
+def _without(training: list[Member], tests: list[Member], notes: list[str]) -> list[Member]:
+    if len(tests) > 1:
+        raise UserError(
+            f"There are several test files among the training files: {quoted(test.name for test in tests)}. "
+            "Give the training file and one test file separately."
+        )
+    notes += [
+        f"{test.name} came with the training data. It is used as the test file, and not trained on." for test in tests
+    ]
+    return [member for member in training if member not in tests]
+
+
+def _is_named(member: Member, word: str) -> bool:
+    """`KDDTest+.txt` and `flows_testing.csv` are named "test". `latest.csv` and `pentest.csv` are not."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", member.name)
+    found = {name.lower().removesuffix("set").removesuffix("ing") for name in words}
+    return found & {"train", "test"} == {word}

@@ -1,0 +1,170 @@
+"""Text with a separator between its cells: CSV and its relatives, Zeek logs and ARFF."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from idsenv.data.reading.dialect import Dialect, find_dialect
+from idsenv.data.reading.names import quoted
+from idsenv.data.reading.raw import BLOCK_CELLS, MAX_COLUMNS, RawBlock, RawBlocks, as_list_text, clean_names
+from idsenv.data.reading.sources import Member, Source
+from idsenv.errors import UserError
+
+HEAD_BYTES = 1 << 20
+BLOCK_BYTES = 4 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order: nearly any bytes are valid Windows-1252
+_ZEEK_LABEL_GAP = "   "  # IoT-23 appends its labels to Zeek's last field with three spaces
+_FOOTER = re.compile(r'"?(summary\b|totals?\b|\(\d+ rows?\)|\d+ rows? (selected|in set))', re.IGNORECASE)
+_FOOTER_LINES = 6
+_NFDUMP_TOTALS = "flows"  # the first heading of its footer
+_LAYERS = r"^([0-9a-fx.:]+)(,[0-9a-fx.:]+)+$"
+
+
+def encoding_of(source: Source) -> str:
+    # The telling bytes may come late: CIC-IDS2017 is ASCII until its first web attack.
+    with source.open() as stream:
+        blocks = iter(lambda: stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+    whole_characters = sample.removesuffix(b"\n") if len(sample) % 2 else sample
+    matches = from_bytes(whole_characters, cp_isolation=_ENCODINGS, threshold=100)
+    possible = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
+    if not possible:
+        raise UserError("It is not a table: it holds binary data, or text that is not UTF-8, UTF-16 or Windows-1252.")
+    return possible[0]
+
+
+def text_blocks(member: Member, encoding: str, notes: list[str]) -> RawBlocks:
+    head = member.source.head(HEAD_BYTES)
+    text = head.decode(encoding, errors="ignore").removeprefix("\ufeff")
+    if "\0" in text.rstrip("\0"):
+        raise UserError("It is not a table: it holds binary data (NUL bytes).")
+    lines = io.StringIO(text, newline=None).readlines()
+    if len(head) == HEAD_BYTES and len(lines) < 3:
+        raise UserError(f"It is not a table of at most {MAX_COLUMNS:,} columns: its lines are too long.")
+    dialect = find_dialect(lines[:-1] if len(head) == HEAD_BYTES else lines)
+    notes.extend(dialect.notes)
+    appended = dialect.names[-1].split(_ZEEK_LABEL_GAP) if dialect.format == "zeek" else dialect.names[-1:]
+    names = clean_names(dialect.names[:-1] + appended)
+    if dialect.first_line >= len(lines):
+        return
+    layered: dict[str, None] = {}
+    read = _arff_batches if dialect.format == "arff" else _batches
+    for batch in read(member, encoding, dialect, notes):
+        size = batch.nbytes - 3 * batch.num_rows * batch.num_columns  # Arrow has 4 bytes where a file has a separator
+        columns = _zeek_columns(batch, dialect, len(appended)) if dialect.format == "zeek" else batch.columns
+        for position in dialect.list_columns if dialect.format == "delimited" else ():
+            if pc.any(pc.match_substring_regex(columns[position], _LAYERS)).as_py():
+                columns[position] = pc.replace_substring_regex(columns[position], _LAYERS, r"\1")
+                layered[names[position]] = None
+        yield RawBlock(pa.record_batch(columns, names=names), size / member.size, dialect.decimal)
+    if layered:
+        notes.append(f"{member.name}: where {quoted(layered)} lists a value for each layer, the first is used.")
+
+
+def _batches(member: Member, encoding: str, dialect: Dialect, notes: list[str]) -> Iterator[pa.RecordBatch]:
+    ragged: list[pyarrow.csv.InvalidRow] = []
+    footers: list[int] = []
+
+    def judge(row: pyarrow.csv.InvalidRow) -> str:
+        if _FOOTER.match(row.text):
+            footers.append(row.number)
+        is_footer = footers and row.number < footers[-1] + _FOOTER_LINES
+        if is_footer or row.text.startswith("#") or not row.text.strip(f' \t"\x1a{dialect.separator}'):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    positions = [str(position) for position in range(len(dialect.names))]
+    reading = pyarrow.csv.ReadOptions(
+        column_names=positions,
+        skip_rows=dialect.first_line,
+        encoding=encoding.replace("_", "-"),
+        block_size=BLOCK_BYTES,
+        use_threads=False,
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=dialect.separator,
+        quote_char=dialect.quote or False,
+        newlines_in_values=bool(dialect.quote),
+        invalid_row_handler=judge,
+    )
+    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string()))
+    try:
+        with member.source.open() as stream:
+            for batch in pyarrow.csv.open_csv(stream, reading, parsing, as_text):
+                yield _without_nfdump_totals(batch) if footers else batch
+    except pa.ArrowInvalid as error:
+        if ragged:
+            row = ragged[0]
+            raise _ragged(row.number, row.actual_columns, row.expected_columns, row.text) from None
+        if "straddl" in str(error):
+            raise UserError(
+                f"A line is over {BLOCK_BYTES >> 20} MB long, which is the limit. A quote may be left open."
+            ) from None
+        if "UTF8" in str(error):
+            raise UnicodeError from None
+        raise
+    if footers:
+        notes.append(f"{member.name}: skipped the summary under the table.")
+
+
+def _without_nfdump_totals(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Its footer is a small table, whose two rows pass for records if the widths happen to agree."""
+    is_heading = pc.equal(batch.column(0), _NFDUMP_TOTALS).to_numpy(zero_copy_only=False)
+    return batch.filter(~(is_heading | np.append(False, is_heading[:-1])[: len(is_heading)]))
+
+
+def _zeek_columns(batch: pa.RecordBatch, dialect: Dialect, appended: int) -> list[pa.Array]:
+    columns = batch.filter(pc.invert(pc.starts_with(batch.column(0), "#"))).columns
+    if appended > 1:
+        parts = pc.split_pattern(columns.pop(), _ZEEK_LABEL_GAP)
+        columns += [pc.list_element(parts, position) for position in range(appended)]
+    if dialect.gaps:
+        columns = [pc.if_else(pc.is_in(column, pa.array(dialect.gaps)), None, column) for column in columns]
+    return [as_list_text(column) if place in dialect.list_columns else column for place, column in enumerate(columns)]
+
+
+def _arff_batches(member: Member, encoding: str, dialect: Dialect, _: list[str]) -> Iterator[pa.RecordBatch]:
+    """Python's reader, because Arrow's does not see a quote that follows a space."""
+    width = len(dialect.names)
+    with member.source.open() as stream, io.TextIOWrapper(stream, encoding) as text:
+        lines = (line.strip() for line in islice(text, dialect.first_line, None))
+        records = ("" if line.startswith("%") else line for line in lines)
+        reader = csv.reader(
+            records, delimiter=dialect.separator, quotechar=dialect.quote, escapechar="\\", skipinitialspace=True
+        )
+
+        def checked(row: list[str]) -> list[str]:
+            if row[0].startswith("{"):
+                raise UserError("It is sparse ARFF. Save it as ordinary ARFF or as CSV.")
+            if len(row) != width:
+                raise _ragged(dialect.first_line + reader.line_num, len(row), width, ",".join(row))
+            return row
+
+        try:
+            while rows := list(islice(map(checked, filter(None, reader)), BLOCK_CELLS // 4 // width)):
+                columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
+                other_quote = "'" if dialect.quote == '"' else '"'
+                unquoted = [
+                    pc.replace_substring_regex(cells, f"^{other_quote}(.*){other_quote}$", r"\1") for cells in columns
+                ]
+                yield pa.record_batch(unquoted, names=dialect.names)
+        except csv.Error:
+            raise UserError(
+                f"Row {dialect.first_line + reader.line_num:,} is too long. A quote may be left open."
+            ) from None
+
+
+def _ragged(number: int, fields: int, expected: int, text: str) -> UserError:
+    cause = "The file is truncated, or that line is not a record"
+    if fields > expected:
+        cause = "A cell may hold the separator without quotes"
+    return UserError(f"Row {number:,} has {fields} field(s) where the others have {expected}: '{text[:60]}'. {cause}.")
