@@ -1,10 +1,13 @@
 """How much memory a job may use, and the refusal of one that would need more."""
 
+import ctypes
+import platform
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pyarrow as pa
 
 from idsenv.errors import UserError
 
@@ -20,6 +23,13 @@ def usable_memory() -> int:
             with suppress(OSError, ValueError):  # no container, or no limit
                 limits.append(int(Path(path).read_text()))
     return int(min(limit for limit in limits if limit > 0) // 2)
+
+
+def give_back_memory() -> None:
+    """After work on a large table. Arrow and the C library would both keep what they have freed, to use it again."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def check_fits(work: str, rows: int, bytes_per_row: int) -> None:

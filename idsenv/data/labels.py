@@ -131,7 +131,7 @@ class Labels(BaseModel):
 
 def class_counts(classes: pd.Categorical, normal: str | None = None) -> dict[str, int]:
     """Records per class, in the order used everywhere: normal first, then the largest."""
-    counts = np.bincount(classes.codes.astype(np.int64) + 1, minlength=len(classes.categories) + 1)[1:]
+    counts = np.bincount(classes.codes[classes.codes >= 0], minlength=len(classes.categories))
     present = [(str(name), int(count)) for name, count in zip(classes.categories, counts, strict=True) if count]
     return dict(sorted(present, key=lambda item: (item[0] != normal, -item[1], item[0])))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from idsenv.config import Balance
+from idsenv.data.reading.sampler import RARE_CLASS_KEEPS
 
 SMALLEST_SHARED_CLASS = 5
 _BALANCE_POWER = {"none": 1.0, "sqrt": 0.5, "equal": 0.0}
@@ -50,6 +51,8 @@ def subsample(rows: np.ndarray, classes: np.ndarray, size: int | None) -> np.nda
     if size is None or size >= len(rows):
         return rows
     shuffled = np.random.default_rng(0).permutation(rows)
-    by_class = pd.Series(shuffled).groupby(classes[shuffled])
-    quota = np.maximum(20, np.round(by_class.transform("size") * size / len(rows)))
-    return np.sort(shuffled[by_class.cumcount() < quota])
+    shuffled_classes, kept = classes[shuffled], []
+    for code in pd.unique(shuffled_classes):
+        members = shuffled[shuffled_classes == code]
+        kept.append(members[: max(RARE_CLASS_KEEPS, round(len(members) * size / len(rows)))].copy())
+    return np.sort(np.concatenate(kept))

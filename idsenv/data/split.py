@@ -18,6 +18,7 @@ from idsenv.data.labels import Labels, class_counts, label_key, only_alarm_is_co
 from idsenv.data.reading.table import Part
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS, common_records, hold_out, subsample
 from idsenv.errors import UserError
+from idsenv.memory import give_back_memory
 
 T = TypeVar("T")
 
@@ -136,6 +137,7 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
         raise UserError(problem)
     assert labels is not None
     train, validation, test = cut(dataset, labels, features, config)
+    give_back_memory()
     hidden = _names_to_hide(config.hidden_attacks, train, test, labels)
     if hidden:
         train, validation = (part.where(~part.names.isin(hidden)) for part in (train, validation))

@@ -16,6 +16,7 @@ from idsenv.data.reading.layouts import KDD_CONTENT_FEATURES, KDD_EXTRACTOR, lay
 from idsenv.data.reading.names import quoted
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS
 from idsenv.data.split import describe_protocol, overlap, why_untrainable
+from idsenv.memory import give_back_memory
 
 
 class Column(BaseModel):
@@ -98,6 +99,7 @@ def summarise(dataset: Dataset) -> Summary:
     summary.untrainable = summary.why_untrainable("multiclass")
     if problem := summary.why_untrainable("binary"):
         summary.notes.append(problem)
+    give_back_memory()
     return summary
 
 
