@@ -64,7 +64,7 @@ def interpret(name: str, cells: pa.Array, decimal: DecimalMark) -> Column:
     codes = pc.fill_null(encoded.indices.cast(pa.int32()), len(spellings) - 1).to_numpy()
     if not pc.all(pc.string_is_ascii(spellings)).as_py():
         spellings = pc.utf8_normalize(spellings, "NFKC")
-    spellings = pc.utf8_trim(spellings, " \t\r\n\ufeff\u200b")
+    spellings = pc.utf8_trim(spellings, " \0\t\r\n\ufeff\u200b")
     numbers = _numbers(name, spellings, decimal)
     gaps = pc.is_in(pc.utf8_lower(spellings), pa.array(GAPS)).to_numpy(zero_copy_only=False)
     is_word = np.isnan(numbers) & ~gaps
