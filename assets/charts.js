@@ -35,7 +35,15 @@ async function download({ chart, source }, format) {
   // The title and the source go above the plot and the legend below it, each with the room that it needs.
   const lines = [...wrapped(chart.title, 80), ...wrapped(source, 100).map((line) => `<span style="font-size:11px">${line}</span>`)];
   const named = figure.data.filter((trace) => trace.name && trace.showlegend !== false).length;
-  const top = 24 + 19 * lines.length, height = top + Math.max(330, chart.height) + (named > 1 ? 20 * named : 0);
+  const top = 24 + 19 * lines.length;
+  let plotHeight = Math.max(330, chart.height);
+  for (const axis of [figure.layout.xaxis, figure.layout.yaxis].filter((axis) => axis?.wholenames)) {
+    const names = axis.wholenames.map((name) => wrapped(name, 32));  // a page shortens them, but print has no tooltip
+    const tallest = Math.max(...names.map((name) => name.length));
+    axis.ticktext = names.map((name) => name.join("<br>"));
+    if (tallest > 1) plotHeight = Math.max(plotHeight + 80, Math.min(16 * tallest * names.length + 200, 2000));
+  }
+  const height = top + plotHeight + (named > 1 ? 20 * named : 0);
   Object.assign(figure.layout, {
     paper_bgcolor: "white", plot_bgcolor: "white", margin: { t: top, r: 24 },
     title: { text: lines.join("<br>"), font: { size: 14 }, x: 0.01, y: 1 - 20 / height, yanchor: "bottom" },

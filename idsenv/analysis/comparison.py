@@ -109,7 +109,7 @@ class Comparison:
     settings: list[Setting]
     keys: list[str]  # the settings that differ
     shared_repeats: int
-    runs_left_out: int  # finished, but of a repeat that is not shared
+    left_out: list[Run]  # finished, but of a repeat that is not shared, or a second run of the same seeds
     is_by_name: bool  # the labels are runs' names, not values of the keys
 
     @property
@@ -172,25 +172,29 @@ def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
     """The finished runs, as one comparison for each dataset and protocol among them."""
     one_study = len({run.study for run in runs}) == 1 and runs[0].study is not None
     groups: dict[str, dict[tuple[Any, ...], Setting]] = {}
+    finished: dict[str, list[Run]] = {}
     for run in runs:
         # Within a study the seeds may be an axis, so only the repeat's offset is taken off.
         seeds = {key: getattr(run.config, key) - run.repeat if one_study else 0 for key in ("seed", "split_seed")}
         config = run.config.model_copy(update=seeds)
-        group = groups.setdefault(protocol_key(run.data_key, config), {})
+        key = protocol_key(run.data_key, config)
+        group = groups.setdefault(key, {})
         # A continued run is no repeat of a fresh one with the same settings.
         identity = config, run.method, run.class_balance, *(stage.run for stage in run.earlier)
         setting = group.setdefault(identity, Setting("", config, len(group), {}))
-        if run.status == "finished":  # a rerun of the same seeds counts once
-            setting.by_repeat[(run.repeat, 0) if one_study else (run.config.seed, run.config.split_seed)] = run
-    started = (list(group.values()) for group in groups.values())
-    return [_ranked(group, by_name or not one_study) for group in started if any(item.by_repeat for item in group)]
+        if run.status == "finished":
+            finished.setdefault(key, []).append(run)
+            repeat = (run.repeat, 0) if one_study else (run.config.seed, run.config.split_seed)
+            setting.by_repeat.setdefault(repeat, run)  # a rerun of the same seeds counts once
+    by_name = by_name or not one_study
+    return [_ranked(list(group.values()), finished[key], by_name) for key, group in groups.items() if key in finished]
 
 
 def values_label(config: RunConfig, keys: Sequence[str]) -> str:
     return ", ".join(f"{key}={value}" for key in keys if (value := getattr(config, key)) not in (None, ""))
 
 
-def _ranked(planned: list[Setting], by_name: bool) -> Comparison:
+def _ranked(planned: list[Setting], runs: list[Run], by_name: bool) -> Comparison:
     finished = [setting for setting in planned if setting.by_repeat]
     keys = varying([setting.config for setting in planned if not setting.by_repeat or setting.is_agent])
     judged = [setting for setting in finished if setting.is_agent] or finished
@@ -205,7 +209,8 @@ def _ranked(planned: list[Setting], by_name: bool) -> Comparison:
         replace(setting, label=f"{setting.label} · {setting.first.id}") if uses[setting.label] > 1 else setting
         for setting in settings
     ]
-    left_out = sum(len(setting.runs) for setting in finished) - sum(len(setting.runs) for setting in settings)
+    used = {id(run) for setting in settings for run in setting.runs}
+    left_out = [run for run in runs if id(run) not in used]
     return Comparison(sorted(settings, key=lambda setting: -setting.mean), keys, len(shared), left_out, by_name)
 
 

@@ -1,5 +1,6 @@
 """A methods paragraph: what a reader needs to repeat a run or a study."""
 
+import math
 from collections.abc import Sequence
 
 from idsenv.config import RunConfig, nearest_preset
@@ -101,6 +102,9 @@ def _agents(runs: Sequence[Run]) -> list[str]:
         sentences.append(f"Training was stopped early, after {stopped[0].updates:,} updates.")
     if varied:
         axes = " and ".join(f"{key} in {{{_values(runs, key)}}}" for key in varied)
+        settings = dict.fromkeys(_settings({key: getattr(run.config, key) for key in varied}) for run in runs)
+        if len(settings) < math.prod(len({getattr(run.config, key) for run in runs}) for key in varied):
+            axes = f"these settings together: {'; '.join(settings)}"
         sentences.append(f"We varied {axes}, and ranked settings on validation records alone.")
     return sentences
 

@@ -30,7 +30,7 @@ def command_for(workspace: Workspace, run: Run) -> str:
 
 def link_query(dataset: StoredDataset, config: RunConfig) -> dict[str, str]:
     """Every setting, so that a link means the same after a default changes. It holds no id and grants nothing."""
-    data = {"data": dataset.name, "files": dataset.origin.fingerprint}
+    data = {"data": dataset.name, "files": dataset.origin.fingerprint, "choices": dataset.choices.fingerprint}
     return data | {key: str(value) for key, value in config if value is not None}
 
 

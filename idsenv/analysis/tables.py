@@ -60,6 +60,8 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
         run = setting.first
         row: dict[str, Any] = {"name": setting.label} if comparison.is_by_name else {}
         row["model"] = BASELINES.get(run.method, "DQN + guard" if setting.has_guard else "DQN")
+        if run.ignores_balance:
+            row["model"] += ", not balanced"
         for key in comparison.keys:
             value = run.class_balance if key == "class_balance" else getattr(setting.config, key)
             row[key] = _text(value) if setting.is_agent or key in BASELINE_KEYS else ""

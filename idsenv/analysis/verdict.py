@@ -4,6 +4,7 @@ from statistics import fmean
 
 from idsenv.analysis.comparison import Comparison, Repeat, Setting, ranked_figure
 from idsenv.analysis.noise import margin
+from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
 
 _MOST_NAMED = 6
@@ -11,7 +12,16 @@ _MOST_NAMED = 6
 
 def findings(comparison: Comparison) -> list[str]:
     """The verdict, then whatever else a reader must know beside it."""
-    return list(filter(None, [verdict(comparison), rare_class_warning(comparison), against_baselines(comparison)]))
+    sentences = [verdict(comparison), rare_class_warning(comparison), against_baselines(comparison)]
+    if comparison.has_guard and "novelty_budget" in comparison.keys:
+        sentences.append(
+            "Validation records hold no unseen attack, so this ranking shows the guard's cost and not its gain. "
+            "Do not choose the guard's budget by it."
+        )
+    if comparison.is_by_name and comparison.left_out:
+        names = quoted(run.name for run in comparison.left_out)
+        sentences.append(f"Left out, so that every setting has the same seeds once: {names}.")
+    return list(filter(None, sentences))
 
 
 def verdict(comparison: Comparison) -> str:

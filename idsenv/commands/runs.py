@@ -129,7 +129,10 @@ def list_runs(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     runs = Store().workspace().runs
-    runs.model(runs.get(options.run)).save(options.out)
+    run = runs.get(options.run)
+    runs.model(run).save(options.out)
+    if run.privacy_warning:
+        say(f"Note: {run.privacy_warning}")
     answer(options.json, {"run": options.run, "out": options.out}, lambda: [f"Saved {options.out}"])
 
 

@@ -1,6 +1,7 @@
 """A dataset: its tables, and the choices that say what the agent may see of them."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -38,6 +39,15 @@ class Choices(BaseModel):
     test_share: float = Field(0.2, gt=0, le=0.8)
     test_parts: list[int] = []  # for "by-file": which files are held out
     notes: list[str] = []  # what had to be assumed about the label
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for choices that give the same features, classes and split."""
+        labels = self.labels.model_dump(include={"column", "normal", "merged", "left_out"}) if self.labels else None
+        values = self.model_dump(include={"kinds", "sample", "split", "test_share", "test_parts"})
+        return hashlib.sha256(json.dumps([labels, sorted(self.ignored), values], sort_keys=True).encode()).hexdigest()[
+            :8
+        ]
 
 
 class Origin(BaseModel):

@@ -235,20 +235,23 @@ def describe_protocol(dataset: Dataset, test_on: str = "dataset") -> Protocol:
     method = _method(dataset, test_on)
     data = "synthetic data, " if origin.synthetic else ""
     without = f", without {', '.join(labels.left_out)}" if labels and labels.left_out else ""
+    merged = [f"{old} as {new}" for old, new in labels.merged.items()] if labels else []
+    counting = f", counting {', '.join(merged)}" if len(merged) <= 3 else ", with classes merged"
+    changed = without + counting if merged else without
     if method == "by-file":
         files = ", ".join(part.name for number, part in enumerate(origin.parts) if number in choices.test_parts)
-        return Protocol(name="by-file", text=f"{data}held-out files ({files}){without}")
+        return Protocol(name="by-file", text=f"{data}held-out files ({files}){changed}")
     if method == "random":
         share = f"{data}random split, {choices.test_share:.0%} of"
         if choices.split == "repeats":
-            return Protocol(name="random-with-repeats", text=f"{share} rows, copies left in training{without}")
-        return Protocol(name="random", text=f"{share} distinct records{without}")
+            return Protocol(name="random-with-repeats", text=f"{share} rows, copies left in training{changed}")
+        return Protocol(name="random", text=f"{share} distinct records{changed}")
     assert dataset.test is not None
     official = official_test(dataset.test, labels) if labels and not without else None
     text = f"official test file ({official.title})" if official else f"supplied test file ({origin.test_parts[0].name})"
     share_seen = overlap(dataset) / sum(part.rows for part in origin.test_parts)
     seen = f"; {share_seen:.0%} of it also occurs in training" if share_seen >= 0.05 else ""
-    return Protocol(name="official" if official else "supplied", text=f"{data}{text}{without}{seen}")
+    return Protocol(name="official" if official else "supplied", text=f"{data}{text}{changed}{seen}")
 
 
 def overlap(dataset: Dataset, train_keys: np.ndarray | None = None) -> int:

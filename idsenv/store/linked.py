@@ -38,7 +38,12 @@ class Linked:
                 if run.config == config and (run.is_active or run.has_model):
                     raise UserError(f"That rule has already been applied, as '{run.name}' (run {run.id}).")
             count = max((run.rules_scored for run in family), default=parent.rules_scored) + 1
-            inherited: dict[str, Any] = {"additions": parent.additions, "earlier": parent.earlier, "weights_of": origin}
+            inherited: dict[str, Any] = {
+                "additions": parent.additions,
+                "earlier": parent.earlier,
+                "weights_of": origin,
+                "version": parent.version,
+            }
             run = self._runs.submit(dataset, config, kind="rule", parent=parent.id, rules_scored=count, **inherited)
             for relative in family:
                 change_run(self._db, relative.id, rules_scored=count)

@@ -135,6 +135,14 @@ class Run(Scores):
         return self.method == AGENT and self.test is not None
 
     @property
+    def privacy_warning(self) -> str | None:
+        if self.version != "0.1.0":
+            return None
+        return (
+            "This model is from idsenv 0.1.0, whose guard can hold single training records. Train it again to share it."
+        )
+
+    @property
     def is_fresh_agent(self) -> bool:
         """Whether the Train page can make the same run from its settings alone."""
         return self.method == AGENT and self.kind != "trace" and not self.earlier

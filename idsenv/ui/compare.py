@@ -111,7 +111,12 @@ def _extend(workspace: Workspace, study: Study) -> None:
     add = partial(actions.button, icon=":material/add:")
     # The number to reach, and not the number to add, so that a second press adds nothing.
     more_repeats = partial(_resume, workspace, study, repeats=study.plan.repeats + _MORE_REPEATS)
-    add(f"Add {_MORE_REPEATS} repeats", f"repeats-{study.id}", more_repeats, help="With fresh seeds and splits.")
+    add(
+        f"Add {_MORE_REPEATS} repeats",
+        f"repeats-{study.id}",
+        more_repeats,
+        help="With fresh seeds and splits. Runs that are missing are queued too.",
+    )
     if study.plan.missing_baselines(list(BASELINES)):
         baselines = partial(_resume, workspace, study, baselines=list(BASELINES))
         text = f"With the study's class balancing: {', '.join(BASELINES.values())}."

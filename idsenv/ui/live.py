@@ -42,9 +42,9 @@ def live_panel(workspace: Workspace, run: Run) -> None:
         curves = workspace.runs.curves(now, _MOST_POINTS)
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(now.name)}** {badge(now)}", width="stretch")
-            if not now.is_active:
+            if now.test:
                 link("Results", "See the results", run=now.id)
-            else:
+            elif now.is_active:
                 text = "Ends training now, and keeps and scores the model so far."
                 actions.button(
                     "Stop", f"stop-{run.id}", partial(_stop, workspace, now), icon=":material/stop:", help=text

@@ -49,7 +49,8 @@ def run_names(runs: Iterable[Listed]) -> dict[str, str]:
 
 
 def pick_run(workspace: Workspace, runs: list[Listed]) -> Run:
-    latest = next((run.id for run in runs if run.kind != "trace"), None)
+    worth_showing = (run for run in runs if run.status != "stopped" or run.test_accuracy is not None)
+    latest = next((run.id for run in worth_showing if run.kind != "trace"), None)
     if (run := workspace.runs.find(pick("run", "Run", run_names(runs), latest))) is None:
         st.rerun()  # it was deleted a moment ago
     return run

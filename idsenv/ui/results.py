@@ -30,6 +30,8 @@ _MOST_POINTS = 2000
 def downloads(workspace: Workspace, run: Run) -> None:
     if run.has_model:
         download("Model bundle", f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run))
+        if run.privacy_warning:
+            st.caption(run.privacy_warning, width=260)
     if run.test:
         download("Report as HTML", f"report-{run.id}.html", lambda: run_report(workspace, run))
         download("Scores as CSV", f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run)))

@@ -49,7 +49,7 @@ def named_ticks(names: Sequence[str], longest: int = 20, **more: Any) -> dict[st
     """An axis of positions with names on them, so that a name is never taken for a number or a date."""
     texts = [for_chart(name, longest) for name in names]
     bare = {"showgrid": False, "zeroline": False, "ticklabeloverflow": "allow"}
-    return {"tickvals": list(range(len(names))), "ticktext": texts, **bare, **more}
+    return {"tickvals": list(range(len(names))), "ticktext": texts, "wholenames": list(names), **bare, **more}
 
 
 def rows_height(rows: int, each: int = 30, least: int = 250) -> int:

@@ -11,7 +11,7 @@ from idsenv.errors import UserError
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.ui import actions, address, form
 
-_OTHER_KEYS = ("data", "files", "dataset", "run", "again")
+_OTHER_KEYS = ("data", "files", "choices", "dataset", "run", "again")
 
 
 def share_link(dataset: StoredDataset, config: RunConfig) -> None:
@@ -20,9 +20,10 @@ def share_link(dataset: StoredDataset, config: RunConfig) -> None:
 
 
 def share_run(workspace: Workspace, run: Run) -> None:
-    st.caption("This command repeats the run, on a computer that has imported its dataset under that name.")
+    st.caption("This command repeats the run here. Another computer needs the same dataset, with the same choices.")
     st.code(command_for(workspace, run), None, wrap_lines=True)
-    share_link(workspace.datasets.get(run.dataset_id), run.config)
+    dataset = workspace.datasets.get(run.dataset_id).model_copy(update={"choices": run.choices})
+    share_link(dataset, run.config)
 
 
 def follow_link(workspace: Workspace) -> None:
@@ -31,7 +32,7 @@ def follow_link(workspace: Workspace) -> None:
     problems = []
     if strays := [key for key in given if key.partition(".")[0] not in (*form.FIELDS, *_OTHER_KEYS)]:
         problems.append(f"Not settings, so ignored in the link: {quoted(strays)}.")
-    address.forget(*strays, "data", "files")
+    address.forget(*strays, "data", "files", "choices")
     if "data" in given:
         try:
             form.fill(RunConfig().changed({key: value for key, value in given.items() if key in form.FIELDS}))
@@ -39,7 +40,13 @@ def follow_link(workspace: Workspace) -> None:
             address.forget(*form.FIELDS)
             problems.append(f"The link's settings were not used. {error}")
         try:
-            address.choose("dataset", _linked_dataset(workspace, given["data"], given.get("files")).id)
+            dataset = _linked_dataset(workspace, given["data"], given.get("files"))
+            address.choose("dataset", dataset.id)
+            if given.get("choices") not in (None, dataset.choices.fingerprint):
+                raise UserError(
+                    f"The link was made with other classes, columns or another split than '{dataset.name}' has here, "
+                    "so the results will differ. The Methods tab of the original run lists its choices."
+                )
         except UserError as error:
             problems.append(str(error))
     if problems:

@@ -43,9 +43,9 @@ def comparison_source(comparison: Comparison) -> str:
 
 def caveats(comparison: Comparison) -> str:
     text = "Each ± is a standard deviation over the repeats."
-    if comparison.runs_left_out:
+    if comparison.left_out and not comparison.is_by_name:
         text += (
-            f" Finished runs that are left out, because not every setting has their repeat: {comparison.runs_left_out}."
+            f" Finished runs that are left out, because not every setting has their repeat: {len(comparison.left_out)}."
         )
     return f"{text} {MATCHED_MEANING}" if comparison.has_guard else text
 
@@ -132,7 +132,11 @@ def ranking_chart(comparison: Comparison, part: str) -> Chart:
         zip(["setting", "widths", "seed", figure, "mean", "95% margin"], zip(*cells, strict=True), strict=True)
     )
     names = [_row_name(setting, comparison) for setting in settings]
-    layout = axes(figure, yaxis=named_ticks(names, 56, showgrid=True, range=[len(names) - 0.5, -0.5], fixedrange=True))
+    layout = axes(
+        figure,
+        " / ".join(comparison.keys) if comparison.is_grid else "",
+        yaxis=named_ticks(names, 56, showgrid=True, range=[len(names) - 0.5, -0.5], fixedrange=True),
+    )
     title = f"{figure[0].upper()}{figure[1:]}{_best_only(len(settings), comparison)}: each seed, mean and 95% interval"
     return Chart("score", title, traces, table, layout, rows_height(len(names), 28, 240))
 

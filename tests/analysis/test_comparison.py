@@ -7,7 +7,7 @@ from scipy import stats
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import comparison_table
-from idsenv.analysis.verdict import against_baselines, rare_class_warning, verdict
+from idsenv.analysis.verdict import against_baselines, findings, rare_class_warning, verdict
 from idsenv.data import load_dataset
 from idsenv.detector import Score
 from idsenv.store.plan import Plan
@@ -97,6 +97,9 @@ def test_chosen_runs_go_by_their_names(runs_scoring):
         run.model_copy(update={"study": None, "name": f"try {n}"}) for n, run in enumerate(runs_scoring([0.5, 0.6]))
     ]
     assert [setting.label for setting in compare(runs)[0].settings] == ["try 0 (2 seeds)"]
+    other = runs[0].model_copy(update={"name": "other", "config": QUICK.changed({"novelty_budget": 0.05})})
+    said = findings(compare([*runs, other, runs[0].model_copy(update={"name": "again"})])[0])
+    assert "'try 1', 'again'" in said[-1]
 
 
 def test_only_shared_repeats_rank(runs_scoring):
@@ -104,7 +107,7 @@ def test_only_shared_repeats_rank(runs_scoring):
     assert comparison.settings[0].label == "gamma=0.01"
     assert "nobody can say" in verdict(comparison)
     table = comparison_table(comparison, with_test=True)
-    assert (list(table["test macro-F1"]), comparison.runs_left_out) == (pytest.approx([0.4, 0.5]), 1)
+    assert (list(table["test macro-F1"]), len(comparison.left_out)) == (pytest.approx([0.4, 0.5]), 1)
 
 
 def test_other_data_or_protocols_are_never_ranked_together(runs_scoring):

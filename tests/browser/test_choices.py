@@ -128,7 +128,32 @@ def test_dataset_choices_can_be_cleared(page, url, workspace, tmp_path):
     choose(page, "Normal class", "scan")
     eventually(lambda: workspace.datasets.get("lab").choices.labels.merged == {"scan": "normal"})
     settle(page)
-    page.get_by_role("button", name="Clear all").click()
+    page.keyboard.press("Escape")
+    page.get_by_test_id("stMultiSelect").get_by_label(re.compile("Clear")).click()
     shows(page, "Normal: none")
     choices = workspace.datasets.get("lab").choices
     assert (choices.sample, choices.labels.normal, choices.labels.column) == (None, None, "kind")
+
+
+def test_back_always_finds_the_page_as_it_was_left(page, url):
+    page.goto(f"{url}/Train?episodes=1")
+    press(page, "Train")
+    shows(page, "See the results")
+    ratio = page.get_by_label("Hidden-neuron ratio", exact=True)
+    for turn in range(8):  # the order in which the browser hears of the new page and its choices varies
+        fill(page, "Hidden-neuron ratio", f"1.{turn}5")
+        go(page, "Results")
+        page.go_back()
+        expect(ratio).to_have_value(f"1.{turn}5", timeout=20_000)
+
+
+def test_what_is_being_typed_survives_a_restart(page, home, workspace):
+    with dashboard(home) as server:
+        page.goto(f"{server.url}/Train?episodes=1")
+        page.get_by_label("Hidden-neuron ratio", exact=True).fill("1.25")
+        visit = page.evaluate("idsenvVisit")
+    with dashboard(home, port=server.port):
+        eventually(lambda: page.evaluate("idsenvVisit") != visit)
+        settle(page)
+        press(page, "Train")
+        assert eventually(workspace.runs.all)[0].config.hidden_ratio == "1.25"

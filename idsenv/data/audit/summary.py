@@ -173,7 +173,7 @@ def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarr
             "Only one of the training and test files names classes of attack, so the test scores the alarm alone."
         )
         return
-    names = class_counts(labels.names(dataset.test)[classes != labels.normal])
+    names = class_counts(labels.names(dataset.test)[(classes != labels.normal) & classes.notna()])
     trained = set(class_counts(labels.names(dataset.train)))
     summary.test_only_names = {name: count for name, count in names.items() if name not in trained}
     if unseen := [name for name in summary.test_classes if name not in summary.classes]:
