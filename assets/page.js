@@ -49,22 +49,21 @@ window.idsenvReady ??= (() => {
 
   // After a server restart, the page on screen belongs to a session that is gone.
   const app = document.querySelector("[data-test-connection-state]");
-  let typed = null;  // text that has not been sent yet, which the new session would wipe
-  window.addEventListener("input", ({ target }) => { typed = { target, text: target.value, visit: window.idsenvVisit }; }, true);
-  window.addEventListener("focusout", () => { typed = null; }, true);
+  let typed = null;  // a field whose text has not been sent. It loses the focus while the server is away
+  window.addEventListener("input", ({ target }) => { typed = { target, visit: window.idsenvVisit }; }, true);
   new MutationObserver((changes) => {
     const { testConnectionState: connection, testScriptState: script } = app.dataset;
     if (connection !== "CONNECTED") return;
     if (changes.some((change) => change.attributeName === "data-test-connection-state")) redraw();
-    else if (script === "notRunning" && typed && typed.visit !== window.idsenvVisit) setTimeout(typeAgain, 100);
+    else if (script === "notRunning" && typed && typed.visit !== window.idsenvVisit) setTimeout(sendTyped, 100);
   }).observe(app, { attributeFilter: ["data-test-connection-state", "data-test-script-state"] });
 
-  function typeAgain() {
-    if (typed?.target !== document.activeElement) return;
-    const { target, text } = typed;
-    target.select();
-    document.execCommand("delete");
-    document.execCommand("insertText", false, text);
+  function sendTyped() {
+    if (!typed?.target.matches("input[type=text], input[type=number]")) return;
+    const { target } = typed;
+    typed = null;
+    target.focus({ preventScroll: true });
+    target.blur();
   }
 
   // Back goes to the last page, run or study, and does not undo single choices.
