@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from idsenv.ui import server
+from idsenv.ui.server import launch
 
 if __name__ == "__main__":
     from idsenv.ui.frame import run_page
@@ -10,4 +10,4 @@ if __name__ == "__main__":
 
     run_page("Home", home)
 else:
-    app = st.App(__file__, **server.surroundings())
+    app = st.App(__file__, **launch.app_options())

@@ -6,8 +6,11 @@ from functools import partial
 import streamlit as st
 
 from idsenv.store import StoredDataset, Workspace
-from idsenv.ui import actions, add_data, address, data_choices, data_views
+from idsenv.ui import actions, address
 from idsenv.ui.actions import Done
+from idsenv.ui.data import adding
+from idsenv.ui.data import choices as data_choices
+from idsenv.ui.data import views as data_views
 from idsenv.ui.frame import run_page, show_tabs
 from idsenv.ui.pickers import pick_dataset
 from idsenv.ui.text import plain
@@ -18,9 +21,9 @@ def show(workspace: Workspace) -> None:
     with st.expander(
         "Add a dataset", key=address.kept("add", is_new_here), icon=":material/upload:", on_change="rerun"
     ):
-        add_data.upload_form(workspace)
+        adding.upload_form(workspace)
         if workspace.role != "student":
-            add_data.download_buttons(workspace)
+            adding.download_buttons(workspace)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         dataset = pick_dataset(workspace)
         summary, is_mine = dataset.summary, dataset.workspace == workspace.id

@@ -7,13 +7,14 @@ import streamlit as st
 from idsenv.analysis.repeat import command_for
 from idsenv.config import preset
 from idsenv.store import Run, StoredDataset, Workspace
-from idsenv.ui import actions, address, form
+from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import run_page
-from idsenv.ui.live import live_panel, wait_for_first_point
 from idsenv.ui.pickers import pick_dataset, warn_gone
-from idsenv.ui.share import follow_link, share_link
 from idsenv.ui.text import plain
+from idsenv.ui.train import form
+from idsenv.ui.train.live import live_panel, wait_for_first_point
+from idsenv.ui.train.share import follow_link, share_link
 
 CHOICES_OF = "dataset.choices_of"  # the run whose label, columns and split are used, in place of today's
 

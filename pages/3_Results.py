@@ -5,13 +5,14 @@ from functools import partial
 import streamlit as st
 
 from idsenv.store import Run, Workspace
-from idsenv.ui import actions, address, inside, results, scores, zero_day
+from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
+from idsenv.ui.charts.runs import run_source
 from idsenv.ui.frame import link, run_page, show_tabs
-from idsenv.ui.live import live_panel
 from idsenv.ui.pickers import pick_run, warn_gone
-from idsenv.ui.run_charts import run_source
-from idsenv.ui.share import share_run
+from idsenv.ui.results import attacks, model_views, overview, scores
+from idsenv.ui.train.live import live_panel
+from idsenv.ui.train.share import share_run
 
 
 def show(workspace: Workspace) -> None:
@@ -27,25 +28,25 @@ def show(workspace: Workspace) -> None:
         run = pick_run(workspace, runs)
         toolbar(workspace, run)
     if run.test:
-        results.headline(run, run.test)
+        overview.headline(run, run.test)
         tabs = {
-            "Confusion matrix": partial(results.confusion, workspace, run, run.test),
+            "Confusion matrix": partial(overview.confusion, workspace, run, run.test),
             "Each class": partial(scores.each_class, run.test, run_source(run)),
         }
         if run.has_model:
             tabs |= {
-                "Each attack": partial(zero_day.attacks, run),
-                "ROC": partial(inside.roc_curves, workspace, run),
-                "Decision rule": partial(inside.decision_rule, workspace, run),
-                "Features": partial(inside.features, workspace, run),
-                "Curves": partial(results.curves, workspace, run),
-                "Keep learning": partial(zero_day.keep_learning, workspace, run),
+                "Each attack": partial(attacks.attacks, run),
+                "ROC": partial(model_views.roc_curves, workspace, run),
+                "Decision rule": partial(model_views.decision_rule, workspace, run),
+                "Features": partial(model_views.features, workspace, run),
+                "Curves": partial(overview.curves, workspace, run),
+                "Keep learning": partial(attacks.keep_learning, workspace, run),
             }
-        show_tabs(tabs | {"Methods": partial(results.settings, run)})
+        show_tabs(tabs | {"Methods": partial(overview.settings, run)})
     else:
         live_panel(workspace, run)
     st.subheader("Every run")
-    results.every_run(runs)
+    overview.every_run(runs)
 
 
 def toolbar(workspace: Workspace, run: Run) -> None:
@@ -57,7 +58,7 @@ def toolbar(workspace: Workspace, run: Run) -> None:
     with st.popover("Share", icon=":material/link:"):
         share_run(workspace, run)
     with st.popover("Download", icon=":material/download:", type="primary"):
-        results.downloads(workspace, run)
+        overview.downloads(workspace, run)
 
 
 def train_again(workspace: Workspace, run: Run, press: Press) -> Done:

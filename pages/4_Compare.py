@@ -4,10 +4,10 @@ import streamlit as st
 
 from idsenv.store import Workspace
 from idsenv.ui import actions, address
-from idsenv.ui.compare import follow, show_comparison
+from idsenv.ui.compare.comparison import follow, show_comparison
+from idsenv.ui.compare.new_study import new_study
 from idsenv.ui.frame import run_page
 from idsenv.ui.pickers import pick, run_names
-from idsenv.ui.study_form import new_study
 
 CHOSEN = "chosen"
 

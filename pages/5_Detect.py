@@ -5,7 +5,7 @@ import streamlit as st
 from idsenv.store import Workspace
 from idsenv.ui import detect
 from idsenv.ui.frame import run_page
-from idsenv.ui.uploads import uploader
+from idsenv.ui.server.uploads import uploader
 
 
 def show(workspace: Workspace) -> None:

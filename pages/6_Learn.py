@@ -6,9 +6,10 @@ import streamlit as st
 
 from idsenv.data.demo import DEMO
 from idsenv.store import Workspace
-from idsenv.ui import address, learn
+from idsenv.ui import address
 from idsenv.ui.frame import run_page, show_tabs
-from idsenv.ui.lessons import show_lessons
+from idsenv.ui.learn import replay
+from idsenv.ui.learn.lessons import show_lessons
 from idsenv.ui.pickers import pick_dataset
 
 
@@ -18,8 +19,8 @@ def show(workspace: Workspace) -> None:
     with data:
         dataset = pick_dataset(workspace, workspace.datasets.get(DEMO).id, has_label=False)
     tabs = {
-        "One decision": partial(learn.with_trace, workspace, dataset, learn.replay),
-        "You be the agent": partial(learn.with_trace, workspace, dataset, learn.be_the_agent),
+        "One decision": partial(replay.with_trace, workspace, dataset, replay.replay),
+        "You be the agent": partial(replay.with_trace, workspace, dataset, replay.be_the_agent),
         "Lessons": partial(show_lessons, workspace, dataset),
     }
     show_tabs(tabs, default="Lessons" if address.value("lesson") else None)

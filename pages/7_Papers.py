@@ -12,13 +12,13 @@ from idsenv.csv_files import csv_bytes
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.ui import actions
 from idsenv.ui.actions import Done, Press
-from idsenv.ui.chart import draw
-from idsenv.ui.compare import follow
-from idsenv.ui.downloads import download
+from idsenv.ui.charts.studies import band_charts, comparison_source, matrix_charts
+from idsenv.ui.compare.comparison import follow
+from idsenv.ui.compare.new_study import cost
+from idsenv.ui.draw import draw
 from idsenv.ui.frame import link, run_page
 from idsenv.ui.pickers import pick
-from idsenv.ui.study_charts import band_charts, comparison_source, matrix_charts
-from idsenv.ui.study_form import cost
+from idsenv.ui.server.downloads import download
 from idsenv.ui.text import plain
 
 

@@ -12,11 +12,11 @@ from idsenv.store.classroom import Member
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import fragment, run_page, show_tabs
-from idsenv.ui.hosting import the_store
 from idsenv.ui.pickers import pick
-from idsenv.ui.results import RUN_LINK
-from idsenv.ui.scores import FOUR_PLACES
-from idsenv.ui.server import base_urls
+from idsenv.ui.results.overview import RUN_LINK
+from idsenv.ui.results.scores import FOUR_PLACES
+from idsenv.ui.server.hosting import the_store
+from idsenv.ui.server.launch import base_urls
 from idsenv.ui.text import plain
 
 

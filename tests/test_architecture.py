@@ -14,9 +14,16 @@ MAY_IMPORT = {
     "env": BASE | {"data"},
     "agent": BASE | {"data", "detector", "limits", "env"},
     "store": BASE | {"data", "detector", "limits"},
-    "worker": BASE | {"data", "detector", "limits", "env", "agent", "store"},
+    "worker": BASE | {"data", "detector", "limits", "env", "agent", "store", "baselines"},
     "ui": BASE | {"data", "detector", "limits", "store", "analysis"},
     "analysis": BASE | {"data", "detector", "limits", "store"},
+    "baselines": BASE | {"data", "detector", "env"},
+    "cli": BASE | {"console", "data", "detector", "agent", "store", "analysis", "worker", "ui", "api"},
+    "api": BASE | {"data", "detector", "store", "analysis", "ui", "baselines"},
+    "console": set(),
+    "install": set(),
+    "__init__": {"config", "errors", "data", "detector", "env", "agent", "api"},
+    "__main__": {"cli"},
     **{name: {"errors"} for name in BASE},
 }
 
@@ -36,13 +43,13 @@ def part_of(path):
 def test_imports_point_one_way():
     for path in (ROOT / "idsenv").rglob("*.py"):
         own = {name.split(".")[1] for name in imports(path) if name.startswith("idsenv.")}
-        if part_of(path) in MAY_IMPORT:
-            assert own <= MAY_IMPORT[part_of(path)] | {part_of(path)}, path
+        assert own <= MAY_IMPORT[part_of(path)] | {part_of(path)}, path  # a new package needs its line above
 
 
 def test_only_the_ui_imports_streamlit():
     users = {part_of(p) for p in (ROOT / "idsenv").rglob("*.py") if any(n.startswith("streamlit") for n in imports(p))}
     assert users == {"ui"}
+    assert "streamlit" not in loaded_by("import idsenv.ui.charts.runs, idsenv.ui.charts.studies")
 
 
 def loaded_by(code):
@@ -54,7 +61,7 @@ def loaded_by(code):
 
 def test_the_web_server_never_imports_torch():
     wanted = {name for path in [ROOT / "app.py", *(ROOT / "pages").glob("*.py")] for name in imports(path)}
-    modules = {f"idsenv.ui.{path.stem}" for path in (ROOT / "idsenv" / "ui").glob("[!_]*.py")}
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts) for path in ROOT.glob("idsenv/ui/**/[!_]*.py")}
     assert not any(name.startswith(("torch", "idsenv.agent", "idsenv.worker")) for name in wanted)
     assert "torch" not in loaded_by(f"import {', '.join(modules)}")
 

@@ -16,7 +16,7 @@ from idsenv.detector import Score
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
 from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS, varying
-from idsenv.store.run import AGENT, BASELINES
+from idsenv.store.run_record import AGENT, BASELINES
 
 Repeat = tuple[int, int]  # its number in a study, or else its two seeds
 

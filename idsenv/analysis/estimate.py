@@ -8,7 +8,7 @@ from idsenv.detector.network import parameter_count
 from idsenv.store import Run, StoredDataset
 from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
-from idsenv.store.run import AGENT
+from idsenv.store.run_record import AGENT
 
 # A fit to one desktop core, which recent runs then scale.
 _SECONDS_PER_UPDATE, _SECONDS_PER_PRODUCT = 3e-4, 9e-11

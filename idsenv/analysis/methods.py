@@ -8,7 +8,7 @@ from idsenv.data.reading.table import Part
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
 from idsenv.store.plan import varying
-from idsenv.store.run import AGENT, BASELINES
+from idsenv.store.run_record import AGENT, BASELINES
 
 PAPERS = {
     "gulmez-2021": 'Gülmez and Angin, "A Study on the Efficacy of Deep Reinforcement Learning for Intrusion '

@@ -16,7 +16,7 @@ from idsenv.errors import UserError
 from idsenv.paths import asset
 from idsenv.store import StoredDataset, Study, Workspace
 from idsenv.store.plan import Plan
-from idsenv.store.run import AGENT, DataFacts
+from idsenv.store.run_record import AGENT, DataFacts
 
 _NOT_FEATURES = {"id", "label", "difficulty", "attack_cat"}
 

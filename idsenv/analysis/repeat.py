@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from idsenv.config import PRESETS, RunConfig, nearest_preset
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.linked import RULE_KEYS
-from idsenv.store.run import AGENT
+from idsenv.store.run_record import AGENT
 
 
 def command_for(workspace: Workspace, run: Run) -> str:

@@ -12,7 +12,7 @@ from idsenv.detector import Score
 from idsenv.detector.predict import Prediction
 from idsenv.store.names import layer_sizes
 from idsenv.store.plan import BASELINE_KEYS
-from idsenv.store.run import BASELINES, Run
+from idsenv.store.run_record import BASELINES, Run
 from idsenv.store.runs import Curves
 
 AGENT_ALONE, MATCHED, WITH_GUARD = "Agent alone", "Agent alone, threshold lowered", "Agent plus guard"

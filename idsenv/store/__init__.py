@@ -8,7 +8,7 @@ from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.linked import Linked
 from idsenv.store.queue import Claim, Queue
-from idsenv.store.run import Run
+from idsenv.store.run_record import Run
 from idsenv.store.runs import Runs
 from idsenv.store.schema import LOCAL
 from idsenv.store.studies import Studies, Study

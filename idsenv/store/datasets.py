@@ -18,7 +18,7 @@ from idsenv.errors import UserError
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.names import checked_name, unused_name
-from idsenv.store.run import Run
+from idsenv.store.run_record import Run
 from idsenv.store.schema import TEACHER
 from idsenv.store.stored_dataset import StoredDataset
 from idsenv.store.tables import PARTS, Tables

@@ -12,7 +12,7 @@ from idsenv.errors import UserError
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.queue import change_run
-from idsenv.store.run import Addition, Run, Stage
+from idsenv.store.run_record import Addition, Run, Stage
 from idsenv.store.runs import CURVES, Runs
 
 RULE_KEYS = ("alarm_threshold", "novelty_budget")

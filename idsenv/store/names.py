@@ -5,7 +5,7 @@ from itertools import count
 
 from idsenv.config import PRESETS, RunConfig, nearest_preset
 from idsenv.errors import UserError
-from idsenv.store.run import AGENT, BASELINES, Run
+from idsenv.store.run_record import AGENT, BASELINES, Run
 
 MAX_NAME = 100
 _MOST_SETTINGS_NAMED = 3

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from idsenv.config import RunConfig
 from idsenv.errors import UserError
-from idsenv.store.run import AGENT, BASELINES
+from idsenv.store.run_record import AGENT, BASELINES
 
 MAX_RUNS = 2000
 # Settings that change which records are scored, or what counts as right. Runs that differ in one are never ranked.

@@ -16,7 +16,7 @@ from idsenv.detector.trace import Trace
 from idsenv.errors import StoreError
 from idsenv.files import replacing
 from idsenv.store.database import Database
-from idsenv.store.run import Run
+from idsenv.store.run_record import Run
 
 WORKER_DIED = (
     "Its process ended before the run did. It was killed, or the computer ran out of memory or disk space, or was "

@@ -22,7 +22,7 @@ from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.names import checked_name, default_name, unused_name
 from idsenv.store.queue import WORKER_DIED, Queue, change_run, end_run
-from idsenv.store.run import AGENT, Listed, Run
+from idsenv.store.run_record import AGENT, Listed, Run
 
 CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1")
 Curves = dict[str, list[float]]

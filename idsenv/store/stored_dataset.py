@@ -6,7 +6,7 @@ from idsenv.config import RunConfig
 from idsenv.data import Summary
 from idsenv.data.dataset import Choices, Origin
 from idsenv.data.hiding import classes_left
-from idsenv.store.run import DataFacts
+from idsenv.store.run_record import DataFacts
 
 
 class StoredDataset(BaseModel):

@@ -14,7 +14,7 @@ from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.names import checked_name, unused_name
 from idsenv.store.plan import Plan
-from idsenv.store.run import AGENT
+from idsenv.store.run_record import AGENT
 from idsenv.store.runs import Runs, check_run
 
 

@@ -18,15 +18,16 @@ from idsenv.detector.recalibration import DEFAULT_BUDGET
 from idsenv.errors import UserError
 from idsenv.store import Workspace
 from idsenv.store.pool import complete_bundle
-from idsenv.store.run import AGENT
-from idsenv.ui import address, scores
-from idsenv.ui.chart import draw
-from idsenv.ui.downloads import download
+from idsenv.store.run_record import AGENT
+from idsenv.ui import address
+from idsenv.ui.charts.runs import bar_chart, confusion_chart
+from idsenv.ui.draw import draw
 from idsenv.ui.frame import link, refusals
 from idsenv.ui.pickers import pick_run
-from idsenv.ui.run_charts import bar_chart, confusion_chart
+from idsenv.ui.results import scores
+from idsenv.ui.server.downloads import download
+from idsenv.ui.server.uploads import source_of, uploader, worked_out
 from idsenv.ui.text import plain, share
-from idsenv.ui.uploads import source_of, uploader, worked_out
 
 _PREVIEW_ROWS = 1000
 _GUESS = "Their class is a best guess."

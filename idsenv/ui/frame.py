@@ -9,8 +9,9 @@ import streamlit as st
 from idsenv.errors import UserError
 from idsenv.paths import asset
 from idsenv.store import Workspace
-from idsenv.ui import actions, address, uploads
-from idsenv.ui.hosting import the_store, workspace_for
+from idsenv.ui import actions, address
+from idsenv.ui.server import uploads
+from idsenv.ui.server.hosting import the_store, workspace_for
 from idsenv.ui.text import plain
 
 PAGES = {

@@ -10,7 +10,7 @@ from idsenv.store import Workspace
 from idsenv.ui import actions
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import link
-from idsenv.ui.live import wait_for_first_point
+from idsenv.ui.train.live import wait_for_first_point
 
 _SLOW_ENOUGH_TO_WATCH = preset(episodes=100, steps_per_episode=100, epsilon_decay=0.95)
 _CARDS = {

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from idsenv.store import Run, StoredDataset, Workspace
-from idsenv.store.run import Listed
+from idsenv.store.run_record import Listed
 from idsenv.ui import actions, address
 from idsenv.ui.text import shortened
 

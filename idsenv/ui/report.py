@@ -16,8 +16,10 @@ from idsenv.analysis.repeat import command_for
 from idsenv.analysis.verdict import findings
 from idsenv.paths import asset
 from idsenv.store import Run, Workspace
-from idsenv.ui import run_charts, scores, study_charts, zero_day
-from idsenv.ui.chart import PLOTLY_FOLDER, Chart, as_data
+from idsenv.ui.charts import runs as run_charts
+from idsenv.ui.charts import studies as study_charts
+from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data
+from idsenv.ui.results import attacks, scores
 
 _MOST_MATRICES = 12
 _PAGE = """<!doctype html>
@@ -65,7 +67,7 @@ def run_report(workspace: Workspace, run: Run) -> str:
         curves = run_charts.curve_charts(workspace.runs.curves(run, 1000), run.config.episodes, 230)
         body += [_text("Learning", "h2"), charts(curves, 2)]
     if run.attacks:
-        body += [_text("Each attack", "h2"), charts(zero_day.attack_charts(run), 2)]
+        body += [_text("Each attack", "h2"), charts(attacks.attack_charts(run), 2)]
     body += [_text("Methods", "h2"), _text(methods([run]))]
     return _page(workspace.runs.owner_name(run), run.name, [*body, _text(command_for(workspace, run), "pre")])
 

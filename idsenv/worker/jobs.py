@@ -7,6 +7,7 @@ from typing import Any
 
 from idsenv.agent import train
 from idsenv.agent.trace import record_trace
+from idsenv.baselines.classifiers import fit_baseline
 from idsenv.data import Dataset, Split
 from idsenv.data.split import SPLIT_KEYS
 from idsenv.detector import Episode, Model
@@ -14,8 +15,7 @@ from idsenv.detector.evaluation import evaluate
 from idsenv.errors import UserError
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
-from idsenv.store.run import AGENT
-from idsenv.worker.baselines import fit_baseline
+from idsenv.store.run_record import AGENT
 
 _last_split: dict[tuple[Any, ...], Split] = {}
 

@@ -10,7 +10,7 @@ SECTIONS = {
     **dict.fromkeys(["updates", "sooner", "worker", "scale", "study"], "training"),
     **dict.fromkeys(["files", "memory"], "files"),
     **dict.fromkeys(["first_point", "watched", "refresh", "compare", "classroom"], "pages"),
-    "doors": "doors",
+    "features": "features",
     **dict.fromkeys(["zero_day", "forest", "hidden", "continuing", "another_network"], "quality"),
 }
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from idsenv.store import Store
-from idsenv.ui.hosting import COOKIE
+from idsenv.ui.server.hosting import COOKIE
 from tests.benchmarks.large import cic_sized
 from tests.benchmarks.measure import chromium_page, process, read_csv, row, side_by_side, tenfold
 from tests.support import IDSENV, KDD_TRAIN, QUICK, classroom, command, eventually

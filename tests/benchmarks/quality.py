@@ -5,13 +5,13 @@ import io
 import numpy as np
 
 from idsenv.agent import train
+from idsenv.baselines.classifiers import fit_baseline
 from idsenv.config import preset
 from idsenv.data import load_dataset, make_split, summarise
 from idsenv.data.extend import extend_split
 from idsenv.detector import predict_file, recalibrate
 from idsenv.store import Run
 from idsenv.store.linked import MORE_EPISODES
-from idsenv.worker.baselines import fit_baseline
 from tests.benchmarks.measure import row, spread
 from tests.support import DATA, KDD_TEST, KDD_TRAIN, saved
 

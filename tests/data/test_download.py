@@ -10,7 +10,7 @@ from idsenv.data.download import PublicDataset, download
 from idsenv.data.reading.sources import Source
 from idsenv.errors import UserError
 from idsenv.store import Store
-from idsenv.ui import add_data
+from idsenv.ui.data import adding
 from tests.support import flows, free_port, saved
 
 CONTENT = b"1,2\n" * 200_000
@@ -54,7 +54,7 @@ def test_one_click_on_the_page_stores_it_or_says_what_to_upload(site, tmp_path, 
     def page():
         from idsenv.store import Store
         from idsenv.ui import actions
-        from idsenv.ui.add_data import download_buttons
+        from idsenv.ui.data.adding import download_buttons
 
         actions.run_waiting()
         actions.show_notice()
@@ -62,8 +62,8 @@ def test_one_click_on_the_page_stores_it_or_says_what_to_upload(site, tmp_path, 
 
     files = {name: Source.of(saved(flows(), tmp_path / "good" / name)).checksum for name in FILES}
     mirror = f"{site}/good/" if is_online else f"http://127.0.0.1:{free_port()}/"
-    monkeypatch.setattr(add_data, "PUBLIC_DATASETS", {"Lab": PublicDataset("", (mirror,), files)})
-    monkeypatch.setattr(add_data, "the_store", Store)
+    monkeypatch.setattr(adding, "PUBLIC_DATASETS", {"Lab": PublicDataset("", (mirror,), files)})
+    monkeypatch.setattr(adding, "the_store", Store)
     shown = AppTest.from_function(page, default_timeout=60).run().button[0].click().run()
     assert not shown.exception
     assert (workspace.datasets.find("Lab") is not None) == is_online

@@ -12,8 +12,9 @@ from idsenv.data import load_dataset
 from idsenv.store import Store
 from idsenv.store.backup import back_up
 from idsenv.store.plan import Plan
-from idsenv.ui import hosting, inside
 from idsenv.ui.frame import PAGES
+from idsenv.ui.results import model_views
+from idsenv.ui.server import hosting
 from tests.support import QUICK, QUICK_FLAGS, ROOT, drain, flows, saved
 
 DAMAGES = {
@@ -49,7 +50,7 @@ def copy(original, home):
 
 def errors_on(page, **query):
     hosting.the_store.cache_clear()
-    inside._open.clear()
+    model_views._open.clear()
     app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60).switch_page(PAGES[page][0])
     app.query_params.update(query)
     app.run()

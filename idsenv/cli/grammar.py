@@ -1,0 +1,149 @@
+"""The command line's grammar. Commands import what they need late, so that `--help` answers at once."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from idsenv import __version__
+from idsenv.console import say
+from idsenv.errors import UserError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console need not be UTF-8
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # macOS: it cannot be limited once NumPy has loaded
+    options = _parser().parse_args(arguments)
+    module, function = options.command.split(":")
+    try:
+        return int(getattr(import_module(f"idsenv.cli.{module}"), function)(options) or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on exit
+        return 0
+    except UserError as error:
+        say(f"idsenv: {error} {error.command_hint}".rstrip())
+    except MemoryError:
+        say("idsenv: This computer ran out of memory.")
+    except OSError as error:
+        say(f"idsenv: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    except KeyboardInterrupt:
+        say("idsenv: Interrupted.")
+        return 130
+    return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="idsenv", description="Deep Q-learning for network intrusion detection.")
+    parser.add_argument("--version", action="version", version=f"idsenv {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, function: str, text: str, has_json: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text)
+        sub.set_defaults(command=function)
+        if has_json:
+            sub.add_argument("--json", action="store_true", help="print one JSON value; progress goes to stderr")
+        return sub
+
+    app = command("app", "app:app", "open the dashboard", has_json=False)
+    app.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
+
+    app.add_argument("--classroom", action="store_true", help="let a class in, with a join code")
+    app.add_argument("--address", help="with --classroom: where to listen; default: every interface")
+    app.add_argument("--host", action="append", default=[], help="with --classroom: a host name that students use")
+    app.add_argument("--new-code", action="store_true", help="with --classroom: replace the code and teacher's link")
+
+    inspect = command("inspect", "data:inspect", "show how a file is read, without storing it")
+    inspect.add_argument("files", metavar="FILE", nargs="+")
+    _add_data_options(inspect)
+
+    store = command("import", "data:import_files", "store one or more files as a dataset")
+    store.add_argument("files", metavar="FILE", nargs="+")
+    store.add_argument("--name", help="default: the first file's name")
+    store.add_argument("--share", action="store_true", help="give it to the classroom's teacher, and share it")
+    _add_data_options(store)
+
+    train = command("train", "runs:train", "train an agent and score it")
+    _add_run_options(train)
+    train.add_argument("--seed", metavar="N", help="the same as --set seed=N")
+
+    sweep = command("sweep", "studies:sweep", "compare settings over seeds")
+    _add_run_options(sweep)
+    sweep.add_argument("--grid", metavar="KEY=V1,V2", action="append", default=[], help="an axis; several make a grid")
+    sweep.add_argument("--baselines", metavar="A,B", nargs="?", const="all", help="add scikit-learn baselines")
+    _add_study_options(sweep)
+
+    resume = command("resume", "studies:resume", "finish a study that was stopped")
+    resume.add_argument("study", metavar="STUDY")
+    resume.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
+
+    papers = command("papers", "studies:papers", "rerun a published experiment, or list them")
+    papers.add_argument("experiment", metavar="EXPERIMENT", nargs="?")
+    papers.add_argument("data", metavar="DATA", nargs="?", help="a file or a stored dataset")
+    _add_data_options(papers)
+    _add_study_options(papers)
+
+    rule = command("rule", "runs:rule", "score a run's agent under another decision rule, as a linked run")
+    rule.add_argument("run", metavar="RUN")
+    rule.add_argument(
+        "--set", metavar="KEY=VALUE", action="append", required=True, help="alarm_threshold or novelty_budget"
+    )
+
+    more = command("continue", "runs:keep_learning", "train a run further, as a linked run")
+    more.add_argument("run", metavar="RUN")
+    more.add_argument("data", metavar="DATA", nargs="?", help="newly labelled traffic: a file or a stored dataset")
+    _add_data_options(more)
+    more.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as episodes=30")
+
+    stop = command("stop", "store:stop", "stop a run or a study, and keep what it has learned")
+    stop.add_argument("id", metavar="ID", help="of a run or a study")
+
+    command("restore", "store:restore_backup", "put the latest backup in the place of a damaged store.db")
+
+    command("runs", "runs:list_runs", "list the runs, newest first")
+
+    export = command("export", "runs:export", "save a run's model bundle")
+    export.add_argument("run", metavar="RUN")
+    export.add_argument("out", metavar="OUT.zip")
+
+    predict = command("predict", "models:predict", "give a verdict on every record of a file")
+    predict.add_argument("model", metavar="MODEL.zip")
+    predict.add_argument("file", metavar="FILE")
+    predict.add_argument("--out", metavar="OUT.csv", required=True)
+
+    refit = command("recalibrate", "models:recalibrate_guard", "fit a model's novelty guard to your normal traffic")
+    refit.add_argument("model", metavar="MODEL.zip")
+    refit.add_argument("file", metavar="FILE")
+    refit.add_argument("--out", metavar="NEW.zip", required=True)
+    refit.add_argument(
+        "--budget", type=float, help="the share of normal traffic it may flag; default: its own, or 0.05"
+    )
+    return parser
+
+
+def _add_data_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--test", metavar="FILE", help="a test file; without one, distinct records are held out")
+    parser.add_argument("--label", metavar="COLUMN", help="the label column, if the wrong one or none is found")
+    parser.add_argument(
+        "--normal", metavar="CLASS", action="append", default=[], help="a class of normal traffic; several become one"
+    )
+    parser.add_argument("--sample", type=int, metavar="N", help="keep N records, with no rare class lost")
+    parser.add_argument("--class-per-file", action="store_true", help="label files that have no label by their names")
+    parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="use a column that is left out")
+    parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="leave out a column")
+
+
+def _add_study_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seeds", type=int, default=3, metavar="N", help="repeats of each setting; default: 3")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
+
+
+def _add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a file, the name of a stored dataset, or demo")
+    _add_data_options(parser)
+    parser.add_argument("--choices-of", metavar="RUN", help="use the dataset's choices as they were for that run")
+    parser.add_argument("--preset", default="recommended", help="recommended, zero-day, gulmez-2021 or alavizadeh-2022")
+    parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as hidden_ratio=2/3")

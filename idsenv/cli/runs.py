@@ -1,0 +1,179 @@
+"""`idsenv train`, `rule`, `continue`, `runs` and `export`."""
+
+import threading
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from idsenv.analysis.tables import before_and_after, guard_note, guard_table
+from idsenv.cli.data import dataset_for
+from idsenv.config import RunConfig, preset
+from idsenv.console import answer, columns, say, table_lines
+from idsenv.detector import Episode, Score
+from idsenv.errors import UserError
+from idsenv.store import Run, Store
+from idsenv.store.backup import back_up
+from idsenv.store.pool import Pool
+from idsenv.worker import warm_up
+
+T = TypeVar("T")
+
+
+def train(options: Namespace) -> int:
+    config = config_from(options).changed({} if options.seed is None else {"seed": options.seed})
+    store = Store()
+    dataset = dataset_for(store.workspace(), options)
+    return _do_here(store, lambda: store.workspace().runs.submit(dataset, config), options)
+
+
+def rule(options: Namespace) -> int:
+    store = Store()
+    parent = store.workspace().runs.get(options.run)
+    return _do_here(store, lambda: store.workspace().linked.apply_rule(parent, _changes(options)), options)
+
+
+def keep_learning(options: Namespace) -> int:
+    store = Store()
+    parent = store.workspace().runs.get(options.run)
+    added = dataset_for(store.workspace(), options) if options.data else None
+    return _do_here(store, lambda: store.workspace().linked.keep_learning(parent, _changes(options), added), options)
+
+
+def _do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int:
+    def work(interrupted: threading.Event) -> tuple[Run, Exception | None]:
+        with store.database.transaction():  # claimed as it is queued, so it lives and dies with this process
+            claim = store.queue.claim(only=submit().id)
+        assert claim is not None
+        claim.interrupted = interrupted
+        say(f"Run {claim.run.id} on {claim.run.dataset}")
+        warm_up()
+        from idsenv.worker.jobs import do_job
+
+        error = do_job(store, claim, _progress(claim.run))
+        return claim.run, error
+
+    (run, error), interrupted = until_done(work)
+    back_up(store.database.home)
+    if options.json or not error:
+        answer(options.json, run.as_json(), lambda: _describe(run))
+    if error:
+        say(f"idsenv: {run.error}")
+        return 2 if isinstance(error, UserError) else 1
+    return 130 if interrupted else 0
+
+
+def _progress(run: Run) -> Callable[[Episode], None]:
+    said = time.monotonic()
+
+    def tell(episode: Episode) -> None:
+        nonlocal said
+        if time.monotonic() - said > 1:
+            said = time.monotonic()
+            say(
+                f"episode {episode.number}/{run.config.episodes}  reward {episode.reward:.3f}  "
+                f"loss {episode.loss:.4f}  validation accuracy {episode.validation.accuracy:.4f}"
+            )
+
+    return tell
+
+
+def until_done(work: Callable[[threading.Event], T]) -> tuple[T, bool]:
+    """Work in a thread, so that Ctrl-C only sets the event that it is given. Also says whether that happened."""
+    interrupted, future = threading.Event(), None
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()  # starting the thread can be interrupted, so do it while nothing is at stake
+        while future is None or not future.done():
+            try:
+                future = future or pool.submit(work, interrupted)
+                wait([future], timeout=0.2)
+            except KeyboardInterrupt:
+                interrupted.set()
+                say("Interrupted: stopping, and keeping whatever has been learned.")
+    return future.result(), interrupted.is_set()
+
+
+def config_from(options: Namespace) -> RunConfig:
+    return preset(options.preset).changed(_changes(options))
+
+
+def _changes(options: Namespace) -> dict[str, str]:
+    return dict(pair(setting, "--set") for setting in options.set)
+
+
+def pair(text: str, option: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise UserError(f"{option} takes KEY=VALUE, not '{text}'.")
+    return key.strip(), value.strip()
+
+
+def list_runs(options: Namespace) -> None:
+    store = Store()
+    runs = store.workspace().runs.all()
+    if (waiting := [run for run in runs if run.status == "queued"]) and not Pool(store.database).has_workers():
+        resume = f", or run: idsenv resume {waiting[0].study}" * bool(waiting[0].study)
+        say(f"No worker is running, so {len(waiting)} queued run(s) are waiting. Open the dashboard{resume}")
+    heading = ["id", "name", "status", "validation macro-F1", "test accuracy", "protocol"]
+    rows = (
+        [run.id, run.name, run.status, f"{run.validation.macro_f1:.4f}", f"{run.test.accuracy:.4f}", run.protocol.text]
+        if run.validation and run.test and run.protocol
+        else [run.id, run.name, run.status, "", "", run.error or ""]
+        for run in runs
+    )
+    nothing = ["There are no runs yet. Try: idsenv train demo"]
+    value = [run.as_json() for run in runs] if options.json else None
+    answer(options.json, value, lambda: columns([heading, *rows], indent="") if runs else nothing)
+
+
+def export(options: Namespace) -> None:
+    runs = Store().workspace().runs
+    run = runs.get(options.run)
+    runs.model(run).save(options.out)
+    if run.privacy_warning:
+        say(f"Note: {run.privacy_warning}")
+    answer(options.json, {"run": options.run, "out": options.out}, lambda: [f"Saved {options.out}"])
+
+
+def describe_score(score: Score) -> Iterator[str]:
+    yield (
+        f"  accuracy {score.accuracy:.4f} (always the largest class: {score.largest_class_accuracy:.4f})  "
+        f"macro-F1 {score.macro_f1:.4f}"
+    )
+    if alarm := score.alarm:
+        false_alarms = "none possible" if alarm.false_alarm_rate is None else f"{alarm.false_alarm_rate:.4f}"
+        yield (
+            f"  alarm: accuracy {alarm.accuracy:.4f}  precision {alarm.precision:.4f}  recall {alarm.recall:.4f}  "
+            f"F1 {alarm.f1:.4f}  false-alarm rate {false_alarms}"
+        )
+    rows = (
+        [name, f"{own.precision:.4f}", f"{own.recall:.4f}", f"{own.f1:.4f}", f"{own.support:,}" + " (few)" * is_rare]
+        for name, own in score.per_class.items()
+        for is_rare in [name in score.rare_classes]
+    )
+    yield from columns([["class", "precision", "recall", "F1", "records"], *rows])
+
+
+def _describe(run: Run) -> Iterator[str]:
+    yield f"Run {run.id} {run.status}: {run.updates:,} updates in {run.train_seconds:.1f} s, hidden widths {run.hidden}"
+    if run.validation and run.test and run.protocol:
+        yield f"Validation: accuracy {run.validation.accuracy:.4f}  macro-F1 {run.validation.macro_f1:.4f}"
+        yield f"Test, one seed{', agent plus guard' * bool(run.agent_test)} ({run.protocol.text}):"
+        yield from describe_score(run.test)
+        if run.agent_test:
+            yield from table_lines(guard_table(run))
+            yield guard_note(run)
+        for group, own in run.caught().items() if "unseen" in run.caught() else ():
+            line = f"  {group} attack names: {own['records']:,} records, {own['caught']:.4f} caught"
+            if run.agent_test:
+                line += f"; agent alone {own['caught_by_agent']:.4f}"
+            if run.matched_test:
+                line += f", or {own['caught_by_matched']:.4f} with its threshold lowered"
+            yield line
+        if run.change:
+            yield from table_lines(before_and_after(run))
+        if run.rules_scored > 1:
+            yield f"Note: {run.rules_scored} rules have now been scored on test with these weights."
+        yield from (f"Note: {note}" for note in run.notes)
+        yield f"Save the model: idsenv export {run.id} model.zip"

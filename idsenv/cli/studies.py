@@ -1,0 +1,138 @@
+"""`idsenv sweep`, `resume` and `papers`."""
+
+import threading
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from idsenv.analysis.comparison import compare
+from idsenv.analysis.estimate import study_seconds
+from idsenv.analysis.papers import experiments, start_experiment
+from idsenv.analysis.reproduction import as_text, reproduce
+from idsenv.analysis.tables import comparison_table, readable
+from idsenv.analysis.verdict import findings, verdict
+from idsenv.cli.data import dataset_for
+from idsenv.cli.runs import config_from, pair, until_done
+from idsenv.console import answer, columns, say, table_lines
+from idsenv.errors import UserError
+from idsenv.store import Run, Store, Study
+from idsenv.store.backup import back_up
+from idsenv.store.plan import Plan
+from idsenv.store.pool import Pool, core_count
+from idsenv.store.queue import WORKER_DIED
+from idsenv.store.run_record import BASELINES
+
+if TYPE_CHECKING:
+    from idsenv.worker.cluster import Cluster
+
+
+def sweep(options: Namespace) -> int:
+    if not options.grid and not options.baselines:
+        raise UserError("Give an axis, such as --grid hidden_ratio=sqrt,1/2,2/3,1,3/2, or ask for --baselines.")
+    grid: dict[str, list[str]] = {}
+    for key, values in (pair(axis, "--grid") for axis in options.grid):
+        grid.setdefault(key, []).extend(filter(None, map(str.strip, values.split(","))))
+    baselines = (
+        list(BASELINES) if options.baselines == "all" else options.baselines.split(",") if options.baselines else []
+    )
+    plan = Plan.of(config_from(options), grid, options.seeds, baselines)
+    store = Store()
+    with _cluster(options) as cluster:
+        study = store.workspace().studies.start(dataset_for(store.workspace(), options), plan)
+        return _report(study, *_complete(store, study, cluster), options)
+
+
+def resume(options: Namespace) -> int:
+    store = Store()
+    studies = store.workspace().studies
+    with _cluster(options) as cluster:
+        study = studies.get(options.study)
+        studies.resume(study)
+        return _report(study, *_complete(store, study, cluster), options)
+
+
+def papers(options: Namespace) -> int:
+    known = experiments()
+    if options.experiment is None:
+        rows = [(own.id, own.paper, own.data, own.title) for own in known.values()]
+        answer(options.json, [own.model_dump() for own in known.values()], lambda: columns(rows, indent=""))
+        return 0
+    if options.experiment not in known or options.data is None:
+        raise UserError(f"Give an experiment and its data. The experiments are: {', '.join(known)}.")
+    store, experiment = Store(), known[options.experiment]
+    workspace = store.workspace()
+    with _cluster(options) as cluster:
+        dataset = dataset_for(workspace, options)
+        study = start_experiment(workspace, experiment, dataset, options.seeds)
+        runs, code = _complete(store, study, cluster)
+    table = as_text(reproduce(workspace, experiment, dataset, runs))
+    answer(options.json, {"study": study.id, "figures": table.to_dict("records")}, lambda: table_lines(table))
+    return code
+
+
+def _cluster(options: Namespace) -> "closing[Cluster] | nullcontext[None]":
+    if not options.scheduler:
+        return nullcontext()
+    try:
+        from idsenv.worker.cluster import Cluster
+    except ModuleNotFoundError:
+        raise UserError('--scheduler needs Dask. In the clone, run: pip install ".[cluster]"') from None
+    return closing(Cluster(options.scheduler))
+
+
+def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[list[Run], int]:
+    """Wait for a study, keeping workers or the cluster fed. Gives its runs and an exit code."""
+    workspace, pool = store.workspace(), Pool(store.database)
+    seconds = study_seconds(
+        workspace.datasets.as_it_was(study.dataset_id, study.choices), study.plan, workspace.runs.all(limit=20)
+    )
+    where = f"on {cluster.size()} cluster thread(s)" if cluster else f"about {seconds:.0f} s"
+    say(f"Study {study.id}: {study.plan.size} runs, {where}")
+
+    def work(interrupted: threading.Event) -> None:
+        told = study.plan.size
+        while left := workspace.studies.jobs_left(study):
+            if interrupted.is_set():
+                workspace.studies.stop(study)
+                store.queue.fail_orphans()
+            elif cluster:
+                store.queue.fail_orphans()
+                cluster.top_up(store, lambda: store.queue.claim(only=study.id))
+            else:
+                pool.top_up(core_count())
+            if trouble := pool.trouble():
+                raise UserError(trouble)
+            if left < told:
+                say(f"{study.plan.size - (told := left)} of {study.plan.size} ended")
+            time.sleep(0.05)
+
+    _, interrupted = until_done(work)
+    back_up(store.database.home)
+    runs = workspace.runs.of_study(study.id)
+    for error in dict.fromkeys(run.error for run in runs if run.error):
+        say(f"{sum(run.error == error for run in runs)} run(s) failed: {error}")
+    finished = sum(run.status == "finished" for run in runs)
+    if any(run.status == "stopped" or run.error == WORKER_DIED for run in runs):
+        say(f"{finished} of {study.plan.size} runs finished. For the rest: idsenv resume {study.id}")
+    return runs, 130 if interrupted else 0 if finished else 2
+
+
+def _report(study: Study, runs: list[Run], code: int, options: Namespace) -> int:
+    comparisons = compare(runs)
+
+    def text() -> Iterator[str]:
+        for comparison in comparisons:
+            yield comparison.title
+            yield from table_lines(readable(comparison_table(comparison)))
+            yield from findings(comparison)
+            if comparison.agents:
+                yield f"Its best model: idsenv export {comparison.agents[0].best_run.id} model.zip"
+
+    value: dict[str, Any] = {"study": study.id, "runs": [run.as_json() for run in runs]}
+    value["verdicts"] = list(map(verdict, comparisons))
+    value["findings"] = list(map(findings, comparisons))
+    value["contenders"] = [[setting.label for setting in comparison.contenders] for comparison in comparisons]
+    answer(options.json, value, text)
+    return code

@@ -1,0 +1,1 @@
+"""Charts as plain dictionaries. Nothing here needs Streamlit."""

@@ -1,0 +1,206 @@
+"""The charts of one run and of its settings."""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import Any, Literal
+
+import numpy as np
+
+from idsenv.analysis.comparison import data_title
+from idsenv.config import RunConfig
+from idsenv.detector import Score
+from idsenv.detector.metrics import FEW_RECORDS
+from idsenv.detector.network import parameter_count
+from idsenv.store import Run
+from idsenv.store.runs import Curves
+from idsenv.ui.charts.chart import DARK_COLOURS, Chart, axes, colour, line_style
+from idsenv.ui.text import for_chart, share
+
+Shown = Literal["Counts", "Share of true", "Share of predicted"]
+_MOST_NEURONS_DRAWN = 9
+_MOST_CELLS_LABELLED = 16 * 16
+
+
+def run_source(run: Run) -> str:
+    return f"Run '{run.name}' ({run.id}), one seed, on {data_title(run)}"
+
+
+def curve_charts(curves: Curves, episodes: int, height: int = 175) -> list[Chart]:
+    def chart(name: str, title: str, series: dict[str, str], y: str, **y_axis: Any) -> Chart:
+        traces = [
+            {"x": curves["episode"], "y": curves[key], "name": label, "mode": mode, **line_style(index)}
+            for index, (key, label) in enumerate(series.items())
+        ]
+        x_axis = {"range": [0, episodes * 1.02], **({"dtick": 1} if episodes < 6 else {})}
+        layout = axes("episode", y, xaxis=x_axis, yaxis=y_axis) | {"hovermode": "x unified"}
+        layout["legend"] = {"x": 1, "xanchor": "right", "y": 0.02, "yanchor": "bottom"}
+        return Chart(name, title, traces, {key: curves[key] for key in ("episode", *series)}, layout, height)
+
+    mode = "lines+markers" if len(curves["episode"]) < 8 else "lines"
+    return [
+        chart("reward", "Reward per training record, with exploration", {"reward": "reward"}, "reward"),
+        chart("loss", "Training loss: mean squared Bellman error", {"loss": "loss"}, "loss", rangemode="tozero"),
+        chart("validation", "Validation score", {"accuracy": "accuracy", "macro_f1": "macro-F1"}, "score"),
+        chart("epsilon", "Epsilon: share of verdicts given at random", {"epsilon": "epsilon"}, "epsilon", range=[0, 1]),
+    ]
+
+
+def named_ticks(names: Sequence[str], longest: int = 20, **more: Any) -> dict[str, Any]:
+    """An axis of positions with names on them, so that a name is never taken for a number or a date."""
+    texts = [for_chart(name, longest) for name in names]
+    bare = {"showgrid": False, "zeroline": False, "ticklabeloverflow": "allow"}
+    return {"tickvals": list(range(len(names))), "ticktext": texts, "wholenames": list(names), **bare, **more}
+
+
+def rows_height(rows: int, each: int = 30, least: int = 250) -> int:
+    return max(least, min(100 + each * rows, 900))
+
+
+def heat_map(
+    name: str,
+    title: str,
+    values: np.ndarray,
+    rows: tuple[str, Sequence[str]],
+    columns: tuple[str, Sequence[str]],
+    texts: list[list[str]],
+    shades: np.ndarray | None = None,
+    limits: tuple[float, float] = (0, 1),
+    value: str = "share",
+    **options: Any,
+) -> Chart:
+    """`rows` and `columns` are each a title and names. A scale that starts below zero diverges."""
+    (row_title, row_names), (column_title, column_names) = rows, columns
+    shades = values if shades is None else shades
+    hovers = [
+        [
+            f"{row_title} {for_chart(row)}<br>{column_title} {for_chart(column)}<br>{text}"
+            for column, text in zip(column_names, line, strict=True)
+        ]
+        for row, line in zip(row_names, texts, strict=True)
+    ]
+    trace = {
+        "type": "heatmap",
+        "z": np.where(np.isnan(shades), None, shades.round(4)).tolist(),  # type: ignore[call-overload]
+        "zmin": limits[0],
+        "zmax": limits[1],
+        "colorscale": "diverging" if limits[0] < 0 else "sequential",
+        "showscale": False,
+        "xgap": 1,
+        "ygap": 1,
+        "text": texts,
+        "texttemplate": "%{text}" if values.size <= _MOST_CELLS_LABELLED else "",
+        "hovertext": hovers,
+        "hoverinfo": "text",
+    }
+    layout = axes(
+        column_title,
+        row_title,
+        xaxis=named_ticks(column_names, fixedrange=True),
+        yaxis=named_ticks(row_names, 36 if len(row_names) > 9 else 20, autorange="reversed", fixedrange=True),
+    )
+    row_cells, column_cells = zip(*product(row_names, column_names), strict=True)
+    cells = [None if np.isnan(cell) else cell for cell in values.ravel().tolist()]
+    table = {row_title: row_cells, column_title: column_cells, value: cells}
+    return Chart(name, title, [trace], table, layout, **{"height": rows_height(len(row_names)), **options})
+
+
+def row_shares(counts: np.ndarray) -> np.ndarray:
+    return np.asarray(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+
+
+def confusion_chart(
+    confusion: Sequence[Sequence[float]], classes: Sequence[str], title: str, shown: Shown = "Counts", **options: Any
+) -> Chart:
+    """Counts are shaded by their share of the true class, or a large class would bleach the rest."""
+    counts = np.array(confusion)
+    shares = row_shares(counts.T).T if shown == "Share of predicted" else row_shares(counts)
+    values = counts if shown == "Counts" else shares
+    text = "{:,.0f}".format if shown == "Counts" else lambda value: share(value) if value else "0"
+    texts = [list(map(text, row)) for row in values.tolist()]
+    name = options.pop("name", "confusion")
+    return heat_map(
+        name, title, values, ("true", classes), ("predicted", classes), texts, shares, value=shown.lower(), **options
+    )
+
+
+def bar_chart(
+    name: str,
+    title: str,
+    values: dict[str, float],
+    texts: list[str],
+    x: str,
+    colours: list[str] | None = None,
+    x_axis: dict[str, Any] | None = None,
+    **options: Any,
+) -> Chart:
+    colours = colours or [colour(index) for index in range(len(values))]
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "x": list(values.values()),
+        "y": list(range(len(values))),
+        "text": texts,
+        "textposition": [
+            "outside" if value < 0.25 * max(values.values()) or not value else "auto" for value in values.values()
+        ],
+        "textangle": 0,
+        "insidetextfont": {"color": ["#fff" if shade in DARK_COLOURS else "#000" for shade in colours]},
+        "cliponaxis": False,
+        "marker": {"color": colours},
+        "hovertext": [f"{for_chart(key)}: {text}" for key, text in zip(values, texts, strict=True)],
+        "hoverinfo": "text",
+    }
+    layout = axes(x, xaxis=x_axis or {}, yaxis=named_ticks(list(values), 28, autorange="reversed", fixedrange=True))
+    table: dict[str, Sequence[Any]] = {"name": list(values), x: list(values.values())}
+    return Chart(name, title, [trace], table, layout, **{"height": rows_height(len(values)), **options})
+
+
+def recall_chart(score: Score, title: str, **options: Any) -> Chart:
+    texts = [
+        "no records" if not own.support else share(own.recall) + f" of only {own.support}" * (own.support < FEW_RECORDS)
+        for own in score.per_class.values()
+    ]
+    recalls = {name: own.recall for name, own in score.per_class.items()}
+    return bar_chart(
+        "recall", title, recalls, texts, "recall", x_axis={"range": [0, 1], "tickformat": ".0%"}, **options
+    )
+
+
+def network_chart(features: int, inputs: int, hidden: list[int], actions: int) -> Chart:
+    sizes = [inputs, *hidden, actions]
+    drawn = [min(size, _MOST_NEURONS_DRAWN, 1 + round(1.6 * size**0.35) + 2 * (size <= 6)) for size in sizes]
+    layers = [[(depth, place - (count - 1) / 2) for place in range(count)] for depth, count in enumerate(drawn)]
+    links = [
+        point for left, right in pairwise(layers) for pair in product(left, right) for point in (*pair, (None, None))
+    ]
+    neurons = [point for layer in layers for point in layer]
+    traces = [
+        {"x": [x for x, _ in points], "y": [y for _, y in points], "hoverinfo": "skip", **style}
+        for points, style in (
+            (links, {"mode": "lines", "line": {"color": "rgba(128,128,128,0.3)", "width": 0.6}}),
+            (
+                neurons,
+                {
+                    "mode": "markers",
+                    "marker": {"size": 7, "color": [colour(int(0 < x <= len(hidden))) for x, _ in neurons]},
+                },
+            ),
+        )
+    ]
+    names = [f"{inputs} inputs", *map(str, hidden), f"{actions} verdicts"]
+    ticks = named_ticks(names, fixedrange=True, range=[-0.45, len(sizes) - 0.55])
+    layout = {"xaxis": ticks, "yaxis": {"visible": False, "fixedrange": True}, "showlegend": False, "margin": {"t": 0}}
+    title = f"{features} features, {parameter_count(sizes):,} parameters"
+    return Chart("network", title, traces, {"layer": list(range(len(sizes))), "neurons": sizes}, layout, height=105)
+
+
+def epsilon_preview(config: RunConfig) -> Chart:
+    early = range(1, min(config.episodes, 30) + 1)
+    episodes = sorted({*early, *np.linspace(1, config.episodes, 100).round().astype(int).tolist()})
+    values = [config.epsilon(episode - 1) for episode in episodes]
+    trace = {"x": episodes, "y": values, "mode": "lines", "fill": "tozeroy", **line_style(0)}
+    layout = axes(
+        xaxis={"fixedrange": True}, yaxis={"range": [0, 1], "fixedrange": True, "tickformat": ".0%", "dtick": 0.5}
+    )
+    table = {"episode": episodes, "epsilon": values}
+    return Chart("schedule", "Random verdicts, by episode", [trace], table, layout, height=90)

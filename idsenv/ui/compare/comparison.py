@@ -1,0 +1,165 @@
+"""The sections of the Compare page."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import streamlit as st
+
+from idsenv.analysis.comparison import Comparison, compare
+from idsenv.analysis.methods import methods
+from idsenv.analysis.tables import comparison_table, readable
+from idsenv.analysis.verdict import findings
+from idsenv.csv_files import csv_bytes
+from idsenv.store import Run, Study, Workspace
+from idsenv.store.run_record import BASELINES
+from idsenv.ui import actions, address
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.charts import studies as study_charts
+from idsenv.ui.charts.studies import comparison_source
+from idsenv.ui.draw import draw
+from idsenv.ui.frame import fragment, link, show_tabs
+from idsenv.ui.pickers import pick
+from idsenv.ui.report import study_report
+from idsenv.ui.server.downloads import download
+from idsenv.ui.text import plain
+
+_MORE_REPEATS = 3
+_FEW_MATRICES, _MOST_MATRICES = 6, 12
+
+
+def follow(workspace: Workspace, study: Study, show: Callable[[list[Run]], None]) -> None:
+    """A study's progress and controls, then `show`, redrawn for as long as it has runs to do."""
+    was_active = workspace.studies.jobs_left(study) > 0
+
+    def panel() -> None:
+        runs = workspace.runs.of_study(study.id)
+        if workspace.studies.find(study.id) != study or any(run.is_active for run in runs) != was_active:
+            st.rerun()  # the whole page, which starts or ends the timer
+        with st.container():
+            _progress(workspace, study, runs, was_active)
+        show(runs)
+
+    fragment(panel, 1 + study.plan.size // 200 if was_active else None)
+
+
+def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) -> None:
+    if (comparison := _pick_comparison(runs, by_name=study is None)) is None:
+        return
+    st.info("\n\n".join(map(plain, findings(comparison))), icon=":material/balance:")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if study and study.workspace == workspace.id:
+            _extend(workspace, study)
+        if comparison.agents:
+            best = comparison.agents[0].best_run
+            download("Best model", f"idsenv-{best.id}.zip", lambda: workspace.runs.bundle(best))
+            link("Results", "Its results", run=best.id)
+        report = st.container(width="content")
+        text = "They are only reported. The ranking always uses validation."
+        with_test = st.toggle("Show test scores", help=text, key=address.kept("study.test", False))
+    with report:
+        title = study.name if study else "Chosen runs"
+        download("Report as HTML", "study.html", lambda: study_report(workspace, title, runs, with_test, not study))
+    part = "test" if with_test else "validation"
+    views = {"Ranking": _ranking, "Curves": _curves, "Confusion matrices": _matrices, "Methods": _methods}
+    show_tabs({name: partial(view, workspace, comparison, part) for name, view in views.items()})
+    st.caption(plain(f"{comparison.title}. {study_charts.caveats(comparison)}"))
+
+
+def _progress(workspace: Workspace, study: Study, runs: list[Run], is_active: bool) -> None:
+    counts = Counter(run.status for run in runs)
+    if counts["finished"] == study.plan.size:
+        return
+    text = f"{counts['finished']} of {study.plan.size} runs finished"
+    text += "".join(f", {count} {status}" for status, count in counts.items() if status != "finished")
+    if not counts["running"] and (place := workspace.runs.place(*runs)):
+        text += f"; its next is number {place} in the queue"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.progress(counts["finished"] / study.plan.size, text)
+        label, icon, act = ("Stop", "stop", _stop) if is_active else ("Resume", "resume", _resume)
+        look = {"icon": f":material/{icon}:", "help": "Finished runs are kept, and never repeated."}
+        actions.button(label, f"{icon}-{study.id}", partial(act, workspace, study), **look)
+    for error, count in Counter(run.error for run in runs if run.error).most_common(2):
+        st.error(plain(f"{count} run(s) failed: {error}"), icon=":material/error:")
+
+
+def _stop(workspace: Workspace, study: Study, _: Press) -> Done:
+    if workspace.studies.stop(study):
+        return Done(f"Stopped '{study.name}'. Its finished runs are kept.")
+    return Done(f"'{study.name}' had already ended or been stopped.")
+
+
+def _resume(workspace: Workspace, study: Study, _: Press, repeats: int = 0, baselines: Sequence[str] = ()) -> Done:
+    if queued := workspace.studies.resume(study, repeats, baselines):
+        return Done(f"Queued {queued} more {'run' if queued == 1 else 'runs'} of '{study.name}'.")
+    return Done(f"'{study.name}' already has those runs, so none were added.")
+
+
+def _pick_comparison(runs: list[Run], by_name: bool) -> Comparison | None:
+    comparisons = compare(runs, by_name)
+    with st.container():
+        if not comparisons:
+            st.info("The comparison fills in as runs finish.")
+        elif len(comparisons) > 1:
+            by_key = {comparison.key: comparison for comparison in comparisons}
+            titles = {key: f"{number}. {by_key[key].title}" for number, key in enumerate(by_key, 1)}
+            label = "These runs differ in their data or protocol, so each group is ranked alone"
+            return by_key[pick("study.group", label, titles)]
+    return comparisons[0] if comparisons else None
+
+
+def _extend(workspace: Workspace, study: Study) -> None:
+    add = partial(actions.button, icon=":material/add:")
+    # The number to reach, and not the number to add, so that a second press adds nothing.
+    more_repeats = partial(_resume, workspace, study, repeats=study.plan.repeats + _MORE_REPEATS)
+    add(
+        f"Add {_MORE_REPEATS} repeats",
+        f"repeats-{study.id}",
+        more_repeats,
+        help="With fresh seeds and splits. Runs that are missing are queued too.",
+    )
+    if study.plan.missing_baselines(list(BASELINES)):
+        baselines = partial(_resume, workspace, study, baselines=list(BASELINES))
+        text = f"With the study's class balancing: {', '.join(BASELINES.values())}."
+        add("Add baselines", f"baselines-{study.id}", baselines, help=text)
+
+
+def _ranking(_: Workspace, comparison: Comparison, part: str) -> None:
+    charts = [study_charts.ranking_chart(comparison, part)]
+    if comparison.is_grid:
+        charts.insert(0, study_charts.grid_chart(comparison))
+    draw("ranking", charts, comparison_source(comparison), view=part)
+    table = comparison_table(comparison, part == "test")
+    st.dataframe(readable(table), hide_index=True, placeholder="", key=f"table-{table.shape}")
+    download("Table as CSV", "comparison.csv", lambda: csv_bytes(table.assign(protocol=comparison.title)))
+
+
+def _curves(workspace: Workspace, comparison: Comparison, _: str) -> None:
+    draw("bands", study_charts.band_charts(workspace, comparison), comparison_source(comparison), columns=2)
+    if len(comparison.agents) > study_charts.MOST_DRAWN:
+        st.caption(f"The best {study_charts.MOST_DRAWN} settings on validation, as {' / '.join(comparison.keys)}.")
+
+
+def _matrices(_: Workspace, comparison: Comparison, part: str) -> None:
+    settings = {setting.label: setting for setting in comparison.in_plan_order}
+    labels, source = list(settings), comparison_source(comparison)
+    columns = 3 if len(comparison.classes(part)) <= 6 else 2 if len(comparison.classes(part)) <= 9 else 1
+    st.caption(f"The mean over the repeats on {part} records, as shares of the true class, on one colour scale.")
+    shown = [setting.label for setting in sorted(comparison.settings, key=lambda own: not own.is_agent)[:_FEW_MATRICES]]
+    if len(settings) > _FEW_MATRICES:
+        key = address.kept("study.matrices", shown, labels)
+        shown = st.multiselect(f"Settings to draw, up to {_MOST_MATRICES}", labels, key=key)[:_MOST_MATRICES]
+    draw(
+        "matrices", study_charts.matrix_charts(comparison, [settings[label] for label in shown], part), source, columns
+    )
+    charts = [study_charts.class_f1_chart(comparison, part)]
+    if len(settings) > 1:
+        left, right = st.columns(2)
+        first = left.selectbox("Difference of", labels, key=address.kept("study.first", labels[0], labels))
+        second = right.selectbox("and", labels, key=address.kept("study.second", labels[1], labels))
+        charts.insert(0, study_charts.difference_chart(comparison, settings[first], settings[second], part))
+    draw("differences", charts, source, columns=min(2, columns))
+
+
+def _methods(_: Workspace, comparison: Comparison, part: str) -> None:
+    st.code(methods(comparison.runs), None, wrap_lines=True)

@@ -1,0 +1,107 @@
+"""Setting up a study."""
+
+from functools import partial
+
+import streamlit as st
+
+from idsenv.analysis.estimate import study_seconds
+from idsenv.analysis.papers import experiments
+from idsenv.config import PRESETS, PUBLISHED_RATIOS
+from idsenv.store import StoredDataset, Workspace
+from idsenv.store.plan import Grid, Plan
+from idsenv.store.run_record import BASELINES
+from idsenv.ui import actions, address
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.frame import refusals
+from idsenv.ui.pickers import pick_dataset
+from idsenv.ui.text import duration, plain
+from idsenv.ui.train import form
+
+_RATIOS, _PAPERS_GRID, _OWN = "The five ratios", "Gülmez and Angin's grid", "My own axes"
+_KINDS = [_RATIOS, _PAPERS_GRID, _OWN]
+_SEEDS = 3
+_FROM_TRAIN = "as on the Train page"
+_SUGGESTED = {
+    "hidden_ratio": ", ".join(PUBLISHED_RATIOS),
+    "hidden": "16, 64, 64x64",
+    "gamma": "0.001, 0.5, 0.9",
+    "epsilon_decay": "0.3, 0.8, 0.99",
+    "learning_rate": "0.001, 0.003, 0.01",
+    "dropout": "0, 0.2, 0.4",
+    "class_balance": "none, sqrt, equal",
+    "scaling": "log-standard, standard, minmax",
+}
+
+
+def new_study(workspace: Workspace) -> None:
+    st.segmented_control("Compare", _KINDS, required=True, key=address.kept("kind", _RATIOS, _KINDS))
+    data, start, seeds, others = st.columns([3, 3, 2, 4])
+    with data:
+        dataset = pick_dataset(workspace)
+    bases, text = _bases(), "Every setting that is not an axis comes from here."
+    start.selectbox("Other settings", bases, help=text, key=address.kept("base", _base(), bases))
+    text = "Repeats of each setting, each with its own seed and split."
+    seeds.number_input("Seeds", step=1, help=text, key=address.kept("seeds", _SEEDS))
+    others.multiselect(
+        "Baselines",
+        list(BASELINES),
+        format_func=BASELINES.__getitem__,
+        key=address.kept("baselines", [], BASELINES),
+        placeholder="None",
+        help="From scikit-learn, with the same inputs and class balancing as the agent.",
+    )
+    if address.value("kind") == _OWN:
+        _own_axes()
+    with refusals():
+        plan = _plan()
+        axes = "; ".join(f"{key}: {', '.join(map(str, values))}" for key, values in _grid().items())
+        with st.container(horizontal=True, vertical_alignment="center"):
+            look = {"type": "primary", "icon": ":material/play_arrow:"}
+            actions.button("Start the study", f"study-{dataset.id}", partial(_start, workspace, dataset), **look)
+            st.markdown(f"**{cost(workspace, dataset, plan)}.** {plain(axes)}")
+
+
+def cost(workspace: Workspace, dataset: StoredDataset, plan: Plan) -> str:
+    return f"{plan.size:,} runs, about {duration(study_seconds(dataset, plan, workspace.runs.all(limit=20)))}"
+
+
+def _start(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
+    plan = _plan()
+    workspace.datasets.check_unchanged(dataset)
+    study = workspace.studies.start(dataset, plan, since=press.drawn)
+    return Done(press.started(study), {"study": study.id}, forget=("new",))
+
+
+def _plan() -> Plan:
+    """From the form as it is now, which may be newer than its last drawing."""
+    base = PRESETS.get(_base()) or form.current()
+    return Plan.of(base, _grid(), address.value("seeds", _SEEDS), address.value("baselines", []))
+
+
+def _bases() -> list[str]:
+    return [*PRESETS, _FROM_TRAIN] if form.is_filled() else list(PRESETS)
+
+
+def _base() -> str:
+    usual = "gulmez-2021" if address.value("kind") == _PAPERS_GRID else "recommended"
+    return chosen if (chosen := address.value("base")) in _bases() else usual
+
+
+def _grid() -> Grid:
+    if address.value("kind") == _PAPERS_GRID:
+        return experiments()["grid"].grid
+    if address.value("kind") != _OWN:
+        return {"hidden_ratio": PUBLISHED_RATIOS}
+    keys = [key for key in address.value("axes", ["gamma"]) if key in form.FIELDS]
+    return {key: [value.strip() for value in _values_text(key).split(",") if value.strip()] for key in keys}
+
+
+def _values_text(key: str) -> str:
+    return str(address.value(f"values-{key}", _SUGGESTED.get(key, str(form.FIELDS[key].default or ""))))
+
+
+def _own_axes() -> None:
+    keys, text = list(form.FIELDS), "Several axes make a grid of every combination."
+    for key in st.multiselect("Axes", keys, help=text, key=address.kept("axes", ["gamma"], keys)):
+        label, meaning = f"Values of {key}, with commas between", form.FIELDS[key].description
+        st.text_input(label, help=meaning, key=address.kept(f"values-{key}", _values_text(key)))

@@ -1,0 +1,126 @@
+"""Looking at a stored dataset."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from idsenv.data.labels import class_counts
+from idsenv.data.reading.cells import as_words
+from idsenv.detector.metrics import confusion_matrix
+from idsenv.store import StoredDataset, Workspace
+from idsenv.ui import address
+from idsenv.ui.charts.chart import Chart, axes, line_style
+from idsenv.ui.charts.runs import bar_chart, heat_map, named_ticks, row_shares
+from idsenv.ui.draw import draw
+from idsenv.ui.text import for_chart, plain, share
+
+_MOST_VALUES = 15
+_BINS = 30
+
+
+def overview(dataset: StoredDataset) -> None:
+    summary = dataset.summary
+    figures = {
+        "Records": (f"{summary.rows:,}", "In the training file."),
+        "Distinct": (f"{sum(summary.distinct.values()):,}", "Records that differ in a feature or in their class."),
+        "Features": (str(len(summary.features)), "Columns that the agent sees. The hidden ratio counts these."),
+        "Classes": (str(len(summary.classes)), "In the training file."),
+        "Best possible": (share(summary.best_accuracy), "The accuracy that equal records with different labels allow."),
+        "Test records": (f"{summary.test_rows:,}" if summary.test_rows else "held out", "Scored once for each run."),
+    }
+    for column, (label, (value, text)) in zip(st.columns(len(figures), gap="xsmall"), figures.items(), strict=True):
+        column.metric(label, value, help=text, border=True)
+    lines = []
+    if summary.label:
+        layout = f"{summary.layout} layout. " if summary.layout else ""
+        lines.append(f"{layout}Label: {summary.label}. Normal: {summary.normal or 'none'}. Test: {summary.protocol}.")
+    if dataset.choices.sample:
+        lines.append(f"Runs use a subsample of about {dataset.rows_used:,} records. The Split tab can clear it.")
+    if summary.ignored:
+        lines.append(f"Left out of the features: {', '.join(summary.ignored)}. The Columns tab says why.")
+    st.markdown("\n".join(f"- {plain(line)}" for line in lines + summary.notes if line != summary.untrainable))
+
+
+def balance(dataset: StoredDataset) -> None:
+    summary = dataset.summary
+    order = list(summary.classes | summary.test_classes)
+    parts = {"Training file": summary.classes, "Test file": summary.test_classes}
+    charts = []
+    for title, counts in parts.items():
+        if total := sum(counts.values()):
+            values: dict[str, float] = {name: counts.get(name, 0) for name in order}
+            texts = [f"{count:,} ({share(count / total)})" for count in values.values()]
+            charts.append(bar_chart(title.lower().replace(" ", "-"), title, values, texts, "records"))
+    if not summary.test_classes:
+        texts = [f"{count:,}" for count in summary.distinct.values()]
+        charts.append(bar_chart("distinct", "Distinct records", dict(summary.distinct), texts, "records"))
+    draw("balance", charts, f"The records of {_name(dataset)}", columns=2)
+    if names := summary.test_only_names:
+        listed = ", ".join(f"{name} ({count:,})" for name, count in names.items())
+        st.markdown(f"**Attack names found only in the test file**, {sum(names.values()):,} records: {plain(listed)}.")
+
+
+def one_feature(workspace: Workspace, dataset: StoredDataset) -> None:
+    labels, summary = dataset.choices.labels, dataset.summary
+    if labels is None or not summary.classes:
+        st.info("Choose the label first, under Columns.")
+        return
+    if not (names := [*summary.features, *summary.ignored]):
+        return
+    name = st.selectbox("Column", names, key=address.kept("dataset.column", names[0], names))
+    frame = workspace.datasets.on_disk(dataset)
+    order = list(summary.classes)[:_MOST_VALUES]
+    classes = pd.Index(order).get_indexer(labels.classes(frame))
+    column = frame[name]
+    is_numeric = column.dtype == float and column[np.isfinite(column)].nunique() > _MOST_VALUES
+    chart = (_spread if is_numeric else _values)(column, classes, order)
+    draw("feature", [chart], f"Every record in the training file of {_name(dataset)}", view=name)
+
+
+def _name(dataset: StoredDataset) -> str:
+    return f"{dataset.name} (synthetic)" if dataset.origin.synthetic else dataset.name
+
+
+def _tally(classes: np.ndarray, n_classes: int, bins: np.ndarray, n_bins: int) -> np.ndarray:
+    known = classes >= 0
+    return row_shares(confusion_matrix(classes[known], bins[known], n_classes, n_bins))
+
+
+def _values(column: pd.Series, classes: np.ndarray, order: list[str]) -> Chart:
+    words = as_words(column)
+    names = sorted(
+        list(class_counts(words))[:_MOST_VALUES], key=lambda name: float(name) if column.dtype == float else 0
+    )
+    bins = pd.Index(names).get_indexer(words)
+    if (bins < 0).any():
+        names.append("(other, or a gap)")
+    shares = _tally(classes, len(order), bins % len(names), len(names))
+    texts = [[share(value) if value else "" for value in row] for row in shares.tolist()]
+    title = f"{column.name}: the share of each class that has each value"
+    return heat_map("feature", title, shares, ("class", order), ("value of the column", names), texts)
+
+
+def _spread(column: pd.Series, classes: np.ndarray, order: list[str]) -> Chart:
+    finite = np.isfinite(column.to_numpy())
+    numbers = column.to_numpy()[finite]
+    is_skewed = np.ptp(numbers) > 100 and np.median(numbers) - numbers.min() < np.ptp(numbers) / 20
+    scaled = np.sign(numbers) * np.log1p(np.abs(numbers)) if is_skewed else numbers
+    edges = np.linspace(scaled.min(), scaled.max(), _BINS + 1)
+    shares = _tally(classes[finite], len(order), np.digitize(scaled, edges[1:-1]), _BINS)
+    starts = (np.sign(edges) * np.expm1(np.abs(edges)) if is_skewed else edges)[:-1].tolist()
+    traces = [
+        {"y": row, "name": for_chart(name, 30), "mode": "lines", **line_style(index)}
+        for index, (name, row) in enumerate(zip(order, shares.tolist(), strict=True))
+    ]
+    ticks = named_ticks([f"{start:.3g}" if place % 3 == 0 else "" for place, start in enumerate(starts)])
+    layout = axes(
+        for_chart(str(column.name)) + " (log scale)" * bool(is_skewed),
+        "share of the class",
+        xaxis=ticks,
+        yaxis={"tickformat": ".0%"},
+    )
+    table = {
+        "from value": starts,
+        **{f"share of {name}": row for name, row in zip(order, shares.tolist(), strict=True)},
+    }
+    return Chart("feature", f"{column.name}: its spread within each class", traces, table, layout, height=330)

@@ -1,0 +1,91 @@
+"""The guided lessons of the Learn page."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from idsenv.analysis.comparison import compare
+from idsenv.analysis.lessons import Lesson, lessons
+from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.ui import actions
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.charts.studies import band_charts, comparison_source, matrix_charts
+from idsenv.ui.compare.comparison import follow
+from idsenv.ui.compare.new_study import cost
+from idsenv.ui.draw import draw
+from idsenv.ui.frame import link
+from idsenv.ui.learn import replay
+from idsenv.ui.pickers import pick
+from idsenv.ui.text import plain
+
+
+def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
+    known = lessons()
+    studies = {key: lesson.study(workspace, dataset) for key, lesson in known.items() if lesson.fits(dataset)}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        lesson = known[
+            pick("lesson", "Question", {key: own.question for key, own in known.items()}, label_visibility="collapsed")
+        ]
+        text = "Runs every lesson now, so that each opens at once in class."
+        if workspace.role != "student" and not all(studies.values()):
+            actions.button(
+                "Prepare all lessons", f"lessons-{dataset.id}", partial(_start_all, workspace, dataset), help=text
+            )
+    st.markdown(lesson.setup)
+    if study := studies.get(lesson.id):
+        follow(workspace, study, lambda runs: _answer(workspace, lesson, runs))
+        link("Compare", "Open these runs in Compare, or add repeats", study=study.id)
+        return
+    if not lesson.fits(dataset):
+        st.info("This lesson needs a dataset with a test file of its own, such as the demo or NSL-KDD.")
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        look = {"type": "primary", "icon": ":material/play_arrow:"}
+        actions.button("Find out", f"{lesson.id}-{dataset.id}", partial(_start, workspace, dataset, lesson), **look)
+        st.markdown(f"Guess first. {cost(workspace, dataset, lesson.plan)}.")
+
+
+def _start(workspace: Workspace, dataset: StoredDataset, lesson: Lesson, press: Press) -> Done:
+    workspace.datasets.check_unchanged(dataset)
+    return Done(press.started(lesson.start(workspace, dataset)))
+
+
+def _start_all(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
+    workspace.datasets.check_unchanged(dataset)
+    if workspace.runs.latest_trace(dataset) is None:
+        replay.record(workspace, dataset, press)
+    studies = [lesson.start(workspace, dataset) for lesson in lessons().values() if lesson.fits(dataset)]
+    if any(map(press.made, studies)):
+        return Done(f"Started the lessons on '{dataset.name}'.")
+    return Done(f"The lessons on '{dataset.name}' had already been started.")
+
+
+def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
+    table, sentences = lesson.observe(workspace, runs)
+    if not sentences:
+        return
+    # Under the lesson's own names, and in its order.
+    comparisons = [
+        replace(
+            own, keys=[], settings=[replace(s, label=lesson.names[s.first.variant]) for s in own.settings if s.is_agent]
+        )
+        for own in compare(runs)
+    ]
+    left, right = st.columns(2, gap="medium")
+    with left:
+        st.markdown("".join(f"- **{plain(sentence)}**\n" for sentence in sentences))
+        st.dataframe(table, hide_index=True, key=f"lesson-{lesson.id}", row_height=28)
+        data = "synthetic " if runs[0].data.origin.synthetic else ""
+        st.caption(
+            f"Mean ± deviation over seeds, on {data}{lesson.part} records. "
+            "A change is clear if its paired 95% interval leaves out 0."
+        )
+        st.markdown(f"**How it works.** {lesson.why}")
+    charts = [replace(chart, height=210) for chart in band_charts(workspace, comparisons[0], lesson.curves)]
+    if not lesson.curves:
+        matrices = [chart for own in comparisons for chart in matrix_charts(own, own.in_plan_order, lesson.part)]
+        charts = [replace(chart, height=chart.height - 20) for chart in (matrices[0], matrices[-1])]
+    with right:
+        source = comparison_source(comparisons[0]) if len(comparisons) == 1 else f"Runs on {data}{runs[0].dataset}"
+        draw("lesson-charts", charts, source, view=lesson.id)

@@ -1,0 +1,142 @@
+"""The views of Results on attacks that training never saw, and on learning them afterwards."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from idsenv.analysis.tables import before_and_after
+from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.store.linked import MORE_EPISODES
+from idsenv.ui import actions, address
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.charts.chart import Chart, axes, colour
+from idsenv.ui.charts.runs import named_ticks, rows_height, run_source
+from idsenv.ui.draw import draw
+from idsenv.ui.frame import link
+from idsenv.ui.pickers import pick
+from idsenv.ui.results.scores import figures_table
+from idsenv.ui.text import plain, share
+
+_MOST_NAMES = 25
+_LOWERED = "by the agent, threshold lowered"
+
+
+def summary_line(run: Run) -> str | None:
+    """For a run that hid attacks on purpose, and has been given no traffic since that might hold them."""
+    if not run.config.hide or run.additions or not run.test or not run.test.alarm or run.test.is_alarm_only:
+        return None
+    if (hidden := run.caught().get("hidden")) is None:
+        return f"Hidden from training: {plain(run.config.hide)}. The test records hold none of them."
+    line = (
+        f"Hidden from training: **{plain(run.config.hide)}**. Of their {hidden['records']:,} test records, "
+        f"**{share(hidden['caught'])}** were caught, at {share(run.test.alarm.false_alarm_rate)} false alarms."
+    )
+    if run.agent_test and run.agent_test.alarm:
+        line += (
+            f" The agent alone: {share(hidden['caught_by_agent'])}, at {share(run.agent_test.alarm.false_alarm_rate)}."
+        )
+    if run.matched_test and run.matched_test.alarm:
+        false_alarms = share(run.matched_test.alarm.false_alarm_rate)
+        line += f" With its threshold lowered: {share(hidden['caught_by_matched'])}, at {false_alarms}."
+    return line
+
+
+def attacks(run: Run) -> None:
+    if not run.attacks:
+        st.info("There is no count of alarms by attack: the data has no normal class, or its test names no attacks.")
+        return
+    draw("attacks", attack_charts(run), run_source(run), columns=2)
+    st.caption(
+        "Caught means that an alarm of any class was raised. To test unseen attacks on any data, hide some on Train."
+    )
+    table = pd.DataFrame(
+        {
+            "Attack": own.name,
+            "Seen in training": own.seen,
+            "Test records": own.records,
+            "Caught by the agent": own.caught_by_agent,
+        }
+        | ({"With its threshold lowered": own.caught_by_matched} if run.matched_test else {})
+        | ({"Caught with the guard": own.caught} if run.agent_test else {})
+        for own in run.attacks
+    )
+    st.dataframe(table, hide_index=True)
+
+
+def attack_charts(run: Run) -> list[Chart]:
+    return [_names_chart(run, seen) for seen in (False, True) if any(attack.seen == seen for attack in run.attacks)]
+
+
+def _names_chart(run: Run, seen: bool) -> Chart:
+    group = [attack for attack in run.attacks if attack.seen == seen][:_MOST_NAMES]
+    shares = {"by the agent": [attack.caught_by_agent / attack.records for attack in group]}
+    if run.agent_test:
+        shares["only by the guard"] = [(attack.caught - attack.caught_by_agent) / attack.records for attack in group]
+    bars = {"type": "bar", "orientation": "h", "y": list(range(len(group))), "hovertemplate": "%{x:.1%}"}
+    traces = [
+        {"x": values, "name": name, "marker": {"color": colour(index), "pattern": {"shape": "/" * index}}, **bars}
+        for index, (name, values) in enumerate(shares.items())
+    ]
+    if run.matched_test:
+        shares[_LOWERED] = [(attack.caught_by_matched or 0) / attack.records for attack in group]
+        mark = {"color": "ink", "symbol": "line-ns-open", "size": 14, "line": {"width": 3}}
+        traces.append(
+            {**bars, "type": "scatter", "x": shares[_LOWERED], "name": _LOWERED, "mode": "markers", "marker": mark}
+        )
+    names = named_ticks([f"{attack.name} ({attack.records:,})" for attack in group], 32, autorange="reversed")
+    layout = axes("share caught", xaxis={"range": [0, 1.01], "tickformat": ".0%"}, yaxis=names) | {"barmode": "stack"}
+    total = run.caught()["seen" if seen else "unseen"]
+    title = f"Test attacks {'seen' if seen else 'never seen'} in training: "
+    title += f"{share(total['caught'])} of {total['records']:,} caught"
+    if run.agent_test:
+        title += f", {share(total['caught_by_agent'])} by the agent alone"
+    if run.matched_test:
+        title += f", {share(total['caught_by_matched'])} with its threshold lowered"
+    table: dict[str, Any] = {
+        "attack": [attack.name for attack in group],
+        "records": [attack.records for attack in group],
+        **shares,
+    }
+    return Chart(
+        f"attacks-{'seen' if seen else 'unseen'}", title, traces, table, layout, rows_height(len(group), 20, 180)
+    )
+
+
+def keep_learning(workspace: Workspace, run: Run) -> None:
+    st.markdown(
+        "Go on from this model as a new, linked run. New traffic needs the same columns and may bring new classes. "
+        "The old records are mixed in, and the encoder and the old test records stay as they were."
+    )
+    datasets = {own.id: own for own in workspace.datasets.all() if own.id != run.dataset_id}
+    names = {"": "None: more episodes on the same data"} | {key: dataset.name for key, dataset in datasets.items()}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        pick("run.added", "Newly labelled traffic", names)
+        st.number_input("More episodes", step=1, width=170, key=address.kept("run.episodes", MORE_EPISODES))
+        start = partial(_keep_learning, workspace, run, datasets)
+        actions.button("Keep learning", f"continue-{run.id}", start, type="primary", icon=":material/play_arrow:")
+    link("Data", "Add new traffic on the Data page")
+
+
+def _keep_learning(workspace: Workspace, run: Run, datasets: dict[str, StoredDataset], press: Press) -> Done:
+    changes = {"episodes": address.value("run.episodes", MORE_EPISODES)}
+    if added := datasets.get(address.value("run.added")):
+        workspace.datasets.check_unchanged(added)
+    continued = workspace.linked.keep_learning(run, changes, added, press.drawn)
+    return Done(press.started(continued), {"run": continued.id})
+
+
+def lineage(run: Run) -> None:
+    if run.parent:
+        link(
+            "Results",
+            f"{'A new rule for' if run.kind == 'rule' else 'Continued from'} run {run.parent}",
+            run=run.parent,
+        )
+    if run.rules_scored > 1:
+        st.caption(
+            f"{run.rules_scored} rules have been scored on test with these weights. The best of them overestimates."
+        )
+    if run.change:
+        figures_table(before_and_after(run))

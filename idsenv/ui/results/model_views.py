@@ -1,0 +1,196 @@
+"""The views of Results that open a run's model and records: its rule, its mistakes and its features."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from pydantic import FiniteFloat
+
+from idsenv.analysis.tables import AGENT_ALONE, MATCHED, MATCHED_MEANING, WITH_GUARD, side_by_side
+from idsenv.data.frames import in_memory, view
+from idsenv.data.split import Records
+from idsenv.detector import Detector, Score
+from idsenv.detector.explain import AlarmCurve, alarm_curve, permutation_importance
+from idsenv.detector.metrics import ANY_ATTACK_CLASS
+from idsenv.detector.model import Measures
+from idsenv.store import Run, Workspace
+from idsenv.ui import actions, address
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.charts.chart import Chart, axes, colour, line_style
+from idsenv.ui.charts.runs import bar_chart, run_source
+from idsenv.ui.draw import draw
+from idsenv.ui.results.scores import figures_table
+from idsenv.ui.text import plain
+from idsenv.ui.train.form import FIELDS
+
+_MOST_LISTED, _MOST_FEATURES, _MOST_POINTS = 500, 20, 400
+_ONE_SPLIT_AT_A_TIME = threading.Lock()  # or the server needs the memory for a whole class at once
+_BUDGETS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
+
+
+@dataclass(frozen=True)
+class _Opened:
+    detector: Detector
+    records: dict[str, Records]  # validation and test; the training records are not needed here
+
+    @cached_property
+    def validation(self) -> Measures:
+        return self.detector.measure(self.records["validation"].frame, self.records["validation"].rows)
+
+    @cached_property
+    def test(self) -> Measures:
+        return self.detector.measure(self.records["test"].frame, self.records["test"].rows)
+
+    def alarm_curve(self, part: str) -> AlarmCurve:
+        margins = self.detector.margins(getattr(self, part).q)[1]
+        return alarm_curve(margins, np.asarray(self.records[part].classes != self.detector.labels.normal))
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        return permutation_importance(self.detector, self.records["validation"])
+
+
+@st.cache_resource(max_entries=3, ttl=900, show_spinner="Opening the run's model and records")
+def _open(_workspace: Workspace, run_id: str) -> _Opened:
+    run = _workspace.runs.get(run_id)
+    with _ONE_SPLIT_AT_A_TIME:
+        split = _workspace.datasets.split(run)
+        records = {"validation": split.validation.alone(), "test": split.test.alone()}
+    return _Opened(_workspace.runs.model(run).detector, records)
+
+
+def decision_rule(workspace: Workspace, run: Run) -> None:
+    opened = _open(workspace, run.id)
+    detector, records = opened.detector, opened.records["validation"]
+    if detector.normal is None:
+        st.info("This data has no normal class, so there is no alarm to adjust.")
+        return
+    margins = detector.margins(opened.validation.q)[1]
+    reach = float(
+        np.ceil(max(np.abs(np.quantile(margins, [0.02, 0.98])).max(), abs(detector.alarm_threshold), 0.5) * 2) / 2
+    )
+    left, right, apply = st.columns([2, 2, 1], gap="medium", vertical_alignment="center")
+    threshold, budget = _rule_on_screen(run).values()
+    reach = max(reach, abs(threshold))
+    key = address.kept("run.threshold", threshold, kind=FiniteFloat)
+    left.slider("Alarm threshold", -reach, reach, step=reach / 50, help=FIELDS["alarm_threshold"].description, key=key)
+    right.select_slider(
+        "Novelty budget",
+        sorted({*_BUDGETS, detector.novelty_budget}),
+        format_func=lambda value: f"{100 * value:g}%" if value else "off",
+        help=FIELDS["novelty_budget"].description,
+        key=address.kept("run.budget", budget, _BUDGETS),
+    )
+    is_normal = np.asarray(records.classes == detector.labels.normal)
+    tried = detector.with_rule(threshold, budget).matched_on(opened.validation.where(is_normal))
+    problem = tried.why_guard_is_off()
+    is_new = (threshold, budget) != (detector.alarm_threshold, detector.novelty_budget)
+    with apply:
+        text = "Makes a linked run with this rule, and scores it on test."
+        look = {"type": "primary", "disabled": not is_new or bool(problem), "help": text}
+        actions.button("Apply this rule", f"rule-{run.id}", partial(_apply_rule, workspace, run), **look)
+    with st.container():
+        if problem:
+            st.warning(plain(problem))
+    judges = {AGENT_ALONE: tried.agent_alone()}
+    if matched := tried.matched_agent():
+        judges |= {MATCHED: matched, WITH_GUARD: tried}
+    scores = {name: judge.score(records, opened.validation) for name, judge in judges.items()}
+    st.markdown(
+        "**On validation records.** They hold no unseen attack, so they show the guard's cost and not its gain. "
+        f"Rules scored on test with these weights so far: **{run.rules_scored}**. {MATCHED_MEANING if matched else ''}"
+    )
+    figures_table(side_by_side(scores))
+    draw("alarm-curves", _alarm_charts("validation", opened.alarm_curve("validation"), scores), run_source(run), 2)
+
+
+def _rule_on_screen(run: Run) -> dict[str, float]:
+    budget = address.value("run.budget", run.config.novelty_budget)
+    return {
+        "alarm_threshold": round(address.value("run.threshold", run.config.alarm_threshold, FiniteFloat), 6),
+        "novelty_budget": budget if budget in _BUDGETS else run.config.novelty_budget,
+    }
+
+
+def _apply_rule(workspace: Workspace, run: Run, press: Press) -> Done:
+    ruled = workspace.linked.apply_rule(run, _rule_on_screen(run))
+    return Done(press.started(ruled), {"run": ruled.id})
+
+
+def roc_curves(workspace: Workspace, run: Run) -> None:
+    opened = _open(workspace, run.id)
+    if not (run.test and run.test.alarm and run.test.alarm.support and run.test.alarm.false_alarm_rate is not None):
+        st.info("A ROC curve needs both normal records and attacks among the test records.")
+        return
+    charts = []
+    for part in ("test", "validation"):
+        scores = {AGENT_ALONE: getattr(run, part)}
+        if run.agent_test:
+            prefixes = {AGENT_ALONE: "agent_", MATCHED: "matched_", WITH_GUARD: ""}
+            scores = {name: getattr(run, prefix + part) for name, prefix in prefixes.items()}
+        charts += _alarm_charts(part, opened.alarm_curve(part), scores)
+    draw("roc-curves", charts, run_source(run), columns=2)
+    st.caption(
+        "Report the test curves. Validation records are like the training records, so their curves are often much "
+        "better. Choose a threshold on validation alone, under Decision rule."
+    )
+
+
+def _alarm_charts(part: str, curve: AlarmCurve, scores: dict[str, Score]) -> list[Chart]:
+    # Evenly along the curve, since most thresholds crowd into its corners.
+    length = curve.false_alarm_rate**0.5 + curve.recall
+    kept = np.unique(np.searchsorted(length, np.linspace(0, length[-1], _MOST_POINTS)).clip(max=len(length) - 1))
+    table = {name: values[kept].round(5).tolist() for name, values in curve._asdict().items()}
+    if part == "test":
+        del table["thresholds"]  # so that none is chosen from the test records
+
+    def chart(name: str, title: str, x: str, y: str) -> Chart:
+        traces = [{"x": table[x], "y": table[y], "name": "Agent, at any threshold", "mode": "lines", **line_style(0)}]
+        for index, (label, score) in enumerate(scores.items(), 1):
+            if score and score.alarm:
+                point = {"x": [getattr(score.alarm, x)], "y": [getattr(score.alarm, y)], "mode": "markers"}
+                traces.append({**point, "name": label, "marker": line_style(index)["marker"] | {"size": 12}})
+        name = f"{name}-test" if part == "test" else name
+        return Chart(name, title, traces, table, axes(x.replace("_", " "), y), height=290)
+
+    precision_title = f"Precision and recall on {part} records, average precision {curve.average_precision:.4f}"
+    return [
+        chart("roc", f"ROC curve on {part} records, AUC {curve.area:.4f}", "false_alarm_rate", "recall"),
+        chart("precision-recall", precision_title, "recall", "precision"),
+    ]
+
+
+def cell_records(workspace: Workspace, run: Run, part: str, true: str, predicted: str) -> None:
+    opened = _open(workspace, run.id)
+    detector, records, measures = opened.detector, opened.records[part], getattr(opened, part)
+    verdicts, unfamiliar = detector.decide(measures)
+    is_true, is_predicted = records.classes == true, np.array(detector.classes)[verdicts] == predicted
+    if getattr(run, part).is_alarm_only:
+        is_true = (records.classes != detector.labels.normal) == (true == ANY_ATTACK_CLASS)
+        is_predicted = (verdicts != detector.normal) == (predicted == ANY_ATTACK_CLASS)
+    found = np.flatnonzero(is_true & is_predicted)
+    listed = found[:_MOST_LISTED]
+    more = f" The first {_MOST_LISTED} are listed." * (len(found) > _MOST_LISTED)
+    st.markdown(f"**{len(found):,} {part} record(s) of {plain(true)} were called {plain(predicted)}.**{more}")
+    said = dict(records.where(listed).places()) | {"its label": records.names[listed]}
+    if detector.cutoff is not None:
+        said["unfamiliar"] = unfamiliar[listed]
+    said |= {f"Q of {name}": measures.q[listed, index].round(3) for index, name in enumerate(detector.classes)}
+    own = in_memory(view(records.frame, records.rows[listed]))
+    if len(listed):
+        st.dataframe(pd.DataFrame(said).join(own, rsuffix=" (in the file)"), hide_index=True, placeholder="")
+
+
+def features(workspace: Workspace, run: Run) -> None:
+    with st.spinner("Shuffling each feature"):
+        losses = dict(list(_open(workspace, run.id).importance.items())[:_MOST_FEATURES])
+    title = "Validation macro-F1 that the agent alone loses when one feature is shuffled"
+    texts = [f"{loss:.3f}" for loss in losses.values()]
+    chart = bar_chart("importance", title, losses, texts, "macro-F1 lost", [colour(0)] * len(losses))
+    draw("importance", [chart], run_source(run))
+    st.caption(
+        "The mean of three shuffles. Features that repeat each other can stand in for one another, and so look weak."
+    )

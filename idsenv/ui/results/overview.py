@@ -1,0 +1,130 @@
+"""The sections of the Results page."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, get_args
+
+import pandas as pd
+import streamlit as st
+
+from idsenv.analysis.methods import methods
+from idsenv.analysis.tables import curves_table, scores_table
+from idsenv.csv_files import csv_bytes
+from idsenv.detector import Score
+from idsenv.store import Run, Workspace
+from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS
+from idsenv.store.run_record import AGENT, Listed
+from idsenv.ui import actions, address
+from idsenv.ui.charts.runs import Shown, confusion_chart, curve_charts, recall_chart, rows_height, run_source
+from idsenv.ui.draw import draw
+from idsenv.ui.report import run_report
+from idsenv.ui.results import attacks, model_views, scores
+from idsenv.ui.results.scores import FOUR_PLACES
+from idsenv.ui.server.downloads import download
+from idsenv.ui.text import duration, plain
+from idsenv.ui.train.live import badge
+
+RUN_LINK = st.column_config.LinkColumn("Run", display_text=r"run=(\w+)")
+_MOST_POINTS = 2000
+
+
+def downloads(workspace: Workspace, run: Run) -> None:
+    if run.has_model:
+        download("Model bundle", f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run))
+        if run.privacy_warning:
+            st.caption(run.privacy_warning, width=260)
+    if run.test:
+        download("Report as HTML", f"report-{run.id}.html", lambda: run_report(workspace, run))
+        download("Scores as CSV", f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run)))
+    download("Curves as CSV", f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(run, workspace.runs.curves(run))))
+
+
+def headline(run: Run, test: Score) -> None:
+    assert run.protocol is not None
+    work = f"{run.updates:,} updates" if run.has_model else "fitted"
+    st.markdown(
+        f"{badge(run)} **Test scores{', agent plus guard' * bool(run.agent_test)}: {plain(run.protocol.text)}**, "
+        f"{run.records['test']:,} records. One seed; {work} in {duration(run.train_seconds)} on {plain(run.dataset)}."
+    )
+    scores.headline(test)
+    with st.container(gap="xsmall"):
+        scores.guard_comparison(run)
+        if line := attacks.summary_line(run):
+            st.markdown(line)
+        for note in run.notes:
+            st.warning(plain(note))
+        attacks.lineage(run)
+
+
+def confusion(workspace: Workspace, run: Run, test: Score) -> None:
+    episodes = workspace.runs.curves(run, 1)["episode"]
+    last = int(episodes[-1]) if episodes else 0
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        parts = ["Test", "Validation, by episode"] if last else ["Test"]
+        part = st.segmented_control("Records", parts, required=True, key=address.kept("records", "Test", parts))
+        views = get_args(Shown)
+        shown: Any = st.segmented_control("Show", views, required=True, key=address.kept("show", "Counts", views))
+        episode = last
+        if last > 1:
+            text = "Replays the validation matrix. The test records are scored only once, at the end."
+            key = address.kept("run.episode", last, range(1, last + 1))
+            episode = st.slider("Episode", 1, last, help=text, key=key, disabled=part == "Test")
+    score, what = test, "Test records, agent plus guard" if run.agent_test else "Test records"
+    if part != "Test":
+        score, what = (
+            workspace.runs.validation_at(run, episode) or test,
+            f"Validation records after episode {episode}" + ", agent alone" * bool(run.agent_test),
+        )
+    height, is_wide = rows_height(len(score.classes), 34, 330), len(score.classes) > 9
+    charts = [
+        confusion_chart(
+            score.confusion, score.classes, f"{what}: confusion matrix", shown, height=height, span=3 + 2 * is_wide
+        ),
+        recall_chart(score, f"{what}: recall", height=height, span=2 + 3 * is_wide),
+    ]
+    # Only the last weights are kept, and the replayed matrices are of the agent alone with no threshold.
+    can_list = run.has_model and (part == "Test" or score == run.validation)
+    charts[0] = replace(charts[0], clickable=can_list)
+    if cell := draw("confusion", charts, run_source(run), columns=5):
+        address.choose("run.cell", [score.classes[int(index)] for index in cell])
+    chosen = address.value("run.cell", [])
+    if can_list and len(chosen) == 2 and set(chosen) <= set(score.classes):
+        model_views.cell_records(workspace, run, "test" if part == "Test" else "validation", *chosen)
+        actions.button("Hide these records", f"hide-{run.id}", lambda _: actions.Done(forget=("run.cell",)))
+    elif can_list:
+        st.caption("Click a cell of the matrix to list its records.")
+
+
+def curves(workspace: Workspace, run: Run) -> None:
+    points = workspace.runs.curves(run, _MOST_POINTS)
+    draw("curves", curve_charts(points, run.config.episodes, height=240), run_source(run), columns=2)
+
+
+def settings(run: Run) -> None:
+    st.code(methods([run]), None, wrap_lines=True)
+    fields = type(run.config).model_fields
+    values = dict(run.config) | {"class_balance": run.class_balance}
+    keys = values if run.method == AGENT else (*PROTOCOL_KEYS, *BASELINE_KEYS, "seed")  # a baseline uses no others
+    rows = [(fields[key].title, key, str(values[key])) for key in keys if values[key] is not None]
+    st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)
+
+
+def every_run(runs: list[Listed]) -> None:
+    table = pd.DataFrame(
+        {
+            "Open": f"Results?run={run.id}",
+            "Student": run.owner,
+            "Name": run.name,
+            "Status": run.status,
+            "Started": datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M"),
+            "Task": run.task,
+            "Seed": run.seed,
+            "Validation macro-F1": run.validation_macro_f1,
+            "Test accuracy": run.test_accuracy,
+            "Protocol": run.protocol,
+        }
+        for run in runs
+    )
+    formats: dict[str, Any] = dict.fromkeys(["Validation macro-F1", "Test accuracy"], FOUR_PLACES)
+    formats |= {"Open": RUN_LINK, **({} if any(run.owner for run in runs) else {"Student": None})}
+    st.dataframe(table, hide_index=True, column_config=formats, placeholder="")

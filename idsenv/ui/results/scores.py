@@ -1,0 +1,107 @@
+"""A score as figures, a table and per-class matrices."""
+
+import pandas as pd
+import streamlit as st
+
+from idsenv.analysis.tables import guard_note, guard_table
+from idsenv.detector import Score
+from idsenv.detector.metrics import FEW_RECORDS
+from idsenv.detector.predict import Prediction
+from idsenv.store import Run
+from idsenv.ui import address
+from idsenv.ui.charts.chart import Chart
+from idsenv.ui.charts.runs import confusion_chart
+from idsenv.ui.draw import draw
+from idsenv.ui.text import plain, share, shortened
+
+FOUR_PLACES = st.column_config.NumberColumn(format="%.4f")
+_MOST_MATRICES = 16
+
+
+def headline(score: Score) -> None:
+    figures = {
+        "Accuracy": (share(score.accuracy), "The share of records given their right class."),
+        "Largest class": (
+            share(score.largest_class_accuracy),
+            "The accuracy of always answering the largest class of these records. A model must beat this to be of use.",
+        ),
+        "Macro-F1": (
+            f"{score.macro_f1:.3f}",
+            "The mean F1 of the classes that have records. A rare class counts in full.",
+        ),
+    }
+    if alarm := score.alarm:
+        figures |= {
+            "Alarm precision": (share(alarm.precision), "Of the alarms raised, the share that were attacks."),
+            "Alarm recall": (share(alarm.recall), "Of the attacks, the share that raised an alarm of any class."),
+            "Alarm F1": (f"{alarm.f1:.3f}", "The harmonic mean of alarm precision and recall."),
+            "False alarms": (share(alarm.false_alarm_rate), "Of the normal records, the share that raised an alarm."),
+        }
+    for column, (label, (value, text)) in zip(st.columns(len(figures), gap="xsmall"), figures.items(), strict=True):
+        column.metric(label, value, help=text, border=True)
+    if score.rare_classes:
+        names = plain(", ".join(score.rare_classes))
+        st.caption(f"Under {FEW_RECORDS} records, so their figures and macro-F1 are unsteady: {names}.")
+
+
+def figures_table(table: pd.DataFrame) -> None:
+    st.dataframe(
+        table,
+        hide_index=True,
+        column_config=dict.fromkeys(table.select_dtypes("number"), FOUR_PLACES),
+        placeholder="n/a",
+    )
+
+
+def guard_comparison(scored: Run | Prediction) -> None:
+    if scored.agent_test:
+        figures_table(guard_table(scored))
+        st.caption(guard_note(scored))
+
+
+def class_table(score: Score) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Class": name,
+            "Records": own.support,
+            "Precision": own.precision,
+            "Recall": own.recall,
+            "F1": own.f1,
+            "Accuracy against the rest": own.accuracy,
+            "False-positive rate": own.false_alarm_rate,
+        }
+        for name, own in score.per_class.items()
+    )
+
+
+def class_matrices(score: Score, names: list[str]) -> list[Chart]:
+    return [
+        confusion_chart(
+            score.per_class[name].matrix, ["this", "rest"], f"{name}, on test", name=f"class-{number}", height=150
+        )
+        for number, name in enumerate(names)
+    ]
+
+
+def each_class(score: Score, source: str) -> None:
+    table = class_table(score)
+    formats = dict.fromkeys(table.columns[2:], FOUR_PLACES) | {
+        "Records": st.column_config.NumberColumn(format="localized")
+    }
+    table["Class"] = [shortened(name, 44) for name in score.classes]
+    st.dataframe(table, hide_index=True, column_config=formats, height="content")
+    st.caption(
+        "Each class against the rest, on test records. That accuracy is high for any rare class, even one that is "
+        "never caught. The false-positive rate is the share of other classes' records that were given this class."
+    )
+    names = score.classes
+    if len(names) > _MOST_MATRICES:
+        names = st.multiselect("Classes to draw", names, key=address.kept("run.classes", names[:8], names))[
+            :_MOST_MATRICES
+        ]
+    draw(
+        "class-matrices",
+        class_matrices(score, names),
+        source,
+        columns=max(3, min(len(names), 5) if len(names) != 6 else 3),
+    )

@@ -1,0 +1,50 @@
+"""Uploaded files: the limit that applies on this server, and freeing their memory."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import streamlit as st
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from idsenv.data.reading.sources import MAX_UPLOAD_BYTES, Source
+from idsenv.store import caps
+from idsenv.ui.server.hosting import mode
+
+T = TypeVar("T")
+
+
+def uploader(label: str, key: str, **look: Any) -> Any:
+    files = st.file_uploader(label, key=key, **look)
+    for file in files if isinstance(files, list) else filter(None, [files]):
+        _in_use()[file.file_id] = True
+    return files
+
+
+def worked_out(file: UploadedFile, given: object, work: Callable[[], T]) -> T:
+    """The result of `work` on a file, kept until `given` changes or the file is freed."""
+    results = st.session_state.setdefault("from uploads", {})
+    if file.file_id not in results or results[file.file_id][0] != given:
+        results[file.file_id] = given, work()
+    return cast(T, results[file.file_id][1])
+
+
+def free_unused() -> None:
+    """At the end of a page. Streamlit itself keeps every upload until its tab is closed."""
+    context, in_use = get_script_run_ctx(), _in_use()
+    for file_id, was_shown in list(in_use.items()):
+        in_use[file_id] = False
+        if not was_shown and context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
+            context.uploaded_file_mgr.remove_file(context.session_id, file_id)
+            st.session_state.get("from uploads", {}).pop(file_id, None)
+            del in_use[file_id]
+
+
+def source_of(file: UploadedFile) -> Source:
+    return Source.upload(file.name, file.getvalue(), caps.UNPACKED_MB << 20 if mode.is_classroom else MAX_UPLOAD_BYTES)
+
+
+def _in_use() -> dict[str, bool]:
+    in_use: dict[str, bool] = st.session_state.setdefault("uploads", {})
+    return in_use

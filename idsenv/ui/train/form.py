@@ -1,0 +1,163 @@
+"""The settings form, made from `RunConfig`, so that a setting is described in one place."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import streamlit as st
+from pydantic import Field, FiniteFloat
+
+from idsenv.config import PRESETS, PUBLISHED_RATIOS, RunConfig, SettingsError
+from idsenv.errors import UserError
+from idsenv.store import StoredDataset
+from idsenv.store.runs import check_run
+from idsenv.ui import address
+from idsenv.ui.charts.runs import epsilon_preview, network_chart
+from idsenv.ui.draw import draw
+from idsenv.ui.text import plain
+
+FIELDS = RunConfig.model_fields
+_STEPS = {"gamma": 0.05, "epsilon_decay": 0.05, "learning_rate": 0.001, "weight_decay": 0.00001, "novelty_budget": 0.01}
+_RATIOS = (*PUBLISHED_RATIOS, "2.5")
+_WHOLE_NUMBER = Annotated[int, Field(gt=-(2**53), lt=2**53)]  # a browser holds no larger one
+_WHOLE_FORM = ""
+_PAGE = "Train"
+
+
+def is_filled() -> bool:
+    return not FIELDS.keys().isdisjoint(address.chosen(_PAGE))
+
+
+def fill(config: RunConfig) -> None:
+    """The address holds the headline settings, and whichever others are not the default."""
+    address.forget(*FIELDS)
+    for name, value in config:
+        if name in _groups()["Headline"] or value != FIELDS[name].default:
+            _set(name, value)
+
+
+def current() -> RunConfig:
+    """The settings on the Train page."""
+    values: dict[str, Any] = {name: text for name, text in address.chosen(_PAGE).items() if name in FIELDS}
+    if values.get("hidden"):
+        values["hidden_ratio"] = None
+    return RunConfig().changed(values)
+
+
+def read(dataset: StoredDataset) -> tuple[RunConfig | None, dict[str, str]]:
+    """The form's configuration, or what is wrong with it by field."""
+    try:
+        config = current()
+        check_run(dataset, config)
+    except SettingsError as error:
+        return None, error.problems
+    except UserError as error:
+        return None, {"task" if dataset.summary.untrainable is None else _WHOLE_FORM: str(error)}
+    return config, {}
+
+
+def preset_picker(config: RunConfig | None) -> None:
+    shown = next((name for name, preset in PRESETS.items() if preset == config), None)
+    st.selectbox(
+        "Preset",
+        list(PRESETS),
+        None,
+        key=address.widget_key("preset", shown, lambda name: fill(PRESETS[name]) if name else None),
+        placeholder="own settings",
+        help="A full set of settings to start from: our own recipe, or a paper's.",
+    )
+
+
+def settings(dataset: StoredDataset, config: RunConfig | None, problems: dict[str, str]) -> None:
+    """The three headline controls and what they lead to, then the rest folded away."""
+    summary = dataset.summary
+    _field("hidden_ratio", problems)
+    with st.container(key="network"):
+        if config:
+            verdicts = 2 if config.task == "binary" else len(dataset.trained_classes(config))
+            features = len(summary.features)
+            network = network_chart(features, summary.inputs, config.widths(features), verdicts)
+            draw("network-drawing", [network], f"The network for {dataset.name}")
+    for column, name in zip(st.columns(2), ("gamma", "epsilon_decay"), strict=True):
+        with column:
+            _field(name, problems)
+    with st.container(key="schedule"):
+        if config:
+            draw("epsilon-preview", [epsilon_preview(config)], "Planned, before training")
+    for group, names in _groups().items():
+        if group != "Headline":
+            if any(name in problems for name in names):
+                st.session_state[f"group-{group}"] = True
+            with st.expander(group, key=f"group-{group}", on_change="rerun"):
+                for name in names:
+                    _field(name, problems, summary.attacks)
+
+
+def summary_of(problems: dict[str, str]) -> str:
+    if _WHOLE_FORM in problems:
+        return plain(problems[_WHOLE_FORM])
+    return f"To train, first put right: {', '.join(str(FIELDS[name].title) for name in problems)}."
+
+
+def _groups() -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name, field in FIELDS.items():
+        assert isinstance(field.json_schema_extra, dict)
+        groups.setdefault(str(field.json_schema_extra["group"]), []).append(name)
+    return groups
+
+
+def _field(name: str, problems: dict[str, str], attacks: Sequence[str] = ()) -> None:
+    field, text = FIELDS[name], _text(name)
+    label, meaning = str(field.title), field.description
+
+    def key(shown: Any) -> str:
+        return address.widget_key(name, shown, partial(_set, name))
+
+    if name == "hidden_ratio":
+        # Typed text, because a list that accepts new options drops what was typed unless Enter is pressed.
+        placeholder = "Explicit widths are in use" if _text("hidden") else "Type a ratio, or choose one below"
+        st.text_input(label, key=key(text), help=meaning, placeholder=placeholder)
+        chosen = text if text in _RATIOS else None
+        pills = address.widget_key("usual-ratio", chosen, lambda ratio: _set(name, ratio) if ratio else None)
+        st.pills("Usual ratios", _RATIOS, key=pills, label_visibility="collapsed")
+    elif name == "hide":
+        hidden = RunConfig.model_construct(hide=text).hidden_attacks
+        options = list(dict.fromkeys([*attacks, *hidden]))
+        st.multiselect(label, options, key=key(hidden), help=meaning, placeholder="None")
+    elif get_origin(field.annotation) is Literal:
+        options = list(get_args(field.annotation))
+        st.selectbox(label, options, key=key(text if text in options else None), help=meaning)
+    elif field.annotation is bool:
+        st.toggle(label, key=key(address.value(name, field.default)), help=meaning)
+    elif field.annotation in (int, float):
+        # No limits on the widget: it would keep the last good value in silence, and Train would use that.
+        kind = _WHOLE_NUMBER if field.annotation is int else FiniteFloat
+        number = address.value(name, None if name in address.chosen() else field.default, kind)
+        look: dict[str, Any] = (
+            {"step": 1} if field.annotation is int else {"step": _STEPS.get(name, 0.1), "format": "%g"}
+        )
+        st.number_input(label, value=None, key=key(number), help=meaning, **look)
+    else:
+        st.text_input(label, key=key(text), help=meaning, placeholder="such as 100x100" if name == "hidden" else None)
+    beside = st.empty()  # always there, so that a message does not move and remount what follows
+    if name in problems:
+        beside.error(plain(problems[name]))
+
+
+def _text(name: str) -> str:
+    if name == "hidden_ratio" and _text("hidden"):
+        return ""
+    default = FIELDS[name].default
+    return str(address.value(name, "" if default is None else str(default)))
+
+
+def _set(name: str, value: Any) -> None:
+    if isinstance(value, list):
+        value = "; ".join(value) + (";" if len(value) == 1 and "," in value[0] else "")
+    text = "" if value is None else str(value).strip()
+    if name == "hidden_ratio" and text:
+        address.forget("hidden")
+    if name == "hidden" and not text and not address.value("hidden_ratio"):
+        address.choose("hidden_ratio", RunConfig().hidden_ratio)
+    address.choose(name, text)

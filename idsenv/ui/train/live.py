@@ -1,0 +1,101 @@
+"""A run as it happens, redrawn about once a second for as long as it is active."""
+
+import time
+from functools import partial
+
+import streamlit as st
+
+from idsenv.store import Run, Workspace
+from idsenv.store.runs import Curves
+from idsenv.ui import actions
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.charts.chart import Chart
+from idsenv.ui.charts.runs import confusion_chart, curve_charts, recall_chart, run_source
+from idsenv.ui.draw import draw
+from idsenv.ui.frame import fragment, link
+from idsenv.ui.server.hosting import the_pool
+from idsenv.ui.text import duration, plain, share
+
+_MOST_POINTS = 200
+_BADGES = {"queued": "gray", "running": "blue", "finished": "green", "stopped": "orange", "failed": "red"}
+_FEW_CLASSES = 7
+
+
+def badge(run: Run) -> str:
+    by = " by the teacher" * (run.stopped_by_teacher and run.status == "stopped")
+    return f":{_BADGES[run.status]}-badge[{run.status}{by}]"
+
+
+def wait_for_first_point(workspace: Workspace, run: Run) -> None:
+    """The first point usually comes well before the first timed refresh would, so hold the page briefly for it."""
+    deadline = time.monotonic() + 1
+    while time.monotonic() < deadline and not workspace.runs.curves(run)["episode"]:
+        if time.monotonic() > deadline - 0.85 and workspace.runs.place(run):
+            return
+        time.sleep(0.02)
+
+
+def live_panel(workspace: Workspace, run: Run) -> None:
+    def panel() -> None:
+        now = workspace.runs.find(run.id)
+        if now is None or now.is_active != run.is_active:
+            st.rerun()  # the whole page, which ends the timer
+        curves = workspace.runs.curves(now, _MOST_POINTS)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**{plain(now.name)}** {badge(now)}", width="stretch")
+            if now.test:
+                link("Results", "See the results", run=now.id)
+            elif now.is_active:
+                text = "Ends training now, and keeps and scores the model so far."
+                actions.button(
+                    "Stop", f"stop-{run.id}", partial(_stop, workspace, now), icon=":material/stop:", help=text
+                )
+        with st.container():
+            _progress(workspace, now, curves)
+        draw("live", live_charts(workspace, now, curves), run_source(now), columns=2)
+
+    fragment(panel, 1 if run.is_active else None)
+
+
+def _stop(workspace: Workspace, run: Run, _: Press) -> Done:
+    return Done(
+        f"Stopped '{run.name}'." if workspace.runs.stop(run) else f"'{run.name}' had already ended or been stopped."
+    )
+
+
+def live_charts(workspace: Workspace, run: Run, curves: Curves) -> list[Chart]:
+    reward, loss, validation, epsilon = curve_charts(curves, run.config.episodes)
+    score = workspace.runs.validation_at(run, int(curves["episode"][-1])) if curves["episode"] else None
+    if score is None:
+        return [reward, loss, validation, epsilon]
+    span = 1 if len(score.classes) <= _FEW_CLASSES else 2
+    confusion = confusion_chart(score.confusion, score.classes, "Validation confusion matrix", span=span)
+    recall = recall_chart(score, "Validation recall of each class", span=span)
+    return [reward, loss, confusion, recall, validation, epsilon]
+
+
+def _progress(workspace: Workspace, run: Run, curves: Curves) -> None:
+    if run.status == "failed":
+        st.error(plain(run.error), icon=":material/error:")
+    elif run.status == "queued":
+        st.progress(
+            0,
+            plain(
+                the_pool().trouble() or f"Waiting for a worker: number {workspace.runs.place(run) or 1} in the queue"
+            ),
+        )
+    elif run.kind == "rule" and run.is_active:
+        st.progress(0, "Scoring the same weights under the new rule")
+    elif not curves["episode"]:
+        st.progress(
+            0, "Preparing the data and running the first episode" if run.is_active else "Stopped before it began"
+        )
+    else:
+        done, seconds = min(1.0, curves["updates"][-1] / max(run.planned_updates, 1)), curves["seconds"][-1]
+        timing = f"about {duration(seconds / done - seconds)} left" if run.is_active else f"took {duration(seconds)}"
+        data = "synthetic validation data" if run.data.origin.synthetic else "validation"
+        st.progress(
+            done,
+            f"Episode {curves['episode'][-1]:,} of {run.config.episodes:,} · {timing} · "
+            f"{data}: accuracy **{share(curves['accuracy'][-1])}**, macro-F1 **{curves['macro_f1'][-1]:.3f}**",
+        )
