@@ -75,7 +75,7 @@ class IntrusionDQN(DQN):
     def inherit(self, detector: Detector) -> None:
         """Take over a detector's weights. A class that it did not know starts as its mean attack."""
         known = detector.classes
-        if self.batches.traffic.classes[: len(known)] != known or detector.hidden != self.policy.net_arch:
+        if self.batches.traffic.classes[: len(known)] != known or detector.layer_sizes != self.policy.net_arch:
             raise UserError("A model can only go on with its own hidden widths, and with its own classes first.")
         attacks = [index for index in range(len(known)) if index != detector.normal]
         for layers in (self.layers, self.target_layers):

@@ -23,12 +23,12 @@ def stock_dqn_zip(detector: Detector, config: RunConfig) -> bytes:
         learning_rate=config.learning_rate,
         buffer_size=10_000,
         gamma=config.gamma,
-        policy_kwargs={"net_arch": detector.hidden},
+        policy_kwargs={"net_arch": detector.layer_sizes},
         device="cpu",
     )
     for network in (stock.q_net, stock.q_net_target):
-        for own, trained in zip(layers_of(list(network.parameters())), detector.layers, strict=True):
-            own[0][:], own[1][:] = trained
+        for untrained, trained in zip(layers_of(list(network.parameters())), detector.layers, strict=True):
+            untrained[0][:], untrained[1][:] = trained
     file = io.BytesIO()
     stock.save(file)
     return file.getvalue()

@@ -125,7 +125,9 @@ def _typical(split: Split) -> dict[str, list[str]]:
     for name in split.features:
         groups = pd.Series(values_at(split.train.frame, name, split.train.rows)).groupby(truth)
         middles = (
-            groups.median() if groups.obj.dtype == float else groups.agg(lambda own: own.mode(dropna=False).iloc[0])
+            groups.median()
+            if groups.obj.dtype == float
+            else groups.agg(lambda column: column.mode(dropna=False).iloc[0])
         )
         typical[name] = list(map(_text, middles))
     return typical

@@ -48,7 +48,7 @@ def data_title(run: Run) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class RunGroup:
     """The finished runs of one setting."""
 
     label: str
@@ -106,7 +106,7 @@ class Comparison:
     If there are repeats that every agent has finished, only those count, so that none gains from an easier split.
     """
 
-    settings: list[Setting]
+    settings: list[RunGroup]
     keys: list[str]  # the settings that differ
     shared_repeats: int
     left_out: list[Run]  # finished, but of a repeat that is not shared, or a second run of the same seeds
@@ -134,11 +134,11 @@ class Comparison:
         return len(self.keys) > 1 and bool(self.agents) and not self.is_by_name
 
     @property
-    def agents(self) -> list[Setting]:
+    def agents(self) -> list[RunGroup]:
         return [setting for setting in self.settings if setting.is_agent]
 
     @property
-    def in_plan_order(self) -> list[Setting]:
+    def in_plan_order(self) -> list[RunGroup]:
         return sorted(self.settings, key=lambda setting: setting.style)
 
     @property
@@ -146,7 +146,7 @@ class Comparison:
         return [run for setting in self.in_plan_order for run in setting.runs]
 
     @property
-    def ranked(self) -> list[Setting]:
+    def ranked(self) -> list[RunGroup]:
         """The settings that the verdict is about."""
         return self.agents or self.settings
 
@@ -158,7 +158,7 @@ class Comparison:
         return pooled_margin(np.array([setting.scores for setting in self.ranked]))
 
     @cached_property
-    def contenders(self) -> list[Setting]:
+    def contenders(self) -> list[RunGroup]:
         """The settings that cannot be ruled out as best. The best must beat every rival to be alone here."""
         best = self.ranked[0]
         return [setting for setting in self.ranked if self.noise is None or best.mean - setting.mean <= self.noise]
@@ -171,7 +171,7 @@ class Comparison:
 def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
     """The finished runs, as one comparison for each dataset and protocol among them."""
     one_study = len({run.study for run in runs}) == 1 and runs[0].study is not None
-    groups: dict[str, dict[tuple[Any, ...], Setting]] = {}
+    groups: dict[str, dict[tuple[Any, ...], RunGroup]] = {}
     finished: dict[str, list[Run]] = {}
     for run in runs:
         # Within a study the seeds may be an axis, so only the repeat's offset is taken off.
@@ -181,7 +181,7 @@ def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
         group = groups.setdefault(key, {})
         # A continued run is no repeat of a fresh one with the same settings.
         identity = config, run.method, run.class_balance, *(stage.run for stage in run.earlier)
-        setting = group.setdefault(identity, Setting("", config, len(group), {}))
+        setting = group.setdefault(identity, RunGroup("", config, len(group), {}))
         if run.status == "finished":
             finished.setdefault(key, []).append(run)
             repeat = (run.repeat, 0) if one_study else (run.config.seed, run.config.split_seed)
@@ -194,7 +194,7 @@ def values_label(config: RunConfig, keys: Sequence[str]) -> str:
     return ", ".join(f"{key}={value}" for key in keys if (value := getattr(config, key)) not in (None, ""))
 
 
-def _ranked(planned: list[Setting], runs: list[Run], by_name: bool) -> Comparison:
+def _ranked(planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparison:
     finished = [setting for setting in planned if setting.by_repeat]
     keys = varying([setting.config for setting in planned if not setting.by_repeat or setting.is_agent])
     judged = [setting for setting in finished if setting.is_agent] or finished
@@ -214,7 +214,7 @@ def _ranked(planned: list[Setting], runs: list[Run], by_name: bool) -> Compariso
     return Comparison(sorted(settings, key=lambda setting: -setting.mean), keys, len(shared), left_out, by_name)
 
 
-def _label(setting: Setting, keys: list[str]) -> str:
+def _label(setting: RunGroup, keys: list[str]) -> str:
     run = setting.first
     if setting.is_agent:
         return values_label(setting.config, keys) or f"DQN {layer_sizes(run.hidden)}"
@@ -222,7 +222,7 @@ def _label(setting: Setting, keys: list[str]) -> str:
     return ", ".join(filter(None, [BASELINES[run.method], "not balanced" if run.ignores_balance else helped]))
 
 
-def _name_label(setting: Setting) -> str:
+def _name_label(setting: RunGroup) -> str:
     if len(setting.runs) == 1:
         return setting.first.name
     return f"{setting.first.name} ({len(setting.runs)} seeds)"

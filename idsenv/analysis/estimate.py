@@ -27,10 +27,10 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
     for variant in plan.variants:
         config = variant.config
         parameters = parameter_count([summary.inputs, *config.widths(len(summary.features)), len(summary.classes)])
-        own = _training_seconds(config, config.episodes * config.steps(rows), parameters)
+        work_seconds = _training_seconds(config, config.episodes * config.steps(rows), parameters)
         if variant.method != AGENT:
-            own = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs
-        seconds.append(own + _SECONDS_PER_CELL * rows * summary.inputs)
+            work_seconds = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs
+        seconds.append(work_seconds + _SECONDS_PER_CELL * rows * summary.inputs)
     return median(paces or [1]) * max(max(seconds), sum(seconds) * plan.repeats / core_count())
 
 

@@ -22,10 +22,10 @@ def figure_of(workspace: Workspace, run: Run, name: str, part: str = "test") -> 
     if name in overall:
         return overall[name]
     scope, measure = name.split()
-    if (own := score.alarm if scope == "alarm" else score.per_class.get(scope)) is None:
+    if (class_score := score.alarm if scope == "alarm" else score.per_class.get(scope)) is None:
         return None
-    (right, missed), (false, _) = own.matrix
-    return float((dict(own) | {"right": right, "false": false, "missed": missed})[measure.lower()])
+    (right, missed), (false, _) = class_score.matrix
+    return float((dict(class_score) | {"right": right, "false": false, "missed": missed})[measure.lower()])
 
 
 def rarest_class(run: Run, part: str) -> str:

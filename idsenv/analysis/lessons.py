@@ -58,13 +58,15 @@ class Lesson(BaseModel):
         shared = sorted(set.intersection(*map(set, done)))
         table, sentences = {"": self.names}, []
         for figure in dict.fromkeys(figure for figure, _, _ in self.contrasts if shared):
-            values = [figures_of(workspace, [own[repeat] for repeat in shared], figure, self.part) for own in done]
-            if all(len(own) == len(shared) for own in values):
+            values = [
+                figures_of(workspace, [by_repeat[repeat] for repeat in shared], figure, self.part) for by_repeat in done
+            ]
+            if all(len(seeds) == len(shared) for seeds in values):
                 title = figure.replace("rarest", rarest_class(finished[0], self.part))
                 if figure == "training time":
                     title += " in seconds"
-                table[title] = [spread(fmean(own), deviation(own)) for own in values]
-                pairs = (pair for own, *pair in self.contrasts if own == figure)
+                table[title] = [spread(fmean(seeds), deviation(seeds)) for seeds in values]
+                pairs = (pair for contrasted, *pair in self.contrasts if contrasted == figure)
                 sentences += [_sentence(title, *((self.names[n], values[n]) for n in pair)) for pair in pairs]
         return pd.DataFrame(table), sentences
 

@@ -109,7 +109,9 @@ def start_experiment(
 
 def study_of(workspace: Workspace, experiment: Experiment, dataset: StoredDataset) -> Study | None:
     parts = dataset.origin.parts + dataset.origin.test_parts
-    pools = (own for own in workspace.datasets.all() if _is_pooled(own.choices) and own.origin.parts == parts)
+    pools = (
+        stored for stored in workspace.datasets.all() if _is_pooled(stored.choices) and stored.origin.parts == parts
+    )
     used = next(pools, None) if experiment.pooled else dataset
     return workspace.studies.latest_for(f"paper:{experiment.id}", used) if used else None
 
@@ -121,6 +123,6 @@ def _is_pooled(choices: Choices) -> bool:
 def _pool(workspace: Workspace, stored: StoredDataset) -> StoredDataset:
     """Both files as one, from which 100,000 rows train and 100,000 test."""
     dataset = workspace.datasets.load(stored)
-    frame = in_memory(stacked([own for own in (dataset.train, dataset.test) if own is not None]))
+    frame = in_memory(stacked([part for part in (dataset.train, dataset.test) if part is not None]))
     origin = Origin(parts=stored.origin.parts + stored.origin.test_parts)
     return workspace.datasets.add(replace(dataset, train=frame, test=None, origin=origin).with_choices(**_POOLED))

@@ -18,7 +18,9 @@ def command_for(workspace: Workspace, run: Run) -> str:
         added = run.additions[parent.additions :] if parent.config else run.additions[-1:]
         changes = {key: getattr(run.config, key) for key in ("episodes", "epsilon_start")}
         changes |= run.config.differences(parent.config) if parent.config else {}
-        return _line(["continue", str(run.parent), *(_name(workspace, own.dataset_id) for own in added)], changes)
+        return _line(
+            ["continue", str(run.parent), *(_name(workspace, addition.dataset_id) for addition in added)], changes
+        )
     name = nearest_preset(run.config)
     words = ["train" if run.method == AGENT else "sweep", _name(workspace, run.dataset_id), "--preset", name]
     if run.method != AGENT:

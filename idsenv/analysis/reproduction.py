@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
-from idsenv.analysis.comparison import Setting, compare
+from idsenv.analysis.comparison import RunGroup, compare
 from idsenv.analysis.figures import figures_of
 from idsenv.analysis.papers import Experiment, Row
 from idsenv.analysis.tables import deviation, spread
@@ -44,7 +44,7 @@ def reproduce(
         titles = {"dataset": "stand-in, own test", "random": "stand-in, random split"}
     if not experiment.both_protocols:
         del titles["random"]
-    ranked: dict[str, list[Setting]] = {found.settings[0].config.test_on: found.settings for found in compare(runs)}
+    ranked: dict[str, list[RunGroup]] = {found.settings[0].config.test_on: found.settings for found in compare(runs)}
     lines = []
     for row in experiment.rows:
         settings = {test_on: _setting_of(row, experiment, ranked.get(test_on, [])) for test_on in titles}
@@ -106,7 +106,7 @@ def _has_papers_classes(run: Run) -> bool:
     return run.config.task == "binary" or run.test is None or set(run.test.classes) == set(KDD.families)
 
 
-def _setting_of(row: Row, experiment: Experiment, settings: list[Setting]) -> Setting | None:
+def _setting_of(row: Row, experiment: Experiment, settings: list[RunGroup]) -> RunGroup | None:
     wanted = preset(experiment.paper, **(experiment.settings | row.settings))
     for setting in [] if row.quoted else settings:
         has_the_values = all(getattr(setting.config, key) == getattr(wanted, key) for key in row.settings)

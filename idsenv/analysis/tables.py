@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idsenv.analysis.comparison import Comparison, Setting, ranked_figure
+from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure
 from idsenv.detector import Score
 from idsenv.detector.predict import Prediction
 from idsenv.store.names import layer_sizes
@@ -45,8 +45,11 @@ def scores_table(run: Run) -> pd.DataFrame:
         if score is None:
             continue
         scopes = [("all classes", score.model_dump(include={"accuracy", "macro_f1", "largest_class_accuracy"}))]
-        each = [("alarm", score.alarm), *((f"class {name}", own) for name, own in score.per_class.items())]
-        scopes += [(scope, own.model_dump(exclude={"matrix"})) for scope, own in each if own]
+        each = [
+            ("alarm", score.alarm),
+            *((f"class {name}", class_score) for name, class_score in score.per_class.items()),
+        ]
+        scopes += [(scope, class_score.model_dump(exclude={"matrix"})) for scope, class_score in each if class_score]
         rows += [(part, how, scope, metric, value) for scope, values in scopes for metric, value in values.items()]
     table = pd.DataFrame(rows, columns=["records", "protocol", "scope", "metric", "value"])
     return table.assign(run=run.name, dataset=run.dataset)
@@ -75,22 +78,24 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
     return pd.DataFrame(rows, columns=list(columns)).astype({"parameters": "Int64"})
 
 
-def _figures(setting: Setting, figure: str, with_test: bool) -> dict[str, list[float]]:
+def _figures(setting: RunGroup, figure: str, with_test: bool) -> dict[str, list[float]]:
     def ranked(score: Score) -> float:
         return ranked_figure(score, setting.config.task)
 
     # The prefix of a run's scores, the key of its count of attacks caught, and how a column's name ends.
-    judges = [("", "caught", "")]
+    variants = [("", "caught", "")]
     if setting.has_guard:
-        judges += [("agent_", "caught_by_agent", ", agent alone")]
-        judges += [("matched_", "caught_by_matched", ", agent alone, threshold lowered")]
-    figures = {f"validation {figure}{end}": setting.values(f"{prefix}validation", ranked) for prefix, _, end in judges}
+        variants += [("agent_", "caught_by_agent", ", agent alone")]
+        variants += [("matched_", "caught_by_matched", ", agent alone, threshold lowered")]
+    figures = {
+        f"validation {figure}{end}": setting.values(f"{prefix}validation", ranked) for prefix, _, end in variants
+    }
     figures["validation accuracy"] = setting.values("validation", lambda score: score.accuracy)
     if not with_test:
         return figures
     figures[f"test {figure}"] = setting.values("test", ranked)
     unseen = [run.caught().get("unseen", {}) for run in setting.runs]
-    for prefix, caught, end in judges:
+    for prefix, caught, end in variants:
         test = f"{prefix}test"
         figures[f"test accuracy{end}"] = setting.values(test, lambda score: score.accuracy)
         figures[f"test false alarms{end}"] = setting.values(test, lambda s: s.alarm and s.alarm.false_alarm_rate)
@@ -122,14 +127,17 @@ def guard_note(scored: Run | Prediction) -> str:
 def before_and_after(run: Run) -> pd.DataFrame:
     """A continued run against its parent, with the records that each row was scored on."""
     assert run.change is not None
-    old, new = f"Test records of {run.dataset}", f"Held out of {' and '.join(own.dataset for own in run.additions)}"
+    old, new = (
+        f"Test records of {run.dataset}",
+        f"Held out of {' and '.join(addition.dataset for addition in run.additions)}",
+    )
     scores = {f"{old}, before": run.change.old_before, f"{old}, after": run.test}
     scores |= {f"{new}, before": run.change.new_before, f"{new}, after": run.change.new_after}
     return side_by_side(scores).assign(records=[_records(score) for score in scores.values() if score])
 
 
 def _records(score: Score) -> str:
-    counts = {name: own.support for name, own in score.per_class.items() if own.support}
+    counts = {name: class_score.support for name, class_score in score.per_class.items() if class_score.support}
     return f"{sum(counts.values()):,}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}"
 
 

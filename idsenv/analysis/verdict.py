@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from idsenv.analysis.comparison import Comparison, Repeat, Setting, ranked_figure
+from idsenv.analysis.comparison import Comparison, Repeat, RunGroup, ranked_figure
 from idsenv.analysis.noise import margin
 from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
@@ -59,7 +59,10 @@ def rare_class_warning(comparison: Comparison) -> str | None:
     one_record = 1 / (records * len(score.classes))
 
     def without_it(score: Score) -> float:
-        return fmean([own.f1 for name, own in score.per_class.items() if own.support and name != rarest] or [0])
+        return fmean(
+            [class_score.f1 for name, class_score in score.per_class.items() if class_score.support and name != rarest]
+            or [0]
+        )
 
     other_best = max(comparison.ranked, key=lambda setting: fmean(setting.values("validation", without_it)))
     if best.mean - rivals[0].mean > one_record and other_best is best:
@@ -94,7 +97,7 @@ def against_baselines(comparison: Comparison) -> str | None:
     return text
 
 
-def _without_guard(setting: Setting) -> dict[Repeat, float]:
+def _without_guard(setting: RunGroup) -> dict[Repeat, float]:
     """Baselines have no guard, so they are compared with the agent alone."""
     scores = {repeat: run.agent_validation or run.validation for repeat, run in setting.by_repeat.items()}
     return {repeat: ranked_figure(score, setting.config.task) for repeat, score in scores.items() if score}

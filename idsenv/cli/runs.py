@@ -113,7 +113,7 @@ def list_runs(options: Namespace) -> None:
     store = Store()
     runs = store.workspace().runs.all()
     if (waiting := [run for run in runs if run.status == "queued"]) and not Pool(store.database).has_workers():
-        resume = f", or run: idsenv resume {waiting[0].study}" * bool(waiting[0].study)
+        resume = f", or run: idsenv resume {waiting[0].study}" if waiting[0].study else ""
         say(f"No worker is running, so {len(waiting)} queued run(s) are waiting. Open the dashboard{resume}")
     heading = ["id", "name", "status", "validation macro-F1", "test accuracy", "protocol"]
     rows = (
@@ -147,29 +147,28 @@ def describe_score(score: Score) -> Iterator[str]:
             f"  alarm: accuracy {alarm.accuracy:.4f}  precision {alarm.precision:.4f}  recall {alarm.recall:.4f}  "
             f"F1 {alarm.f1:.4f}  false-alarm rate {false_alarms}"
         )
-    rows = (
-        [name, f"{own.precision:.4f}", f"{own.recall:.4f}", f"{own.f1:.4f}", f"{own.support:,}" + " (few)" * is_rare]
-        for name, own in score.per_class.items()
-        for is_rare in [name in score.rare_classes]
-    )
-    yield from columns([["class", "precision", "recall", "F1", "records"], *rows])
+    rows = [["class", "precision", "recall", "F1", "records"]]
+    for name, figures in score.per_class.items():
+        records = f"{figures.support:,} (few)" if name in score.rare_classes else f"{figures.support:,}"
+        rows.append([name, f"{figures.precision:.4f}", f"{figures.recall:.4f}", f"{figures.f1:.4f}", records])
+    yield from columns(rows)
 
 
 def _describe(run: Run) -> Iterator[str]:
     yield f"Run {run.id} {run.status}: {run.updates:,} updates in {run.train_seconds:.1f} s, hidden widths {run.hidden}"
     if run.validation and run.test and run.protocol:
         yield f"Validation: accuracy {run.validation.accuracy:.4f}  macro-F1 {run.validation.macro_f1:.4f}"
-        yield f"Test, one seed{', agent plus guard' * bool(run.agent_test)} ({run.protocol.text}):"
+        yield f"Test, one seed{', agent plus guard' if run.agent_test else ''} ({run.protocol.text}):"
         yield from describe_score(run.test)
         if run.agent_test:
             yield from table_lines(guard_table(run))
             yield guard_note(run)
-        for group, own in run.caught().items() if "unseen" in run.caught() else ():
-            line = f"  {group} attack names: {own['records']:,} records, {own['caught']:.4f} caught"
+        for group, shares in run.caught().items() if "unseen" in run.caught() else ():
+            line = f"  {group} attack names: {shares['records']:,} records, {shares['caught']:.4f} caught"
             if run.agent_test:
-                line += f"; agent alone {own['caught_by_agent']:.4f}"
+                line += f"; agent alone {shares['caught_by_agent']:.4f}"
             if run.matched_test:
-                line += f", or {own['caught_by_matched']:.4f} with its threshold lowered"
+                line += f", or {shares['caught_by_matched']:.4f} with its threshold lowered"
             yield line
         if run.change:
             yield from table_lines(before_and_after(run))

@@ -56,8 +56,8 @@ def resume(options: Namespace) -> int:
 def papers(options: Namespace) -> int:
     known = experiments()
     if options.experiment is None:
-        rows = [(own.id, own.paper, own.data, own.title) for own in known.values()]
-        answer(options.json, [own.model_dump() for own in known.values()], lambda: columns(rows, indent=""))
+        rows = [(listed.id, listed.paper, listed.data, listed.title) for listed in known.values()]
+        answer(options.json, [listed.model_dump() for listed in known.values()], lambda: columns(rows, indent=""))
         return 0
     if options.experiment not in known or options.data is None:
         raise UserError(f"Give an experiment and its data. The experiments are: {', '.join(known)}.")

@@ -204,9 +204,9 @@ def conformed_names(frame: Frame, columns: Sequence[str], labels: Labels | None)
     found = match_names([*columns, *answers], frame.columns)
     if labels and labels.column not in found:
         # NSL-KDD's label is `label`, `class`, `labels` or `attack`, depending on who added the header.
-        own = find_labels(frame, None, [])
-        if own and own.column not in found.values():
-            found[labels.column] = own.column
+        its_labels = find_labels(frame, None, [])
+        if its_labels and its_labels.column not in found.values():
+            found[labels.column] = its_labels.column
     new_names: dict[str, list[str]] = {}
     for name, present in found.items():
         new_names.setdefault(present, []).append(name)

@@ -57,19 +57,21 @@ def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
         train=_joined(old.train, train, old.features, copies),
         validation=_joined(old.validation, validation.where(validation.classes.isin(classes)), old.features),
         added_test=_joined(old.added_test, test, old.features) if old.added_test else test,
-        hidden=frozenset(),  # the new traffic may hold them, under any name
+        hidden_attacks=frozenset(),  # the new traffic may hold them, under any name
         notes=tuple(notes),
         labels=labels,
         classes=classes,
     )
 
 
-def _joint_labels(old: Split, new: Dataset, own: Labels) -> tuple[Labels, dict[str, str]]:
+def _joint_labels(old: Split, new: Dataset, new_labels: Labels) -> tuple[Labels, dict[str, str]]:
     """The model's label rule widened to the new spellings, and each new class under the model's name for it."""
     frames = [frame for frame in (new.train, new.test) if frame is not None]
-    names = {name for frame in frames for name in own.classes(frame).categories}
+    names = {name for frame in frames for name in new_labels.classes(frame).categories}
     rule = old.labels.model_copy(update={"left_out": []})
-    renamed = {name: str(rule.normal if name == own.normal and rule.normal else rule.class_of(name)) for name in names}
+    renamed = {
+        name: str(rule.normal if name == new_labels.normal and rule.normal else rule.class_of(name)) for name in names
+    }
     check_labels(rule, sorted(set(renamed.values()) - set(old.classes)), "The new traffic")
     vague = [name for name in renamed.values() if label_key(name) in ANY_ATTACK and name not in old.classes]
     if vague:
@@ -77,7 +79,9 @@ def _joint_labels(old: Split, new: Dataset, own: Labels) -> tuple[Labels, dict[s
             f"The new traffic's label '{vague[0]}' does not say which attack a record is, and this model names "
             f"classes ({quoted(old.classes)}). Label the records with their class, or continue a binary model."
         )
-    spellings = {key: renamed[own_class] for key in own.spellings if (own_class := own.class_of(key)) in renamed}
+    spellings = {
+        key: renamed[own_class] for key in new_labels.spellings if (own_class := new_labels.class_of(key)) in renamed
+    }
     learned = {label_key(name) for name in [*renamed, *renamed.values()]}
     left_out = [name for name in old.labels.left_out if label_key(name) not in learned]
     return old.labels.model_copy(update={"spellings": spellings | old.labels.spellings, "left_out": left_out}), renamed

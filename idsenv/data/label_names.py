@@ -27,8 +27,8 @@ def is_label_name(name: str) -> bool:
 def class_of_file(name: str, folder: str) -> str:
     """`1.mirai.scan.csv` and `mirai_attacks/scan.csv` are both `mirai.scan`."""
     stem = re.sub(_FILE_ENDINGS, "", PurePosixPath(name).name, flags=re.IGNORECASE)
-    own = re.sub(_NUMBERING, "", stem, flags=re.IGNORECASE) or stem
-    if re.fullmatch(r"(?i)(part|day|chunk)?[\W_]*\d+|conn", own) and folder:
+    class_name = re.sub(_NUMBERING, "", stem, flags=re.IGNORECASE) or stem
+    if re.fullmatch(r"(?i)(part|day|chunk)?[\W_]*\d+|conn", class_name) and folder:
         return folder
     family = re.fullmatch(r"(?i)(.+)[ _-]attacks", folder)
-    return f"{family[1]}.{own}" if family else own
+    return f"{family[1]}.{class_name}" if family else class_name

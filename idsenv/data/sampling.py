@@ -36,12 +36,12 @@ def hold_out(
     pinned = keys[shuffled[~pd.Series(classes[shuffled]).duplicated().to_numpy()]]
     held = [rows[:0]]
     for code in np.unique(classes[records]):
-        own = records[classes[records] == code]
-        if len(own) >= SMALLEST_SHARED_CLASS:
-            free = rng.permutation(own[~np.isin(keys[own], pinned)])  # or much-copied records would come first
+        members = records[classes[records] == code]
+        if len(members) >= SMALLEST_SHARED_CLASS:
+            free = rng.permutation(members[~np.isin(keys[members], pinned)])  # or much-copied records would come first
             rare = free[~np.isin(keys[free], kept)]
             free = rare if len(rare) else free
-            held.append(free[: max(1, round(len(own) * share))])
+            held.append(free[: max(1, round(len(members) * share))])
     held_rows = np.sort(np.concatenate(held))
     return rows[~pd.Series(keys[rows]).isin(keys[held_rows]).to_numpy()], held_rows
 

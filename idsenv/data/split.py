@@ -83,7 +83,7 @@ class Split:
     classes: list[str]  # the agent's actions: the classes of the training records, normal first
     protocol: Protocol
     settings: dict[str, Any]  # the values of `SPLIT_KEYS` that it was made with
-    hidden: frozenset[str] = frozenset()  # the attack names kept out of training on purpose
+    hidden_attacks: frozenset[str] = frozenset()  # the attack names kept out of training on purpose
     added_test: Records | None = None  # held out of the traffic that a continued run was given
     notes: tuple[str, ...] = ()
     _made: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -219,7 +219,9 @@ def _names_to_hide(wanted: list[str], train: Records, test: Records, labels: Lab
     )
     check_hidden(wanted, trained.T.ravel())
     keys = set(map(label_key, wanted))
-    return frozenset(name for own, name in [*trained, *tested] if keys & {label_key(own), label_key(name)})
+    return frozenset(
+        name for attack_class, name in [*trained, *tested] if keys & {label_key(attack_class), label_key(name)}
+    )
 
 
 def _method(dataset: Dataset, test_on: str = "dataset") -> Literal["supplied", "by-file", "random"]:

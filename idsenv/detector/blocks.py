@@ -26,10 +26,10 @@ def frames_for(detector: Detector, file: File, notes: list[str]) -> Iterator[tup
                     check_same_meter(features, block.columns, "It")
                     check_has_features(block.columns, features, "It")
                     names = conformed_names(pd.DataFrame(block.columns, copy=False), list(features), detector.labels)
-                frame = pd.DataFrame({name: block.columns[own] for name, own in names.items()}, copy=False)
+                frame = pd.DataFrame({name: block.columns[spelling] for name, spelling in names.items()}, copy=False)
                 for name, kind in features.items():
                     if kind == "number" and frame[name].dtype != float:
                         refuse_destroyed_numbers(name, frame[name].cat.categories[:1000])
                 strays.update(check_kinds(frame, features, "It"))
-            yield frame, pa.record_batch([block.raw.cells[own] for own in names.values()], names=list(names))
+            yield frame, pa.record_batch([block.raw.cells[spelling] for spelling in names.values()], names=list(names))
     notes.extend(f"{count:,} cell(s) of '{name}' are not numbers, and count as gaps." for name, count in strays.items())

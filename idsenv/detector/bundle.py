@@ -146,7 +146,7 @@ def _versions() -> dict[str, str]:
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     # Safari unpacks downloads, and zipping the folder again puts the files one level down.
-    name = next((own for own in archive.namelist() if own.endswith(f"/{name}")), name)
+    name = next((member for member in archive.namelist() if member.endswith(f"/{name}")), name)
     if archive.getinfo(name).file_size > MAX_MEMBER_BYTES:
         raise ValueError(f"{name} is too large")
     return archive.read(name)

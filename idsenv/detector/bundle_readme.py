@@ -92,7 +92,7 @@ def readme(detector: Detector, report: Report, has_dqn: bool) -> str:
         threshold=detector.alarm_threshold,
         guard="off" if detector.cutoff is None else f"on, with a budget of {detector.novelty_budget:.1%}",
         notes="".join(f"\n    {_one_line(note)}\n" for note in report.notes),
-        hidden=" x ".join(map(str, detector.hidden)),
+        hidden=" x ".join(map(str, detector.layer_sizes)),
         accuracy=report.test.accuracy,
         macro_f1=report.test.macro_f1,
         protocol=_one_line(report.protocol.text),

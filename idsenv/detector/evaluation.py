@@ -17,9 +17,11 @@ def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunCon
     """Trained weights with their guard and rule. The guard is always fitted, so that it can be switched on later."""
 
     def guard() -> Guard | None:
-        own = encoder if encoder.scaling == "log-standard" else split.encoder("log-standard")
+        guard_encoder = encoder if encoder.scaling == "log-standard" else split.encoder("log-standard")
         rows = split.train.rows[split.train.classes == split.labels.normal]
-        return fit_guard(own, split.train.frame, np.unique(rows))  # a continued run lists new rows several times
+        return fit_guard(
+            guard_encoder, split.train.frame, np.unique(rows)
+        )  # a continued run lists new rows several times
 
     return Detector(
         encoder,
@@ -42,14 +44,14 @@ def evaluate(detector: Detector, split: Split) -> tuple[Detector, dict[str, Any]
     parts = {"validation": split.validation, "test": split.test}
     measures = {part: detector.measure(records.frame, records.rows, has_guard) for part, records in parts.items()}
     detector = detector.matched_on(measures["validation"].where(split.validation.classes == split.labels.normal))
-    judges = {
+    variants = {
         "": detector,
         "agent_": detector.agent_alone() if has_guard else None,
         "matched_": detector.matched_agent(),
     }
     scores: dict[str, Any] = {
-        prefix + part: judge.score(records, measures[part]) if judge else None
-        for prefix, judge in judges.items()
+        prefix + part: variant.score(records, measures[part]) if variant else None
+        for prefix, variant in variants.items()
         for part, records in parts.items()
     }
     return detector, scores | {
@@ -81,6 +83,6 @@ def _attacks(detector: Detector, split: Split, measures: Measures) -> list[Attac
     counts = table[np.asarray(split.test.classes != split.labels.normal)].groupby("name", observed=True).sum()
     seen = set(split.train.names.unique())
     return [
-        AttackCount(name=name, seen=name in seen, hidden=name in split.hidden, **row)
+        AttackCount(name=name, seen=name in seen, hidden=name in split.hidden_attacks, **row)
         for name, row in counts.sort_values("records", ascending=False, kind="stable").to_dict("index").items()
     ]

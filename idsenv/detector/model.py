@@ -47,7 +47,7 @@ class Detector:
     matched_threshold: float | None = None  # at which the agent alone raises as many false alarms as with the guard
 
     @property
-    def hidden(self) -> list[int]:
+    def layer_sizes(self) -> list[int]:
         return [len(biases) for _, biases in self.layers[:-1]]
 
     @property

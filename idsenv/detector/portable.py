@@ -34,7 +34,7 @@ class _Graph:
 
 def onnx_bytes(detector: Detector) -> bytes:
     graph, features = _Graph(), detector.encoder.features
-    prediction, q_values, is_unfamiliar, novelty = (name + "_" * (name in features) for name in _OUTPUTS)
+    prediction, q_values, is_unfamiliar, novelty = (name + ("_" if name in features else "") for name in _OUTPUTS)
     inputs = q = _encode(graph, detector.encoder)
     for depth, (weights, biases) in enumerate(detector.layers):
         q = graph("Gemm", graph("Relu", q) if depth else q, _single(weights), _single(biases), transB=1)
@@ -88,20 +88,20 @@ def _encode(graph: _Graph, encoder: Encoder) -> str:
     columns = []
     for item in encoder.inputs:
         if isinstance(item, NumberInput):
-            columns += [_scale(graph, item, encoder), *[graph("IsNaN", item.name)] * item.flags_gaps]
+            columns += [_scale(graph, item, encoder), *([graph("IsNaN", item.name)] if item.flags_gaps else [])]
         else:
             # A pattern, because ONNX's own lower-casing depends on the computer's locale.
             ignore_case = "(?i)" if item.kind == "text" else ""
             patterns = (rf"{ignore_case}\s*{_literal(category)}\s*" for category in item.categories)
             columns += [graph("RegexFullMatch", item.name, pattern=pattern) for pattern in patterns]
     return graph(
-        "Concat", *(graph("Unsqueeze", graph("Cast", own, to=TensorProto.FLOAT), [1]) for own in columns), axis=1
+        "Concat", *(graph("Unsqueeze", graph("Cast", column, to=TensorProto.FLOAT), [1]) for column in columns), axis=1
     )
 
 
 def _literal(category: str) -> str:
     """A whole number also matches as a program prints its float."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", category) + r"(\.0)?" * category.lstrip("-").isdecimal()
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", category) + (r"(\.0)?" if category.lstrip("-").isdecimal() else "")
 
 
 def _scale(graph: _Graph, item: NumberInput, encoder: Encoder) -> str:

@@ -49,11 +49,11 @@ def predict_file(
             decisions = detector.decide(measures)
             said = _columns(detector, measures, decisions)
             kept = [name for name in frame if name not in detector.encoder.features] if kept is None else kept
-            own = {
+            file_cells = {
                 f"input_{name}" if name in said else name: raw[name] if name in frame else pa.nulls(len(frame))
                 for name in kept
             }
-            write_csv(pa.table(own | said), out, header=not totals.rows)
+            write_csv(pa.table(file_cells | said), out, header=not totals.rows)
             totals.add(frame, measures, decisions)
             if on_rows:
                 on_rows(totals.rows)

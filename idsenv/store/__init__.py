@@ -48,7 +48,7 @@ class Store:
                 theirs.studies.delete(study)
             for run in theirs.runs.all():
                 theirs.runs.delete(run)
-            for dataset in theirs.datasets.own():
+            for dataset in theirs.datasets.owned():
                 theirs.datasets.delete(dataset)
             self.classroom.revoke(student)
         return True

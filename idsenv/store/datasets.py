@@ -40,7 +40,7 @@ class Datasets:
         self.get(DEMO)
         return self._select(f"{_LISTED} ORDER BY name = ?, rowid DESC", DEMO)
 
-    def own(self) -> list[StoredDataset]:
+    def owned(self) -> list[StoredDataset]:
         """Without those that are shared with this workspace."""
         return self._select(f"{OWN} AND NOT deleted")
 
@@ -188,7 +188,7 @@ class Datasets:
 
     def twin(self, dataset: Dataset, name: str | None = None) -> StoredDataset | None:
         """The stored dataset with the same files and choices, and with that name if one is given."""
-        for stored in self.own():
+        for stored in self.owned():
             is_same = stored.origin.files == dataset.origin.files and stored.choices == dataset.choices
             if is_same and name in (None, stored.name):
                 return stored

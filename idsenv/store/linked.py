@@ -28,7 +28,7 @@ class Linked:
         """Queue the scoring of the same weights under another rule, and count it against all runs that share them."""
         if others := [key for key in changes if key not in RULE_KEYS]:
             raise UserError(f"A rule is {' and '.join(RULE_KEYS)}. Changing {others[0]} needs training.")
-        config, origin = self._runs.own(parent).config.changed(changes), parent.weights_of or parent.id
+        config, origin = self._runs.owned(parent).config.changed(changes), parent.weights_of or parent.id
         if self._runs.model(parent).detector.normal is None:
             raise UserError("This model has no normal class, so it has no alarm to adjust.")
         dataset = self._dataset_of(parent)
@@ -58,7 +58,7 @@ class Linked:
 
         With `since`, a time, the same request is not queued twice: see `Runs.submit_once`.
         """
-        detector, old = self._runs.model(self._runs.own(parent)).detector, parent.config
+        detector, old = self._runs.model(self._runs.owned(parent)).detector, parent.config
         episodes_done = parent.updates * old.episodes // max(parent.planned_updates, 1)
         epsilon = max(old.epsilon_start, RunConfig().epsilon_start) if added else old.epsilon(episodes_done)
         config = old.changed({"episodes": MORE_EPISODES, "epsilon_start": epsilon, **changes})
@@ -89,7 +89,7 @@ class Linked:
             details |= {"kind": "continue", "parent": run.earlier[-1].run}
             details |= {"additions": run.additions, "earlier": run.earlier}
             self._model_of(run.earlier[-1].run)
-        return self._runs.submit_once(self._dataset_of(self._runs.own(run)), run.config, since, **details)
+        return self._runs.submit_once(self._dataset_of(self._runs.owned(run)), run.config, since, **details)
 
     def parent_model(self, run: Run) -> Model | None:
         return self._model_of(run.parent) if run.parent else None

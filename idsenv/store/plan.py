@@ -44,7 +44,8 @@ class Plan(BaseModel):
         check_count(math.prod(map(len, grid.values())), repeats)
         combinations = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
         plan = cls(
-            variants=[Variant(config=own) for own in dict.fromkeys(map(base.changed, combinations))], repeats=repeats
+            variants=[Variant(config=config) for config in dict.fromkeys(map(base.changed, combinations))],
+            repeats=repeats,
         )
         return plan.with_baselines(baselines)
 

@@ -142,7 +142,7 @@ class Runs:
             raise UserError(f"The run '{seen.name}' has been deleted.")
         return run
 
-    def own(self, seen: Run) -> Run:
+    def owned(self, seen: Run) -> Run:
         """A teacher sees and stops students' runs, but changes none."""
         if (run := self.current(seen)).workspace != self._workspace:
             raise UserError("Only its owner can do that with a run.")
@@ -194,7 +194,7 @@ class Runs:
 
     def rename(self, run: Run, name: str) -> Run:
         with self._db.transaction():
-            change_run(self._db, self.own(run).id, name=checked_name(name))
+            change_run(self._db, self.owned(run).id, name=checked_name(name))
             return self.current(run)
 
     def stop(self, seen: Run) -> bool:
@@ -214,7 +214,7 @@ class Runs:
     def delete(self, run: Run) -> None:
         """Its worker, if it has one, sees that it is gone and drops it."""
         with self._db.transaction():
-            self._db.rows("DELETE FROM runs WHERE id = ?", self.own(run).id)
+            self._db.rows("DELETE FROM runs WHERE id = ?", self.owned(run).id)
             self._db.remove_after_commit(self._db.model_path(run.id))
             Datasets(self._db, self._workspace).drop_unused()
 

@@ -122,11 +122,11 @@ def _summary(prediction: Prediction, source: str) -> None:
         bar_chart("counts", f"Verdicts on {prediction.rows:,} records", dict(prediction.counts), texts, "records")
     ]
     if score := prediction.test:
-        st.markdown(f"**Against the file's own labels{', agent plus guard' * bool(prediction.agent_test)}**")
+        st.markdown(f"**Against the file's own labels{', agent plus guard' if prediction.agent_test else ''}**")
         scores.headline(score)
         charts.append(confusion_chart(score.confusion, score.classes, "Confusion matrix, against the file's labels"))
     scores.guard_comparison(prediction)
     draw("verdicts", charts, source, columns=1 if score and len(score.classes) > 9 else 2)
     guessed = f"{prediction.unfamiliar:,} alarm(s) are unfamiliar traffic that only the guard flagged. " + _GUESS
-    for note in [guessed] * bool(prediction.unfamiliar) + prediction.notes:
+    for note in ([guessed] if prediction.unfamiliar else []) + prediction.notes:
         st.caption(plain(note))

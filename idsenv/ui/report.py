@@ -47,11 +47,11 @@ def run_report(workspace: Workspace, run: Run) -> str:
     }
     caveats = [
         *run.notes,
-        f"{run.rules_scored} decision rules were scored on test with these weights." * (run.rules_scored > 1),
+        (f"{run.rules_scored} decision rules were scored on test with these weights." if run.rules_scored > 1 else ""),
     ]
     matrix = run_charts.confusion_chart(run.test.confusion, run.test.classes, "Test confusion matrix")
     body = [
-        _text(f"Scores{', agent plus guard' * bool(run.agent_test)}", "h2"),
+        _text(f"Scores{', agent plus guard' if run.agent_test else ''}", "h2"),
         _text(
             f"Protocol: {run.protocol.text}. The run is {run.status}, and is one seed. Always answering the largest "
             f"class scores {run.test.largest_class_accuracy:.4f} on test. {' '.join(caveats)}"
@@ -97,7 +97,7 @@ def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: b
 
 
 def _page(owner: str, title: str, body: list[str]) -> str:
-    author = f"{owner}. " * bool(owner)
+    author = f"{owner}. " if owner else ""
     return _PAGE.format(
         title=escape(title),
         byline=escape(f"{author}Made with idsenv {__version__} on {date.today()}."),

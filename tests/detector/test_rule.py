@@ -86,8 +86,8 @@ def test_importance_finds_the_informative_feature():
 def test_hidden_attacks_are_only_in_test(nsl_kdd, task):
     config = QUICK.changed({"hide": "probe; Smurf", "task": task})
     split = make_split(nsl_kdd, config)
-    assert split.hidden == {"ipsweep", "mscan", "nmap", "portsweep", "saint", "satan", "smurf"}
-    assert not split.hidden & {*split.train.names, *split.validation.names}
+    assert split.hidden_attacks == {"ipsweep", "mscan", "nmap", "portsweep", "saint", "satan", "smurf"}
+    assert not split.hidden_attacks & {*split.train.names, *split.validation.names}
     assert len(split.test) == 22_544
     assert train(config, split).report.caught()["hidden"]["records"] == 2421 + 665
     with pytest.raises(SettingsError, match="no attack 'Normal'"):

@@ -96,7 +96,7 @@ def test_added_repeats_keep_the_studys_columns(store, workspace, dataset):
     workspace.studies.resume(study, repeats=2)
     drain(store)
     first, second = workspace.runs.of_study(study.id)
-    assert first.hidden == second.hidden == workspace.runs.model(second).detector.hidden
+    assert first.hidden == second.hidden == workspace.runs.model(second).detector.layer_sizes
 
 
 def test_baselines_get_each_class_balance_of_the_study(store, workspace):

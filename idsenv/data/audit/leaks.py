@@ -131,8 +131,8 @@ def _difficulty_columns(frame: Frame) -> list[str]:
     """NSL-KDD's last field, under whatever name: how many of 21 classifiers got the record right."""
     if layout_of(frame.columns) is not KDD:
         return []
-    own = match_names(KDD.columns, frame.columns).values()
-    others = [name for name in frame if name not in own and holds_numbers(frame, name)]
+    known = match_names(KDD.columns, frame.columns).values()
+    others = [name for name in frame if name not in known and holds_numbers(frame, name)]
     return [name for name in others if frame[name].isin(range(22)).all() and frame[name].median() > 10]
 
 
@@ -223,16 +223,18 @@ def _codes_the_label(sample: pd.Series, evidence: Evidence, is_layouts_own: bool
         values, classes, is_attack = codes[rows] + 1, evidence.classes[rows], evidence.is_attack[rows].astype(np.int64)
         if len(values) - np.bincount(values).max() < min(_ENOUGH_ROWS, len(codes) // 4 + 1):
             continue
-        follows_class, tells_class = _fixes(classes, values), _fixes(values, classes)
+        follows_class, tells_class = _determines(classes, values), _determines(values, classes)
         if is_layouts_own or re.fullmatch(_PROTOCOL_FIELD, words) or re.search(_TCP_FLAG, words):
             is_coding = follows_class and tells_class and len(distinct) > 2
         elif re.search(_MEASUREMENT, words):
-            is_coding = follows_class and (tells_class or _fixes(values, is_attack))  # and not just one attack's sign
+            is_coding = follows_class and (
+                tells_class or _determines(values, is_attack)
+            )  # and not just one attack's sign
         else:
-            marks_normal = len(np.unique(values[is_attack == 0])) == 1 and _fixes(values, is_attack)
+            marks_normal = len(np.unique(values[is_attack == 0])) == 1 and _determines(values, is_attack)
             is_few_codes = is_words or (len(distinct) <= 50 and (distinct % 1 == 0).all())
             is_coding = follows_class or (marks_normal and is_few_codes) or (is_words and tells_class)
-            is_coding = is_coding or (_fixes(evidence.names[rows], values) and marks_normal)
+            is_coding = is_coding or (_determines(evidence.names[rows], values) and marks_normal)
         if is_coding:
             return True
     return False
@@ -245,7 +247,7 @@ def _spells_the_classes(codes: np.ndarray, keys: Sequence[str], evidence: Eviden
     return bool(found.nunique() > 1 and found.notna().to_numpy()[codes[codes >= 0]].mean() > 0.5)
 
 
-def _fixes(cause: np.ndarray, effect: np.ndarray) -> bool:
+def _determines(cause: np.ndarray, effect: np.ndarray) -> bool:
     """Whether each value of `cause` comes with one value of `effect`, bar a slip in a few hundred that vary."""
     counts = np.bincount(cause * (effect.max() + 1) + effect, minlength=(cause.max() + 1) * (effect.max() + 1))
     counts = counts.reshape(cause.max() + 1, -1)

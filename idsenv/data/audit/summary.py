@@ -184,13 +184,17 @@ def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarr
 
 def _notes_on_columns(summary: Summary, frame: Frame) -> list[str]:
     kept = [column for column in summary.columns if column.name in summary.features]
-    found = {
-        "Gaps are filled with the training median and flagged in {}.": [
-            c for c in kept if c.gaps and c.kind == "number"
-        ],
-        "Infinities count as the most extreme finite training value in {}.": [c for c in kept if c.infinities],
-        f"Only the {MAX_CATEGORIES} commonest values get an input of their own in {{}}.": [
-            c for c in kept if c.inputs == MAX_CATEGORIES and frame[c.name].nunique() > MAX_CATEGORIES
-        ],
-    }
-    return [note.format(quoted(column.name for column in columns)) for note, columns in found.items() if columns]
+    with_gaps = [column.name for column in kept if column.gaps and column.kind == "number"]
+    with_infinities = [column.name for column in kept if column.infinities]
+    at_the_limit = [column.name for column in kept if column.inputs == MAX_CATEGORIES]
+    with_many_values = [name for name in at_the_limit if frame[name].nunique() > MAX_CATEGORIES]
+    notes = []
+    if with_gaps:
+        notes.append(f"Gaps are filled with the training median and flagged in {quoted(with_gaps)}.")
+    if with_infinities:
+        notes.append(f"Infinities count as the most extreme finite training value in {quoted(with_infinities)}.")
+    if with_many_values:
+        notes.append(
+            f"Only the {MAX_CATEGORIES} commonest values get an input of their own in {quoted(with_many_values)}."
+        )
+    return notes

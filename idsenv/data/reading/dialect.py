@@ -91,7 +91,7 @@ def _delimited(lines: list[str]) -> Dialect:
         has_index = is_numbered and not first[0]
         columns = list(zip(*(records or [first]), strict=True))
         used = width - (width > 2 and not any(row[-1].strip() for row in [first, *records]))  # a trailing separator
-        names = [""] * has_index + names_for_headerless(columns[has_index:used]) + [""] * (width - used)
+        names = ([""] if has_index else []) + names_for_headerless(columns[has_index:used]) + [""] * (width - used)
         first_line = rows[start][0] if is_numbered else rows[start][0] - 1 - "".join(first).count("\n")
         return Dialect(names, first_line, separator, decimal=decimal, notes=notes)
     if any(cell.strip() for row in [first, *records] for cell in row[min(len(first), width) :]):

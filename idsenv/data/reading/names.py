@@ -66,7 +66,7 @@ def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]
     by_key = {name_key(name): name for name in present}
     by_meaning = {meaning_of(name): name for name in reversed(by_key.values())}
     found = {name: by_key.get(name_key(name)) or by_meaning.get(meaning_of(name)) for name in wanted}
-    return {name: own for name, own in found.items() if own}
+    return {name: spelling for name, spelling in found.items() if spelling}
 
 
 def is_cic(names: Iterable[str]) -> bool:

@@ -77,8 +77,8 @@ def read_table(
                     label = _label_for(member, block, names) if class_per_file else {}
                     spelled = _add_columns(names, [*block.columns, *label], member, parts, lacking)
                 count = block.raw.cells.num_rows
-                own = block.columns | {name: words.repeat(count) for name, words in label.items()}
-                columns = {name: own[spelling] for name, spelling in spelled.items()}
+                file_columns = block.columns | {name: words.repeat(count) for name, words in label.items()}
+                columns = {name: file_columns[spelling] for name, spelling in spelled.items()}
                 if sampler:
                     keep = sampler.keep(columns)
                     columns = {name: values[keep] for name, values in columns.items()}
@@ -133,13 +133,13 @@ def _label_for(member: Member, first: Block, names: list[str]) -> dict[str, pd.C
 
 
 def _add_columns(
-    names: list[str], own: list[str], member: Member, earlier: list[Part], lacking: dict[str, str]
+    names: list[str], file_names: list[str], member: Member, earlier: list[Part], lacking: dict[str, str]
 ) -> dict[str, str]:
     """Add a file's columns to the table's `names`, and give the file's spelling of each."""
-    check_same_meter(names, own, member.name)
-    spelled = match_names(names, own)
+    check_same_meter(names, file_names, member.name)
+    spelled = match_names(names, file_names)
     missing = [name for name in names if name not in spelled]
-    extra = [name for name in dict.fromkeys(own) if name not in spelled.values()]
+    extra = [name for name in dict.fromkeys(file_names) if name not in spelled.values()]
     if len(missing) > len(spelled):
         raise UserError(
             f"{member.name} lacks {quoted(missing)}, which {earlier[0].name} has. All files need the same columns."

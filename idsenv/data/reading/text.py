@@ -73,7 +73,7 @@ def _batches(member: Member, encoding: str, dialect: Dialect, notes: list[str]) 
     ragged: list[pyarrow.csv.InvalidRow] = []
     footers: list[int] = []
 
-    def judge(row: pyarrow.csv.InvalidRow) -> str:
+    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
         if _FOOTER.match(row.text):
             footers.append(row.number)
         is_footer = footers and row.number < footers[-1] + _FOOTER_LINES
@@ -94,7 +94,7 @@ def _batches(member: Member, encoding: str, dialect: Dialect, notes: list[str]) 
         delimiter=dialect.separator,
         quote_char=dialect.quote or False,
         newlines_in_values=bool(dialect.quote),
-        invalid_row_handler=judge,
+        invalid_row_handler=on_ragged_row,
     )
     as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string()))
     try:

@@ -157,10 +157,13 @@ def bar_chart(
 
 def recall_chart(score: Score, title: str, **options: Any) -> Chart:
     texts = [
-        "no records" if not own.support else share(own.recall) + f" of only {own.support}" * (own.support < FEW_RECORDS)
-        for own in score.per_class.values()
+        "no records"
+        if not class_score.support
+        else share(class_score.recall)
+        + (f" of only {class_score.support}" if class_score.support < FEW_RECORDS else "")
+        for class_score in score.per_class.values()
     ]
-    recalls = {name: own.recall for name, own in score.per_class.items()}
+    recalls = {name: class_score.recall for name, class_score in score.per_class.items()}
     return bar_chart(
         "recall", title, recalls, texts, "recall", x_axis={"range": [0, 1], "tickformat": ".0%"}, **options
     )

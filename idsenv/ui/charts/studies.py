@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from idsenv.analysis.comparison import Comparison, Setting, ranked_figure
+from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure
 from idsenv.analysis.noise import margin
 from idsenv.analysis.tables import MATCHED_MEANING
 from idsenv.store import Workspace
@@ -28,7 +28,7 @@ _CURVES = {
 }
 
 
-def short(setting: Setting, comparison: Comparison) -> str:
+def short(setting: RunGroup, comparison: Comparison) -> str:
     """Values alone once several keys would make the name too long for an axis."""
     if not (setting.is_agent and comparison.is_grid):
         return setting.label
@@ -53,7 +53,9 @@ def caveats(comparison: Comparison) -> str:
 def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[str] = tuple(_CURVES)) -> list[Chart]:
     """Each curve's mean over the seeds, in a band from the lowest seed to the highest."""
     settings = sorted(comparison.agents[:MOST_DRAWN], key=lambda setting: setting.style)
-    curves = [[workspace.runs.curves(run, _MOST_POINTS) for run in own.runs[:_MOST_SEEDS_DRAWN]] for own in settings]
+    curves = [
+        [workspace.runs.curves(run, _MOST_POINTS) for run in setting.runs[:_MOST_SEEDS_DRAWN]] for setting in settings
+    ]
     has_few = max((setting.style for setting in settings), default=0) < MOST_DRAWN
     charts = []
     for name in names:
@@ -80,8 +82,8 @@ def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[st
                 **line_style(style),
             }
             traces.append(line | ({"mode": "markers"} if len(x) == 1 else {}))
-            for column, own in zip(table.values(), ([setting.label] * len(x), x, mean, low, high), strict=True):
-                column += own
+            for column, cells in zip(table.values(), ([setting.label] * len(x), x, mean, low, high), strict=True):
+                column += cells
         title = f"{_CURVES[name]}{', agent alone' if comparison.has_guard else ''}: mean, and range over seeds"
         if len(settings) < len(comparison.agents):
             title += f", for the best {len(settings)} settings"
@@ -141,7 +143,7 @@ def ranking_chart(comparison: Comparison, part: str) -> Chart:
     return Chart("score", title, traces, table, layout, rows_height(len(names), 28, 240))
 
 
-def _kind(setting: Setting, comparison: Comparison) -> str:
+def _kind(setting: RunGroup, comparison: Comparison) -> str:
     if not setting.is_agent:
         return "baseline"
     if comparison.noise is None:
@@ -149,7 +151,7 @@ def _kind(setting: Setting, comparison: Comparison) -> str:
     return "DQN, could be best" if setting in comparison.contenders else "DQN, ruled out on validation"
 
 
-def _row_name(setting: Setting, comparison: Comparison) -> str:
+def _row_name(setting: RunGroup, comparison: Comparison) -> str:
     name = _with_guard(short(setting, comparison), setting)
     is_sized_by_ratio = setting.is_agent and "hidden_ratio" in comparison.keys and setting.config.hidden_ratio
     return f"{name} ({layer_sizes(setting.first.hidden)})" if is_sized_by_ratio and not comparison.is_by_name else name
@@ -158,25 +160,25 @@ def _row_name(setting: Setting, comparison: Comparison) -> str:
 def _intervals(scores: list[list[float]]) -> dict[str, Any]:
     """95% intervals, cut off where a score cannot go."""
     widths = [(fmean(some), margin(some)) if len(some) > 1 else None for some in scores]
-    up, down = ([own and min(own[1], abs(end - own[0])) for own in widths] for end in (1, 0))
+    up, down = ([interval and min(interval[1], abs(end - interval[0])) for interval in widths] for end in (1, 0))
     return {"array": up, "arrayminus": down, "symmetric": False, "thickness": 1.5}
 
 
-def matrix_charts(comparison: Comparison, settings: Sequence[Setting], part: str) -> list[Chart]:
+def matrix_charts(comparison: Comparison, settings: Sequence[RunGroup], part: str) -> list[Chart]:
     classes = comparison.classes(part)
     return [
         confusion_chart(
-            own.confusion(part, classes).tolist(),
+            setting.confusion(part, classes).tolist(),
             classes,
-            f"{_with_guard(own.label, own)}, on {part}",
+            f"{_with_guard(setting.label, setting)}, on {part}",
             "Share of true",
-            name=f"matrix-{own.first.id}",
+            name=f"matrix-{setting.first.id}",
         )
-        for own in settings
+        for setting in settings
     ]
 
 
-def difference_chart(comparison: Comparison, first: Setting, second: Setting, part: str) -> Chart:
+def difference_chart(comparison: Comparison, first: RunGroup, second: RunGroup, part: str) -> Chart:
     classes = comparison.classes(part)
     change = row_shares(first.confusion(part, classes)) - row_shares(second.confusion(part, classes))
     texts = [[f"{100 * value:+.1f}" if value else "0" for value in row] for row in change.tolist()]
@@ -190,7 +192,7 @@ def difference_chart(comparison: Comparison, first: Setting, second: Setting, pa
 def class_f1_chart(comparison: Comparison, part: str) -> Chart:
     classes, settings = comparison.classes(part), comparison.settings[: 2 * MOST_DRAWN]
 
-    def mean_f1(setting: Setting, name: str) -> float:
+    def mean_f1(setting: RunGroup, name: str) -> float:
         scores = (getattr(run, part).per_class.get(name) for run in setting.runs)
         return fmean([score.f1 for score in scores if score and score.support] or [np.nan])
 
@@ -211,8 +213,8 @@ def grid_chart(comparison: Comparison) -> Chart:
     """A heat map for two axes, and parallel coordinates for more."""
     settings, keys = comparison.agents, comparison.keys
     in_order = sorted(settings, key=lambda setting: setting.style)
-    levels = {key: list(dict.fromkeys(str(getattr(own.config, key)) for own in in_order)) for key in keys}
-    places = [[levels[key].index(str(getattr(own.config, key))) for key in keys] for own in settings]
+    levels = {key: list(dict.fromkeys(str(getattr(setting.config, key)) for setting in in_order)) for key in keys}
+    places = [[levels[key].index(str(getattr(setting.config, key))) for key in keys] for setting in settings]
     scores = [setting.mean for setting in settings]
     title, low, high = f"Validation {comparison.figure}", min(scores), max(scores) + 1e-9
     if comparison.has_guard:
@@ -226,8 +228,8 @@ def grid_chart(comparison: Comparison) -> Chart:
     # Plotly's own parallel coordinates need WebGL and export as a bitmap, so these are plain lines.
     scales = [*levels.values(), [f"{value:.3f}" for value in np.linspace(low, high, 5)]]
     traces = []
-    for rank, (setting, own, score) in enumerate(zip(settings, places, scores, strict=True)):
-        y = [place / max(len(names) - 1, 1) for place, names in zip(own, levels.values(), strict=True)]
+    for rank, (setting, its_places, score) in enumerate(zip(settings, places, scores, strict=True)):
+        y = [place / max(len(names) - 1, 1) for place, names in zip(its_places, levels.values(), strict=True)]
         look = line_style(rank) if rank < 3 else {"line": {"color": "rgba(128,128,128,0.25)", "width": 1}}
         name = for_chart(f"{rank + 1}. {short(setting, comparison)}")
         traces.append(
@@ -241,7 +243,7 @@ def grid_chart(comparison: Comparison) -> Chart:
     traces = [*traces[::-1], ticks | {"marker": {"color": "ink", "size": 5}, "showlegend": False, "hoverinfo": "skip"}]
     x_axis = named_ticks([*keys, comparison.figure], 30, showgrid=True, range=[-0.2, len(keys) + 0.3])
     table: dict[str, Any] = {
-        **{key: [str(getattr(own.config, key)) for own in settings] for key in keys},
+        **{key: [str(getattr(setting.config, key)) for setting in settings] for key in keys},
         comparison.figure: scores,
     }
     layout = {"xaxis": x_axis, "yaxis": {"visible": False}, "legend": {"traceorder": "reversed"}}
@@ -250,7 +252,7 @@ def grid_chart(comparison: Comparison) -> Chart:
     )
 
 
-def _with_guard(label: str, setting: Setting) -> str:
+def _with_guard(label: str, setting: RunGroup) -> str:
     return f"{label}, guard included" if setting.has_guard else label
 
 

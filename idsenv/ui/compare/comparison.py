@@ -145,7 +145,10 @@ def _matrices(_: Workspace, comparison: Comparison, part: str) -> None:
     labels, source = list(settings), comparison_source(comparison)
     columns = 3 if len(comparison.classes(part)) <= 6 else 2 if len(comparison.classes(part)) <= 9 else 1
     st.caption(f"The mean over the repeats on {part} records, as shares of the true class, on one colour scale.")
-    shown = [setting.label for setting in sorted(comparison.settings, key=lambda own: not own.is_agent)[:_FEW_MATRICES]]
+    shown = [
+        setting.label
+        for setting in sorted(comparison.settings, key=lambda setting: not setting.is_agent)[:_FEW_MATRICES]
+    ]
     if len(settings) > _FEW_MATRICES:
         key = address.kept("study.matrices", shown, labels)
         shown = st.multiselect(f"Settings to draw, up to {_MOST_MATRICES}", labels, key=key)[:_MOST_MATRICES]

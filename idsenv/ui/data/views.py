@@ -114,7 +114,7 @@ def _spread(column: pd.Series, classes: np.ndarray, order: list[str]) -> Chart:
     ]
     ticks = named_ticks([f"{start:.3g}" if place % 3 == 0 else "" for place, start in enumerate(starts)])
     layout = axes(
-        for_chart(str(column.name)) + " (log scale)" * bool(is_skewed),
+        for_chart(str(column.name)) + (" (log scale)" if is_skewed else ""),
         "share of the class",
         xaxis=ticks,
         yaxis={"tickformat": ".0%"},

@@ -25,7 +25,9 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
     studies = {key: lesson.study(workspace, dataset) for key, lesson in known.items() if lesson.fits(dataset)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         lesson = known[
-            pick("lesson", "Question", {key: own.question for key, own in known.items()}, label_visibility="collapsed")
+            pick(
+                "lesson", "Question", {key: item.question for key, item in known.items()}, label_visibility="collapsed"
+            )
         ]
         text = "Runs every lesson now, so that each opens at once in class."
         if workspace.role != "student" and not all(studies.values()):
@@ -68,9 +70,11 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
     # Under the lesson's own names, and in its order.
     comparisons = [
         replace(
-            own, keys=[], settings=[replace(s, label=lesson.names[s.first.variant]) for s in own.settings if s.is_agent]
+            comparison,
+            keys=[],
+            settings=[replace(s, label=lesson.names[s.first.variant]) for s in comparison.settings if s.is_agent],
         )
-        for own in compare(runs)
+        for comparison in compare(runs)
     ]
     left, right = st.columns(2, gap="medium")
     with left:
@@ -84,7 +88,11 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
         st.markdown(f"**How it works.** {lesson.why}")
     charts = [replace(chart, height=210) for chart in band_charts(workspace, comparisons[0], lesson.curves)]
     if not lesson.curves:
-        matrices = [chart for own in comparisons for chart in matrix_charts(own, own.in_plan_order, lesson.part)]
+        matrices = [
+            chart
+            for comparison in comparisons
+            for chart in matrix_charts(comparison, comparison.in_plan_order, lesson.part)
+        ]
         charts = [replace(chart, height=chart.height - 20) for chart in (matrices[0], matrices[-1])]
     with right:
         source = comparison_source(comparisons[0]) if len(comparisons) == 1 else f"Runs on {data}{runs[0].dataset}"

@@ -87,7 +87,9 @@ def replay(trace: Trace, run: Run) -> None:
             )
             decision = trace.decisions[state["at"]]
             later = [
-                place for place, own in enumerate(trace.decisions) if own.number - decision.number > place - state["at"]
+                place
+                for place, other in enumerate(trace.decisions)
+                if other.number - decision.number > place - state["at"]
             ]
             if later:
                 label = f"Skip to decision {trace.decisions[later[0]].number:,}"
@@ -143,8 +145,10 @@ def _q_chart(trace: Trace, step: Decision) -> Chart:
         {"x": step.q_after, "name": "after", "marker": {"color": colour(0)}, **bars},
         {"x": [step.target], "y": [step.action], "name": "target", "mode": "markers", "marker": line, "yaxis": "y2"},
     ]
-    nearby = (own for own in trace.decisions if abs(own.number - step.number) < 50)  # so that the axis holds still
-    reach = 1.1 * max(abs(value) for own in nearby for value in (*own.q_before, *own.q_after, own.target))
+    nearby = (
+        other for other in trace.decisions if abs(other.number - step.number) < 50
+    )  # so that the axis holds still
+    reach = 1.1 * max(abs(value) for other in nearby for value in (*other.q_before, *other.q_after, other.target))
     values = [f"{before:+.3f} → {after:+.3f}" for before, after in zip(step.q_before, step.q_after, strict=True)]
     rows = [len(places) - 0.5, -0.5]
     layout = axes(
@@ -177,12 +181,15 @@ def be_the_agent(trace: Trace, run: Run) -> None:
         actions.button(label, f"quiz-{run.id}-{first}-{len(answers)}-{name}", lambda _: Done(choose=changes), **look)
 
     answered = list(zip(questions, answers, strict=False))
-    yours = sum(own.truth == said for own, said in answered)
-    models = sum(own.truth == own.models_verdict for own, _ in answered)
+    yours = sum(question.truth == said for question, said in answered)
+    models = sum(question.truth == question.models_verdict for question, _ in answered)
     score = f"You: **{yours}** right. The trained model, on the same records: **{models}**."
     if len(answers) >= len(questions):
         st.markdown(f"The round is over. {score} The classes took turns, so this is harder than the usual mix.")
-        rows = [[trace.classes[index] for index in (own.truth, said, own.models_verdict)] for own, said in answered]
+        rows = [
+            [trace.classes[index] for index in (question.truth, said, question.models_verdict)]
+            for question, said in answered
+        ]
         st.dataframe(pd.DataFrame(rows, columns=["It was", "You said", "The model said"]), hide_index=True)
         following = {"dataset.round": first + len(questions), "dataset.answers": []}
         button("Play another round", "again", following, icon=":material/replay:")

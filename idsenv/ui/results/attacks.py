@@ -53,14 +53,14 @@ def attacks(run: Run) -> None:
     )
     table = pd.DataFrame(
         {
-            "Attack": own.name,
-            "Seen in training": own.seen,
-            "Test records": own.records,
-            "Caught by the agent": own.caught_by_agent,
+            "Attack": attack.name,
+            "Seen in training": attack.seen,
+            "Test records": attack.records,
+            "Caught by the agent": attack.caught_by_agent,
         }
-        | ({"With its threshold lowered": own.caught_by_matched} if run.matched_test else {})
-        | ({"Caught with the guard": own.caught} if run.agent_test else {})
-        for own in run.attacks
+        | ({"With its threshold lowered": attack.caught_by_matched} if run.matched_test else {})
+        | ({"Caught with the guard": attack.caught} if run.agent_test else {})
+        for attack in run.attacks
     )
     st.dataframe(table, hide_index=True)
 
@@ -109,7 +109,7 @@ def keep_learning(workspace: Workspace, run: Run) -> None:
         "Go on from this model as a new, linked run. New traffic needs the same columns and may bring new classes. "
         "The old records are mixed in, and the encoder and the old test records stay as they were."
     )
-    datasets = {own.id: own for own in workspace.datasets.all() if own.id != run.dataset_id}
+    datasets = {dataset.id: dataset for dataset in workspace.datasets.all() if dataset.id != run.dataset_id}
     names = {"": "None: more episodes on the same data"} | {key: dataset.name for key, dataset in datasets.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         pick("run.added", "Newly labelled traffic", names)

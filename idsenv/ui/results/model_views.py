@@ -95,10 +95,10 @@ def decision_rule(workspace: Workspace, run: Run) -> None:
     with st.container():
         if problem:
             st.warning(plain(problem))
-    judges = {AGENT_ALONE: tried.agent_alone()}
+    variants = {AGENT_ALONE: tried.agent_alone()}
     if matched := tried.matched_agent():
-        judges |= {MATCHED: matched, WITH_GUARD: tried}
-    scores = {name: judge.score(records, opened.validation) for name, judge in judges.items()}
+        variants |= {MATCHED: matched, WITH_GUARD: tried}
+    scores = {name: variant.score(records, opened.validation) for name, variant in variants.items()}
     st.markdown(
         "**On validation records.** They hold no unseen attack, so they show the guard's cost and not its gain. "
         f"Rules scored on test with these weights so far: **{run.rules_scored}**. {MATCHED_MEANING if matched else ''}"
@@ -173,15 +173,15 @@ def cell_records(workspace: Workspace, run: Run, part: str, true: str, predicted
         is_predicted = (verdicts != detector.normal) == (predicted == ANY_ATTACK_CLASS)
     found = np.flatnonzero(is_true & is_predicted)
     listed = found[:_MOST_LISTED]
-    more = f" The first {_MOST_LISTED} are listed." * (len(found) > _MOST_LISTED)
+    more = f" The first {_MOST_LISTED} are listed." if len(found) > _MOST_LISTED else ""
     st.markdown(f"**{len(found):,} {part} record(s) of {plain(true)} were called {plain(predicted)}.**{more}")
     said = dict(records.where(listed).places()) | {"its label": records.names[listed]}
     if detector.cutoff is not None:
         said["unfamiliar"] = unfamiliar[listed]
     said |= {f"Q of {name}": measures.q[listed, index].round(3) for index, name in enumerate(detector.classes)}
-    own = in_memory(view(records.frame, records.rows[listed]))
+    file_cells = in_memory(view(records.frame, records.rows[listed]))
     if len(listed):
-        st.dataframe(pd.DataFrame(said).join(own, rsuffix=" (in the file)"), hide_index=True, placeholder="")
+        st.dataframe(pd.DataFrame(said).join(file_cells, rsuffix=" (in the file)"), hide_index=True, placeholder="")
 
 
 def features(workspace: Workspace, run: Run) -> None:

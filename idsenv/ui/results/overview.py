@@ -43,7 +43,7 @@ def headline(run: Run, test: Score) -> None:
     assert run.protocol is not None
     work = f"{run.updates:,} updates" if run.has_model else "fitted"
     st.markdown(
-        f"{badge(run)} **Test scores{', agent plus guard' * bool(run.agent_test)}: {plain(run.protocol.text)}**, "
+        f"{badge(run)} **Test scores{', agent plus guard' if run.agent_test else ''}: {plain(run.protocol.text)}**, "
         f"{run.records['test']:,} records. One seed; {work} in {duration(run.train_seconds)} on {plain(run.dataset)}."
     )
     scores.headline(test)
@@ -73,7 +73,7 @@ def confusion(workspace: Workspace, run: Run, test: Score) -> None:
     if part != "Test":
         score, what = (
             workspace.runs.validation_at(run, episode) or test,
-            f"Validation records after episode {episode}" + ", agent alone" * bool(run.agent_test),
+            f"Validation records after episode {episode}" + (", agent alone" if run.agent_test else ""),
         )
     height, is_wide = rows_height(len(score.classes), 34, 330), len(score.classes) > 9
     charts = [

@@ -63,14 +63,14 @@ def class_table(score: Score) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Class": name,
-            "Records": own.support,
-            "Precision": own.precision,
-            "Recall": own.recall,
-            "F1": own.f1,
-            "Accuracy against the rest": own.accuracy,
-            "False-positive rate": own.false_alarm_rate,
+            "Records": class_score.support,
+            "Precision": class_score.precision,
+            "Recall": class_score.recall,
+            "F1": class_score.f1,
+            "Accuracy against the rest": class_score.accuracy,
+            "False-positive rate": class_score.false_alarm_rate,
         }
-        for name, own in score.per_class.items()
+        for name, class_score in score.per_class.items()
     )
 
 

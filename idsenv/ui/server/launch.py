@@ -55,7 +55,7 @@ def app_options() -> dict[str, Any]:
     # Streamlit checks the Host header of its socket alone; this covers pages, uploads and downloads too.
     hosts = Middleware(TrustedHostMiddleware, allowed_hosts=st.get_option("server.allowedHosts"), www_redirect=False)
     return {
-        "middleware": [hosts, Middleware(_SameOriginOnly), *[Middleware(ClassGate)] * mode.is_classroom],
+        "middleware": [hosts, Middleware(_SameOriginOnly), *([Middleware(ClassGate)] if mode.is_classroom else [])],
         "routes": [Route("/download/{token}", serve_download)],
         "lifespan": _lifespan,
     }
@@ -83,20 +83,24 @@ def _own_addresses() -> list[str]:
     """Read from the network interfaces, so that nothing is sent anywhere to find out."""
     state = psutil.net_if_stats()
     every = (
-        own
+        address
         for name, addresses in psutil.net_if_addrs().items()
         if name in state and state[name].isup
-        for own in addresses
+        for address in addresses
     )
-    found = [own.address for own in every if own.family == socket.AF_INET and not own.address.startswith("127.")]
+    found = [
+        address.address
+        for address in every
+        if address.family == socket.AF_INET and not address.address.startswith("127.")
+    ]
     return found or [_LOOPBACK[0]]
 
 
 def _send_without_delay() -> None:
     """Streamlit's socket leaves Nagle's algorithm on, which holds back the end of a page for 40 ms."""
-    for own in psutil.Process().net_connections("tcp"):
-        if own.status == psutil.CONN_LISTEN and own.fd >= 0:  # Windows does not tell the descriptor
-            with socket.fromfd(own.fd, own.family, own.type) as listening:
+    for connection in psutil.Process().net_connections("tcp"):
+        if connection.status == psutil.CONN_LISTEN and connection.fd >= 0:  # Windows does not tell the descriptor
+            with socket.fromfd(connection.fd, connection.family, connection.type) as listening:
                 listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 

@@ -22,7 +22,7 @@ _FEW_CLASSES = 7
 
 
 def badge(run: Run) -> str:
-    by = " by the teacher" * (run.stopped_by_teacher and run.status == "stopped")
+    by = " by the teacher" if run.stopped_by_teacher and run.status == "stopped" else ""
     return f":{_BADGES[run.status]}-badge[{run.status}{by}]"
 
 
