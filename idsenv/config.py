@@ -1,32 +1,23 @@
-"""Every setting of a run, once: its range, its help text and the presets."""
+"""A run's configuration: checked settings, what follows from them, and the presets."""
 
 import difflib
 import math
 import re
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import ValidationError, field_validator, model_validator
 
 from idsenv.errors import UserError
+from idsenv.methods import METHODS
+from idsenv.settings import MAX_LAYERS, MAX_STEPS, MAX_WIDTH, Settings
 
-MAX_WIDTH = 4096
-MAX_LAYERS = 8
-MAX_STEPS = 1_000_000
+__all__ = ["PRESETS", "RunConfig", "SettingsError", "preset"]
+
 PUBLISHED_RATIOS = ("sqrt", "1/2", "2/3", "1", "3/2")
-
-Task = Literal["multiclass", "binary"]
-Scaling = Literal["log-standard", "standard", "minmax"]
-Balance = Literal["none", "sqrt", "equal"]
-
-
-def _setting(default: Any, group: str, title: str, text: str, **limits: Any) -> Any:
-    return Field(default, title=title, description=text, json_schema_extra={"group": group}, **limits)
-
-
-def _reward(default: float, title: str, when: str) -> Any:
-    return _setting(default, "Rewards", title, f"The reward when {when}.", ge=-1000, le=1000)
+VARIANT_KEYS = ("algorithm", "double", "dueling", "replay", "loss")  # together, they name the learner
+_MOST_CLASS_WEIGHT = 1000
 
 
 class SettingsError(UserError):
@@ -37,137 +28,16 @@ class SettingsError(UserError):
         self.problems = problems
 
 
-class RunConfig(BaseModel):
-    """The settings of one run. The defaults are the `recommended` preset."""
+class RunConfig(Settings):
+    """The settings of one run. The defaults are the `recommended` preset, and docs/settings.md lists them all.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    Examples:
+        >>> RunConfig(gamma=0.9).changed({"double": True})
+        RunConfig(gamma=0.9, double=True)
+    """
 
-    hidden_ratio: str | None = _setting(
-        "2.5", "Headline", "Hidden-neuron ratio",
-        "Neurons in each hidden layer, per feature of the dataset: a number, a fraction such as 2/3, or sqrt for the "
-        "square root of the number of features.",
-    )  # fmt: skip
-    gamma: float = _setting(
-        0.001, "Headline", "Discount factor (gamma)",
-        "How much the next record's value counts in each target. A verdict never changes which record comes next, so "
-        "gamma cannot change the best policy: it only makes the targets larger and noisier.",
-        ge=0, lt=1,
-    )  # fmt: skip
-    epsilon_decay: float = _setting(
-        0.6, "Headline", "Epsilon decay",
-        "Epsilon, the share of verdicts given at random, is multiplied by this after each episode. Near 1 the agent "
-        "keeps exploring for longer.",
-        gt=0, le=1,
-    )  # fmt: skip
-
-    hidden_layers: int = _setting(
-        2, "Network", "Hidden layers", "How many hidden layers of the width that the ratio gives.", ge=1, le=MAX_LAYERS
-    )
-    counted_features: int = _setting(
-        400, "Network", "Most features counted",
-        "The ratio counts at most this many features, so that a very wide dataset still gets a network that can train.",
-        ge=1, le=2000,
-    )  # fmt: skip
-    hidden: str | None = _setting(
-        None, "Network", "Explicit widths", "The width of each hidden layer, such as 100x100. Replaces the ratio."
-    )
-    dropout: float = _setting(
-        0.0, "Network", "Dropout",
-        "The share of hidden neurons switched off at random in each update, against overfitting.",
-        ge=0, lt=1,
-    )  # fmt: skip
-    output_relu: bool = _setting(
-        False, "Network", "ReLU on the output",
-        "Cuts negative Q-values to zero in updates, as Alavizadeh et al. describe. With negative rewards it can "
-        "silence every output. Verdicts are read before it.",
-    )  # fmt: skip
-
-    episodes: int = _setting(
-        80, "Schedule", "Episodes", "How long to train. Each episode adds one point to the curves.", ge=1, le=100_000
-    )
-    steps_per_episode: int | Literal["pass"] = _setting(
-        50, "Schedule", "Steps per episode",
-        "A step is one batch of verdicts and one update. Give a number, or pass for once over the training data.",
-    )  # fmt: skip
-    batch_size: int = _setting(
-        500, "Schedule", "Batch size", "Records judged in each step, and records learned from in each update.",
-        ge=1, le=100_000,
-    )  # fmt: skip
-    epsilon_start: float = _setting(
-        0.9, "Schedule", "Epsilon at the start", "The share of verdicts given at random in the first episode.",
-        ge=0, le=1,
-    )  # fmt: skip
-    epsilon_min: float = _setting(0.05, "Schedule", "Epsilon floor", "Epsilon never decays below this.", ge=0, le=1)
-
-    learning_rate: float = _setting(
-        0.01, "Learning", "Learning rate", "The size of each step of the Adam optimiser.", gt=0
-    )
-    learning_schedule: Literal["cosine", "constant"] = _setting(
-        "cosine", "Learning", "Learning-rate schedule",
-        "Cosine lowers the rate smoothly to zero by the last step, which settles the curves.",
-    )  # fmt: skip
-    weight_decay: float = _setting(
-        0.0, "Learning", "L2 strength", "Pulls the weights towards zero, against overfitting.", ge=0, le=1
-    )
-    replay_size: int = _setting(
-        100_000, "Learning", "Replay size", "How many of the latest verdicts are kept to learn from.",
-        ge=1, le=10_000_000,
-    )  # fmt: skip
-    target_update: int = _setting(
-        50, "Learning", "Target update", "Steps between copies of the network into the target network.",
-        ge=1, le=MAX_STEPS,
-    )  # fmt: skip
-    seed: int = _setting(
-        0, "Learning", "Seed", "Fixes the first weights and every random draw: the same seed gives the same model.",
-        ge=0, le=2**31 - 1,
-    )  # fmt: skip
-
-    task: Task = _setting(
-        "multiclass", "Data", "Task", "Multiclass names the class of each record. Binary only says alarm or no alarm."
-    )
-    scaling: Scaling = _setting(
-        "log-standard", "Data", "Scaling",
-        "How numbers are brought to one scale. Log-standard tames byte counts that span many orders of magnitude; "
-        "minmax is what both papers use.",
-    )  # fmt: skip
-    class_balance: Balance = _setting(
-        "sqrt", "Data", "Class balance",
-        "How often each class is shown: as often as it occurs (none), by the square root of its size, or equally.",
-    )  # fmt: skip
-    test_on: Literal["dataset", "random"] = _setting(
-        "dataset", "Data", "Test records",
-        "Dataset uses the test file or the split chosen for the dataset. Random sets any test file aside and holds "
-        "out part of the training file, which usually scores far higher.",
-    )  # fmt: skip
-    split_seed: int = _setting(
-        0, "Data", "Split seed", "Fixes which records are held out, apart from the training seed.", ge=0, le=2**31 - 1
-    )
-
-    hide: str = _setting(
-        "", "Data", "Attacks to hide",
-        "Classes or attack names, with semicolons between, to keep out of training and validation. The test then shows "
-        "how many attacks are caught that were never seen.",
-        max_length=2000,
-    )  # fmt: skip
-
-    alarm_threshold: float = _setting(
-        0.0, "Decision rule", "Alarm threshold",
-        "An alarm is raised when the best attack's Q-value is more than this above normal's. Lower catches more "
-        "attacks and raises more false alarms.",
-        ge=-1e6, le=1e6,
-    )  # fmt: skip
-    novelty_budget: float = _setting(
-        0.0, "Decision rule", "Novelty budget",
-        "The share of normal traffic that the novelty guard may flag as unfamiliar, to catch attacks that the agent "
-        "never saw. 0 is off.",
-        ge=0, le=0.5,
-    )  # fmt: skip
-
-    reward_right_normal: float = _reward(1.0, "Right normal", "a normal record is let through")
-    reward_false_alarm: float = _reward(-1.0, "False alarm", "a normal record raises an alarm")
-    reward_caught_attack: float = _reward(1.0, "Caught attack", "an attack is given its right class")
-    reward_missed_attack: float = _reward(-1.0, "Missed attack", "an attack is let through as normal")
-    reward_wrong_class: float = _reward(-1.0, "Wrong attack class", "an attack is taken for another attack")
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return list(self.differences(RunConfig()).items())
 
     @model_validator(mode="before")
     @classmethod
@@ -200,13 +70,21 @@ class RunConfig(BaseModel):
             raise ValueError(f"Give a whole number from 1 to {MAX_STEPS:,}, or pass.")
         return text if text == "pass" else int(text)
 
+    @field_validator("class_weights", mode="before")
+    @classmethod
+    def _check_class_weights(cls, value: Any) -> str:
+        weights = value if isinstance(value, Mapping) else _parsed_weights(str(value))
+        if not all(0 < float(weight) <= _MOST_CLASS_WEIGHT for weight in weights.values()):
+            raise ValueError(f"Each weight must be above 0 and at most {_MOST_CLASS_WEIGHT:,}.")
+        return "; ".join(f"{name}={float(weight):g}" for name, weight in weights.items())
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if (self.hidden is None) == (self.hidden_ratio is None):
             raise SettingsError({"hidden_ratio": "Give either a ratio or explicit widths."})
-        if self.epsilon_min > self.epsilon_start:
+        if self.epsilon_min > self.epsilon_start and self.applies("epsilon_min"):
             raise SettingsError({"epsilon_min": "The floor cannot be above epsilon at the start."})
-        if self.replay_size < self.batch_size:
+        if self.replay_size < self.batch_size and self.applies("replay_size"):
             raise SettingsError({"replay_size": "The replay must hold at least one batch."})
         return self
 
@@ -247,12 +125,52 @@ class RunConfig(BaseModel):
     def hidden_attacks(self) -> list[str]:
         return [name.strip() for name in self.hide.split(";" if ";" in self.hide else ",") if name.strip()]
 
+    @property
+    def weights_by_class(self) -> dict[str, float]:
+        return _parsed_weights(self.class_weights)
+
+    @property
+    def learner(self) -> str:
+        """Such as "PPO" or "Double Dueling DQN"."""
+        config = self.in_effect()
+        words = ["Double"] if config.double else []
+        if config.dueling:
+            words.append("Dueling")
+        name = " ".join([*words, METHODS[self.algorithm].title])
+        if config.replay == "prioritised":
+            name += ", prioritised replay"
+        return f"{name}, Huber loss" if config.loss == "huber" else name
+
+    def applies(self, key: str) -> bool:
+        """Whether this algorithm uses a setting."""
+        return key not in METHODS[self.algorithm].unused
+
+    def in_effect(self) -> "RunConfig":
+        """With the settings that this algorithm does not use at their defaults."""
+        return self.model_copy(
+            update={key: RunConfig.model_fields[key].default for key in METHODS[self.algorithm].unused}
+        )
+
     def epsilon(self, episodes_done: int) -> float:
+        if not self.applies("epsilon_decay"):
+            return 0.0
         return max(self.epsilon_min, self.epsilon_start * self.epsilon_decay**episodes_done)
 
     def differences(self, other: "RunConfig") -> dict[str, Any]:
         """The changes that turn `other` into this configuration."""
         return {key: value for key, value in self if value != getattr(other, key) and value is not None}
+
+
+def _parsed_weights(text: str) -> dict[str, float]:
+    pairs = (
+        item.rpartition("=") for item in text.split(";" if ";" in text or text.count("=") < 2 else ",") if item.strip()
+    )
+    weights = {}
+    for name, _, weight in pairs:
+        if not name.strip() or not re.fullmatch(r"\s*\d*\.?\d+(e-?\d+)?\s*", weight):
+            raise ValueError("Give classes and their weights, such as U2R=5; R2L=3.")
+        weights[name.strip()] = float(weight)
+    return weights
 
 
 def _is_count(text: str, most: int) -> bool:
@@ -288,7 +206,19 @@ PRESETS: dict[str, RunConfig] = {
 
 
 def preset(name: str = "recommended", **changes: Any) -> RunConfig:
-    """A preset by name, with any settings changed."""
+    """A full set of settings to start from.
+
+    Args:
+        name: `recommended`, `zero-day`, `gulmez-2021` or `alavizadeh-2022`.
+        **changes: any settings, by key.
+
+    Returns:
+        The checked configuration.
+
+    Examples:
+        >>> preset("zero-day", hidden_ratio="2/3")
+        RunConfig(hidden_ratio='2/3', novelty_budget=0.05)
+    """
     if name not in PRESETS:
         raise UserError(f"There is no preset named {name!r}. The presets are: {', '.join(PRESETS)}.")
     return PRESETS[name].changed(changes)

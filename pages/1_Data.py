@@ -8,9 +8,7 @@ import streamlit as st
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done
-from idsenv.ui.data import adding
-from idsenv.ui.data import choices as data_choices
-from idsenv.ui.data import views as data_views
+from idsenv.ui.data import adding, choices as data_choices, views as data_views
 from idsenv.ui.frame import run_page, show_tabs
 from idsenv.ui.pickers import pick_dataset
 from idsenv.ui.text import plain

@@ -9,6 +9,7 @@ from idsenv.analysis.comparison import compare
 from idsenv.analysis.methods import PAPERS
 from idsenv.analysis.papers import Experiment
 from idsenv.csv_files import csv_bytes
+from idsenv.references import REFERENCES
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.ui import actions
 from idsenv.ui.actions import Done, Press
@@ -26,13 +27,13 @@ def show(workspace: Workspace) -> None:
     experiments = papers.experiments()
     left, right = st.columns([2, 1])
     with left:
-        titles = {key: f"{PAPERS[item.paper].split(',')[0]}: {item.title}" for key, item in experiments.items()}
+        titles = {key: f"{REFERENCES[PAPERS[item.paper]].short}: {item.title}" for key, item in experiments.items()}
         experiment = experiments[pick("experiment", "Experiment", titles)]
     with right:
         dataset = pick_data(workspace, experiment)
     study = papers.study_of(workspace, experiment, dataset) if dataset else None
 
-    st.markdown(f"{experiment.about} :gray[{plain(PAPERS[experiment.paper])}.]")
+    st.markdown(f"{experiment.about} :gray[{plain(REFERENCES[PAPERS[experiment.paper]].long)}.]")
     with st.container(horizontal=True, vertical_alignment="center"):
         if dataset is None:
             st.markdown(f"To measure it, first add {experiment.data} with its test file.", width="content")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import ROOT
 
-BASE = {"errors", "paths", "files", "csv_files", "memory", "config", "__version__"}
+BASE = {"errors", "paths", "files", "csv_files", "memory", "methods", "references", "settings", "config", "__version__"}
 MAY_IMPORT = {
     "data": BASE,
     "detector": BASE | {"data"},
@@ -24,7 +24,7 @@ MAY_IMPORT = {
     "install": set(),
     "__init__": {"config", "errors", "data", "detector", "env", "agent", "api"},
     "__main__": {"cli"},
-    **{name: {"errors"} for name in BASE},
+    **{name: {"errors", "methods", "references", "settings"} for name in BASE},
 }
 
 

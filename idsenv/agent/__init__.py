@@ -1,4 +1,4 @@
-"""The DQN and `train()`. This is the only part that needs torch, and it knows nothing of the store."""
+"""The DQN, the other algorithms and `train()`. They need torch, and know nothing of the store."""
 
 from idsenv.agent.dqn import IntrusionDQN
 from idsenv.agent.training import train

@@ -1,172 +1,259 @@
-"""The Stable-Baselines3 DQN subclass."""
+"""Deep Q-learning: act, remember, and learn from a sample of what was remembered."""
 
-import math
-from collections.abc import Callable
-from itertools import chain
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
-import torch
 from stable_baselines3 import DQN
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.type_aliases import RolloutReturn
+from stable_baselines3.common.type_aliases import GymEnv, RolloutReturn, TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.dqn.policies import DQNPolicy
 
-from idsenv.agent.replay import RowReplay, Transitions
-from idsenv.config import RunConfig
-from idsenv.detector import Detector
-from idsenv.detector.network import Layer, activations, q_values
-from idsenv.env import Traffic
+from idsenv.agent.modules import add_dueling_head
+from idsenv.agent.passes import THREAD_POOLS, Passes, passes_for, structure_of
+from idsenv.agent.replay import FIRST_BETA, Batch, Priorities, RowReplay, batch_at, batch_of, can_be_indexed
+from idsenv.detector.network import softmax
 from idsenv.env.batched import BatchedIntrusionEnv
-from idsenv.errors import UserError
 
 
 class IntrusionDQN(DQN):
-    """Deep Q-learning (Mnih et al., 2015) on batches of records, as Gülmez and Angin (2021) and Alavizadeh et al.
-    (2022) apply it. Every default comes from `RunConfig`, except Stable-Baselines3's gradient clipping at norm 10.
+    """Stable-Baselines3's DQN, for any Gymnasium environment with discrete actions, with the usual variants.
 
-    The policy, optimiser, target network, `learn()` loop and callbacks are stock. What differs:
+    It knows its environment only through `reset` and `step`. It differs from the stock class in three ways: each
+    environment of a batch makes its own epsilon draw, the loss is squared error by default, and a dense ReLU network
+    on the CPU runs in NumPy, which is several times faster.
 
-    - each record throws its own epsilon coin, and epsilon decays once per episode;
-    - the loss is squared error, as in both papers, because Huber loss cancels unequal rewards;
-    - replay holds row numbers;
-    - the forward and backward passes run in NumPy on the policy's own memory. At these sizes autograd's
-      bookkeeping costs more than the arithmetic.
+    Args:
+        policy, env, *args, **kwargs: as for `stable_baselines3.DQN`.
+        double: the network picks the next action, and the target network values it.
+        dueling: the last layer gives a state's value and each action's advantage.
+        replay: "uniform" or "prioritised".
+        loss: "squared" or "huber". The stock class uses Huber loss, which cancels unequal rewards.
+        epsilon_decay: epsilon is multiplied by this after each episode, from `exploration_initial_eps` down to
+            `exploration_final_eps`. Without it, epsilon falls in a straight line, as in the stock class.
+        confidence_reward: multiply each reward by the softmax of the Q-values at the action taken.
+        output_relu: cut negative Q-values to zero in updates.
+
+    Examples:
+        >>> agent = IntrusionDQN("MlpPolicy", "CartPole-v1", double=True, policy_kwargs={"net_arch": [16]}, seed=0)
+        >>> action, _ = agent.learn(200).predict(np.zeros(4), deterministic=True)
     """
 
-    def __init__(self, traffic: Traffic) -> None:
-        self.config = config = traffic.config
-        self.records = traffic.records
-        self.batches = BatchedIntrusionEnv(traffic)
-        super().__init__(
-            "MlpPolicy",
-            self.batches,
-            learning_rate=_learning_rate(config),
-            buffer_size=1,  # `self.replay` takes the stock buffer's place
-            learning_starts=0,
-            batch_size=config.batch_size,
-            gamma=config.gamma,
-            train_freq=1,
-            target_update_interval=config.target_update * config.batch_size,  # it counts records, not steps
-            policy_kwargs={
-                "net_arch": config.widths(len(traffic.encoder.inputs)),
-                "optimizer_kwargs": {"weight_decay": config.weight_decay, "fused": True},
-            },
-            seed=config.seed,
-            device="cpu",
-        )
-        self.set_logger(Logger(None, []))  # the default logger leaves a temporary folder behind
-        self.exploration_schedule = lambda _: config.epsilon(self._episode_num)
-        self.exploration_rate = config.epsilon(0)
-        self.replay = RowReplay(config.replay_size)
-        self.rng = np.random.default_rng([config.seed, 1])  # a stream apart from the environment's
-        self.last_reward = self.last_loss = 0.0
+    _last_obs: Any
 
-        parameters = list(self.q_net.parameters())
-        self._gradient = torch.zeros(sum(parameter.numel() for parameter in parameters))
-        for parameter, part in zip(parameters, self._gradient.split([p.numel() for p in parameters]), strict=True):
-            parameter.grad = part.view_as(parameter)
-        self.layers = layers_of(parameters)
-        self.target_layers = layers_of(list(self.q_net_target.parameters()))
-        self._layer_gradients = layers_of([parameter.grad for parameter in parameters])
-        self._flat_gradient = self._gradient.numpy()
+    def __init__(
+        self,
+        policy: str | type[DQNPolicy],
+        env: GymEnv | str,
+        *args: Any,
+        double: bool = False,
+        dueling: bool = False,
+        replay: Literal["uniform", "prioritised"] = "uniform",
+        loss: Literal["squared", "huber"] = "squared",
+        epsilon_decay: float | None = None,
+        confidence_reward: bool = False,
+        output_relu: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        if replay not in ("uniform", "prioritised") or loss not in ("squared", "huber"):
+            raise ValueError(f"replay is uniform or prioritised, and loss is squared or huber, not {replay}, {loss}.")
+        self.double, self.dueling, self.replay, self.loss = double, dueling, replay, loss
+        self.epsilon_decay, self.confidence_reward, self.output_relu = epsilon_decay, confidence_reward, output_relu
+        super().__init__(policy, env, *args, **kwargs)
 
-    def inherit(self, detector: Detector) -> None:
-        """Take over a detector's weights. A class that it did not know starts as its mean attack."""
-        known = detector.classes
-        if self.batches.traffic.classes[: len(known)] != known or detector.layer_sizes != self.policy.net_arch:
-            raise UserError("A model can only go on with its own hidden widths, and with its own classes first.")
-        attacks = [index for index in range(len(known)) if index != detector.normal]
-        for layers in (self.layers, self.target_layers):
-            for ours, theirs in zip(chain(*layers), chain(*detector.layers), strict=True):
-                ours[: len(theirs)] = theirs
-            for outputs in layers[-1]:
-                outputs[len(known) :] = outputs[attacks].mean(axis=0)
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.num_timesteps:,} steps>"
 
-    def collect_rollouts(self, env: VecEnv, callback: BaseCallback, *args: Any, **kwargs: Any) -> RolloutReturn:
-        """One step: judge a batch of records and remember what happened."""
+    def learn(self, *args: Any, **kwargs: Any) -> Self:
+        """As the stock method. NumPy gets one thread, since its idle threads would take the cores from torch's."""
+        with THREAD_POOLS.limit(limits=1, user_api="blas"):
+            return super().learn(*args, **kwargs)
+
+    def collect_rollouts(
+        self,
+        env: VecEnv,
+        callback: BaseCallback,
+        train_freq: TrainFreq,
+        replay_buffer: ReplayBuffer,
+        action_noise: Any = None,
+        learning_starts: int = 0,
+        log_interval: int | None = None,
+    ) -> RolloutReturn:
+        """Act and remember until it is time to learn. As the stock loop, with no Python loop over the environments."""
+        if env.num_envs > 1 and train_freq.unit != TrainFrequencyUnit.STEP:
+            raise ValueError("train_freq can count episodes only with a single environment.")
         callback.on_rollout_start()
-        episodes = self.batches.episodes
-        rows = episodes.shown
-        actions = self.act(rows)
-        rewards, truncated = episodes.judge(actions)
-        self.replay.add(Transitions(rows, actions, rewards, episodes.shown))
-        self.last_reward = float(rewards.sum()) / len(rewards)
-        self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
-        self.num_timesteps += self.n_envs
-        self._episode_num += truncated
-        self._on_step()
-        callback.update_locals({"actions": actions, "rewards": rewards, "truncated": truncated})
-        keep_going = callback.on_step()
+        self._choose_passes()
+        num_collected_steps = num_collected_episodes = 0
+        while should_collect_more_steps(train_freq, num_collected_steps, num_collected_episodes):
+            rows = self._rows_on_show()
+            actions = self.act(self._last_obs, 1.0 if self.num_timesteps < learning_starts else self.exploration_rate)
+            new_obs, rewards, dones, infos = env.step(actions)
+            self.num_timesteps += env.num_envs
+            num_collected_steps += 1
+            callback.update_locals(locals())
+            if not callback.on_step():
+                self._last_obs = new_obs  # so that learning can go on later from where the environment is
+                return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, False)
+            self.remember(rows, actions, new_obs, rewards, dones, infos)
+            ended = int(np.count_nonzero(dones))
+            num_collected_episodes += ended
+            self._episode_num += ended
+            self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+            self._on_step()
+            if ended:
+                self._update_info_buffer(infos, dones)
+                if log_interval and self._episode_num % log_interval < ended:
+                    self.dump_logs()
         callback.on_rollout_end()
-        return RolloutReturn(self.n_envs, int(truncated), keep_going)
+        return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, True)
 
-    def act(self, rows: np.ndarray) -> np.ndarray:
-        """Epsilon-greedy verdicts. Records that explore skip the network."""
-        actions = self.rng.integers(len(self.layers[-1][1]), size=len(rows))
-        self.last_draws = self.rng.random(len(rows))
-        greedy = np.flatnonzero(self.last_draws >= self.exploration_rate)
-        actions[greedy] = q_values(self.layers, self.records.take(rows[greedy], axis=0)).argmax(axis=1)
-        return actions
+    def act(self, observations: Any, epsilon: float) -> np.ndarray:
+        """Epsilon-greedy actions, with a draw for each environment."""
+        actions = self.rng.integers(self.action_space.n, size=self.n_envs)  # type: ignore[attr-defined]
+        self.last_draws = self.rng.random(self.n_envs)
+        is_greedy = self.last_draws >= epsilon
+        if epsilon >= 0.5 and not isinstance(observations, dict):  # most explore, and so need not pass the network
+            if is_greedy.any():
+                actions[is_greedy] = self.passes.q_values(observations[is_greedy]).argmax(axis=1)
+            return np.asarray(actions)
+        return np.where(is_greedy, self.passes.q_values(observations).argmax(axis=1), actions)
+
+    def remember(
+        self, rows: np.ndarray | None, actions: np.ndarray, new_obs: Any, rewards: np.ndarray, dones: Any, infos: Any
+    ) -> None:
+        buffer = self.replay_buffer
+        assert buffer is not None
+        if self.confidence_reward:
+            rewards = rewards * softmax(self.passes.q_values(self._last_obs))[np.arange(len(actions)), actions]
+        if self.priorities:
+            self.priorities.add(buffer.pos * self.n_envs, self.n_envs)
+        if rows is None:
+            self._store_transition(buffer, actions, new_obs, rewards, dones, infos)
+        else:
+            buffer.add(rows[:, None], self._rows_on_show()[:, None], actions, rewards, np.zeros(1), [])  # type: ignore[index]
+            self._last_obs = new_obs
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        for group in self.policy.optimizer.param_groups:
-            group["lr"] = self.lr_schedule(self._current_progress_remaining)
-        for _ in range(gradient_steps):
-            self.last_loss = self.update(self.replay.sample(batch_size, self.rng), self.dropout_masks(batch_size))
+        self._update_learning_rate(self.policy.optimizer)
+        losses = [self._learn_from_replay(batch_size) for _ in range(gradient_steps)]
         self._n_updates += gradient_steps
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self.logger.record("train/loss", sum(losses) / len(losses))
 
-    def dropout_masks(self, size: int) -> list[np.ndarray]:
-        keep = np.float32(1 - self.config.dropout)
-        hidden = self.layers[:-1] if self.config.dropout else []
-        return [(self.rng.random((size, len(biases)), dtype=np.float32) < keep) / keep for _, biases in hidden]
+    def targets(self, batch: Batch) -> np.ndarray:
+        """The Bellman targets: the reward, plus gamma times the value of what comes next unless the episode ended."""
+        next_q = self.passes.q_values(batch.next_observations, of_target=True)
+        if self.double:
+            next_actions = self.passes.q_values(batch.next_observations).argmax(axis=1)
+            next_value = next_q[np.arange(len(next_q)), next_actions]
+        else:
+            next_value = np.ascontiguousarray(next_q.T).max(axis=0)  # NumPy is slow along short rows
+        if self.output_relu:
+            next_value = np.maximum(next_value, 0)
+        discounts = np.float32(self.gamma) if batch.discounts is None else batch.discounts
+        return np.asarray(batch.rewards + (1 - batch.terminated) * discounts * next_value)
 
-    def targets(self, batch: Transitions) -> np.ndarray:
-        """The Bellman targets: reward + gamma x the target network's best Q-value for the next record."""
-        next_q = q_values(self.target_layers, self.records.take(batch.next_rows, axis=0))
-        best_next = np.ascontiguousarray(next_q.T).max(axis=0)  # NumPy is slow along short rows
-        if self.config.output_relu:
-            best_next = np.maximum(best_next, 0)
-        return np.asarray(batch.rewards + np.float32(self.gamma) * best_next)
-
-    def update(self, batch: Transitions, masks: list[np.ndarray]) -> float:
-        """One optimiser step on the mean squared Bellman error, which is returned."""
-        size = len(batch.rows)
+    def update(self, batch: Batch, weights: np.ndarray | None = None) -> tuple[float, np.ndarray]:
+        """One optimiser step on a batch. Gives the loss, and each Bellman error."""
         targets = self.targets(batch)
-        values = activations(self.layers, self.records.take(batch.rows, axis=0), masks)
-        chosen = np.arange(size), batch.actions
-        q = values[-1][chosen]
-        alive = q > 0 if self.config.output_relu else np.float32(1)
-        errors = q * alive - targets
+        all_q = self.passes.forward(batch.observations)
+        taken = np.arange(len(all_q)), batch.actions
+        q = all_q[taken]
+        errors = (np.maximum(q, 0) if self.output_relu else q) - targets
 
-        slope = np.zeros_like(values[-1])  # of the loss, with respect to the current layer's outputs
-        slope[chosen] = errors * alive * np.float32(2 / size)
-        ones = np.ones(size, dtype=np.float32)
-        for depth in reversed(range(len(self.layers))):
-            weight_gradient, bias_gradient = self._layer_gradients[depth]
-            np.matmul(slope.T, values[depth], out=weight_gradient)
-            np.matmul(ones, slope, out=bias_gradient)
-            if depth:
-                slope = slope @ self.layers[depth][0]
-                slope *= values[depth] > 0
-                if masks:
-                    slope *= masks[depth - 1]
+        if self.loss == "huber":
+            derivatives = np.clip(errors, -1, 1)
+            losses = derivatives * (errors - derivatives / 2)
+        else:
+            derivatives, losses = 2 * errors, errors * errors
+        if self.output_relu:
+            derivatives *= q > 0
+        if weights is not None:
+            derivatives, losses = derivatives * weights, losses * weights
 
-        norm = math.sqrt(self._flat_gradient @ self._flat_gradient)
-        if norm > self.max_grad_norm:
-            self._flat_gradient *= self.max_grad_norm / (norm + 1e-6)
-        self.policy.optimizer.step()
-        return float(errors @ errors) / size
+        gradient = np.zeros_like(all_q)
+        gradient[taken] = derivatives * np.float32(1 / len(q))
+        self.passes.backward(gradient, self.max_grad_norm)
+        self.passes.step()
+        return float(losses.sum()) / len(q), errors
 
+    def _learn_from_replay(self, size: int) -> float:
+        buffer, normalizer = self.replay_buffer, self._vec_normalize_env
+        assert buffer is not None
+        if self.priorities:
+            beta = 1 - (1 - FIRST_BETA) * max(self._current_progress_remaining, 0)
+            positions, weights = self.priorities.sample(size, beta, self.rng)
+            loss, errors = self.update(batch_at(buffer, positions, normalizer), weights)
+            self.priorities.update(positions, errors)
+            return loss
+        if can_be_indexed(buffer):
+            positions = self.rng.integers(buffer.size() * buffer.n_envs, size=size)
+            return self.update(batch_at(buffer, positions, normalizer))[0]
+        return self.update(batch_of(buffer.sample(size, env=normalizer)))[0]
 
-def layers_of(tensors: list[Any]) -> list[Layer]:
-    """NumPy views of alternating weight and bias tensors."""
-    arrays = [tensor.detach().numpy() for tensor in tensors]
-    return list(zip(arrays[::2], arrays[1::2], strict=True))
+    def _on_step(self) -> None:
+        super()._on_step()
+        if self.epsilon_decay is not None:
+            decayed = self.exploration_initial_eps * self.epsilon_decay ** (self._episode_num // self.n_envs)
+            self.exploration_rate = max(self.exploration_final_eps, decayed)
+            self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
+    def _setup_model(self) -> None:
+        is_ordinary_buffer = self.replay_buffer_class in (None, ReplayBuffer) and not self.replay_buffer_kwargs
+        is_one_step = self.n_steps == 1 and not self.optimize_memory_usage
+        if type(self.env) is BatchedIntrusionEnv and is_ordinary_buffer and is_one_step:
+            records = self.env.traffic.records
+            self.replay_buffer = RowReplay(records, self.buffer_size, self.action_space, self.n_envs, self.device)
+        super()._setup_model()
+        if self.dueling:
+            add_dueling_head(self.policy)
+        assert self.replay_buffer is not None
+        if self.replay == "prioritised" and not can_be_indexed(self.replay_buffer):
+            raise ValueError(
+                "Prioritised replay needs the ordinary replay buffer: no n_steps, dictionaries or own class."
+            )
+        if not self.num_timesteps:
+            self.exploration_rate = self.exploration_initial_eps
+        self.priorities: Priorities | None = None
+        self._prioritised_buffer: ReplayBuffer | None = None
+        self._structure: list[Any] = []
+        self._choose_passes()
 
-def _learning_rate(config: RunConfig) -> float | Callable[[float], float]:
-    if config.learning_schedule == "constant":
-        return config.learning_rate
-    return lambda remaining: config.learning_rate * (1 - math.cos(math.pi * remaining)) / 2
+    def set_random_seed(self, seed: int | None = None) -> None:
+        super().set_random_seed(seed)
+        if seed is not None or not hasattr(self, "rng"):
+            # A stream apart from the environment's. Without a seed, it follows NumPy's own, as the stock class does.
+            self.rng = np.random.default_rng([np.random.randint(2**31) if seed is None else seed, 1])
+            self._structure = []
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        """The environment or the buffer may have been replaced since the last call."""
+        buffer, env = self.replay_buffer, self.env
+        assert buffer is not None
+        if isinstance(buffer, RowReplay) and not (
+            type(env) is BatchedIntrusionEnv and env.traffic.records is buffer.records
+        ):
+            self.replay_buffer = buffer.as_stock(self.observation_space)
+        if self.replay == "prioritised" and (self.priorities is None or buffer is not self._prioritised_buffer):
+            self.priorities = Priorities(buffer.buffer_size * buffer.n_envs)
+            self.priorities.add(0, buffer.size() * buffer.n_envs)
+        self._prioritised_buffer = self.replay_buffer
+        return super()._setup_learn(*args, **kwargs)
+
+    def _choose_passes(self) -> None:
+        if structure_of(self.policy) != self._structure:
+            self.passes: Passes = passes_for(self.policy, self.rng)
+            self._structure = structure_of(self.policy)
+
+    def _rows_on_show(self) -> np.ndarray | None:
+        if isinstance(self.replay_buffer, RowReplay) and isinstance(self.env, BatchedIntrusionEnv):
+            return self.env.episodes.shown
+        return None
+
+    def _excluded_save_params(self) -> list[str]:
+        """The last observations are training records, which a saved agent must not give away."""
+        remade = ["passes", "priorities", "_structure", "_prioritised_buffer", "last_draws", "rng"]
+        return [*super()._excluded_save_params(), "_last_obs", "_last_original_obs", *remade]

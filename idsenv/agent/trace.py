@@ -3,18 +3,20 @@
 import numpy as np
 import pandas as pd
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
 
+from idsenv.agent.algorithms import dqn
 from idsenv.agent.dqn import IntrusionDQN
-from idsenv.agent.replay import Transitions
-from idsenv.agent.training import one_run_at_a_time
+from idsenv.agent.replay import Batch
+from idsenv.agent.watching import one_run_at_a_time
 from idsenv.config import RunConfig
 from idsenv.data import Split
 from idsenv.data.frames import in_memory, values_at, view
 from idsenv.data.split import Records
 from idsenv.detector import Detector
-from idsenv.detector.network import q_values
 from idsenv.detector.trace import ROUND, Decision, Question, Trace
 from idsenv.env import Traffic
+from idsenv.env.batched import BatchedIntrusionEnv
 
 _CHAPTERS, _CHAPTER_LENGTH, _QUESTIONS = (0, 500, 4000), 12, 50
 # One record a step and a replay of one, so that each update is about the very record on show.
@@ -35,8 +37,11 @@ _ONE_AT_A_TIME = {
 def record_trace(config: RunConfig, split: Split, trained: Detector) -> Trace:
     """Three stretches of a fresh agent's decisions, and a quiz against the trained model."""
     with one_run_at_a_time():
-        agent = IntrusionDQN(Traffic.of(split, config.changed(_ONE_AT_A_TIME)))
-        recorder = _Recorder(agent, split.train)
+        settings = config.changed(_ONE_AT_A_TIME)
+        env = BatchedIntrusionEnv(Traffic.of(split, settings))
+        agent = dqn(env, settings, trained.layer_sizes)
+        agent.set_logger(Logger(None, []))
+        recorder = _Recorder(agent, env, split.train)
         agent.learn(_CHAPTERS[-1] + _CHAPTER_LENGTH, callback=recorder)
     return Trace(
         classes=split.classes,
@@ -48,38 +53,36 @@ def record_trace(config: RunConfig, split: Split, trained: Detector) -> Trace:
 
 
 class _Recorder(BaseCallback):
-    def __init__(self, agent: IntrusionDQN, records: Records) -> None:
+    def __init__(self, agent: IntrusionDQN, env: BatchedIntrusionEnv, records: Records) -> None:
         super().__init__()
-        self._agent, self._records = agent, records
+        self._agent, self._env, self._records = agent, env, records
         self._row: int | None = None
         self.decisions: list[Decision] = []
 
-    def _q(self, row: int, is_target: bool = False) -> list[float]:
-        layers = self._agent.target_layers if is_target else self._agent.layers
-        return list(q_values(layers, self._agent.records[[row]])[0].tolist())
+    def _q(self, row: int) -> list[float]:
+        return list(self._agent.passes.q_values(self._env.traffic.records[[row]])[0].tolist())
 
     def _on_rollout_start(self) -> None:
         self._on_training_end()
         if any(0 <= self.n_calls - start < _CHAPTER_LENGTH for start in _CHAPTERS):
-            self._row, self._epsilon = int(self._agent.batches.episodes.shown[0]), self._agent.exploration_rate
+            self._row = int(self._env.episodes.shown[0])
 
     def _on_step(self) -> bool:
         if self._row is not None:
             agent, row = self._agent, self._row
-            step = Transitions(
-                np.array([row]), self.locals["actions"], self.locals["rewards"], agent.batches.episodes.shown
-            )
+            actions, rewards, next_records = (self.locals[name] for name in ("actions", "rewards", "new_obs"))
+            step = Batch(self._env.traffic.records[[row]], actions, rewards, next_records, np.zeros(1))
             self.decisions.append(
                 Decision(
                     number=self.n_calls,
                     record=_readable(self._records, row),
-                    truth=int(agent.batches.traffic.truth[row]),
+                    truth=self.locals["infos"][0]["true_class"],
                     q_before=self._q(row),
-                    epsilon=self._epsilon,
+                    epsilon=agent.exploration_rate,
                     draw=float(agent.last_draws[0]),
-                    action=int(step.actions[0]),
-                    reward=float(step.rewards[0]),
-                    best_next=max(self._q(int(step.next_rows[0]), is_target=True)),
+                    action=int(actions[0]),
+                    reward=float(rewards[0]),
+                    best_next=float(agent.passes.q_values(next_records, of_target=True).max()),
                     target=float(agent.targets(step)[0]),
                     q_after=[],
                 )

@@ -1,31 +1,23 @@
 """`train()`: the one training path, for the worker, the command line, a cluster and a notebook alike."""
 
-import math
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
-import torch
-from stable_baselines3.common.callbacks import BaseCallback
-from threadpoolctl import ThreadpoolController
 
-from idsenv.agent.dqn import IntrusionDQN
 from idsenv.agent.export import stock_dqn_zip
+from idsenv.agent.folding import folded, load_folded
+from idsenv.agent.watching import Callbacks, Progress, Watcher, one_run_at_a_time
 from idsenv.config import RunConfig
 from idsenv.data import Split
 from idsenv.detector import Detector, Episode, Model, Report, Score
 from idsenv.detector.evaluation import assemble, change_from, evaluate
 from idsenv.detector.metrics import confusion_matrix
-from idsenv.detector.network import q_values
-from idsenv.env import Traffic
+from idsenv.detector.network import Layer, q_values
+from idsenv.env.batched import BatchedIntrusionEnv
+from idsenv.env.traffic import RewardFunction, Traffic
 from idsenv.errors import UserError
 from idsenv.limits import check_size
-
-_STOP_POLL_SECONDS = 0.1
-_ONE_AT_A_TIME = threading.Lock()  # Stable-Baselines3 seeds the whole process
-_THREAD_POOLS = ThreadpoolController()
+from idsenv.methods import METHODS
 
 
 def train(
@@ -34,125 +26,93 @@ def train(
     on_episode: Callable[[Episode], None] | None = None,
     should_stop: Callable[[], bool] | None = None,
     start: Detector | None = None,
+    *,
+    callback: Callbacks = None,
+    reward: RewardFunction | None = None,
 ) -> Model:
-    """Train on the split's training records, then score the last weights once on its test records.
+    """Train on a split's training records, then score the last weights once on its test records.
 
-    With `start`, go on from that detector's weights and keep its encoder.
+    Args:
+        config: the settings, from `preset`.
+        split: from `make_split`, with the same configuration.
+        on_episode: called after each episode, with its reward, loss and validation score.
+        should_stop: polled ten times a second. When it gives True, the model so far is scored and returned.
+        start: a detector to go on from, whose encoder is kept.
+        callback: a Stable-Baselines3 callback, or a list of them.
+        reward: replaces the five reward settings. It gets the true class and the verdict, by name.
+
+    Returns:
+        The model, with its scores in `report` and its curves in `episodes`.
+
+    Examples:
+        >>> from idsenv import demo_dataset, make_split, preset
+        >>> def reward(true_class, verdict):
+        ...     return 1 if verdict == true_class else -5 if verdict == "Normal" else -1
+        >>> model = train(preset(episodes=5), make_split(demo_dataset()), reward=reward)
+        >>> model.report.test.accuracy > model.report.test.largest_class_accuracy
+        True
     """
     config = split.checked(config)
-    encoder = start.encoder if start else split.encoder(config.scaling)
+    if reward and not config.applies("reward_missed_attack"):
+        raise UserError("A supervised network does not learn from rewards. Use class_weights, or another algorithm.")
+    encoder = start.encoder if start else split.encoder(config)
     check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes))
+    layer_sizes = config.widths(len(encoder.inputs))
+    inputs = encoder.transform(split.validation.frame, split.validation.rows)
+    truth, classes = split.validation.codes(split.classes), split.classes
+    episodes: list[Episode] = []
+
+    def validate(progress: Progress) -> None:
+        q = q_values(folded(agent), inputs)
+        if not np.isfinite(q).all():
+            raise watcher.diverged()
+        confusion = confusion_matrix(truth, q.argmax(axis=1), len(classes), len(classes))
+        episode = Episode(**progress._asdict(), validation=Score.of(confusion, classes, split.labels.normal))
+        if on_episode:
+            on_episode(episode)
+        episodes.append(episode)
+
     with one_run_at_a_time():
-        traffic = Traffic.of(split, config, encoder)
-        agent = IntrusionDQN(traffic)
+        in_effect = config.in_effect()
+        env = BatchedIntrusionEnv(Traffic.of(split, in_effect, encoder, reward))
+        agent = METHODS[config.algorithm].load_builder()(env, in_effect, layer_sizes)
         if start:
-            agent.inherit(start)
-        steps = config.steps(len(split.train))
-        watcher = _Watcher(agent, traffic, split, steps, on_episode, should_stop)
-        agent.learn(config.episodes * steps * config.batch_size, callback=watcher)
-        layers = [(weights.copy(), biases.copy()) for weights, biases in agent.layers]
-        detector, scores = evaluate(assemble(layers, encoder, split, config), split)
+            load_folded(agent, _inherited(start, classes, layer_sizes))
+        watcher = Watcher(config, config.steps(len(split.train)), validate, should_stop)
+        watcher.run(agent, callback)
+        detector, scores = evaluate(assemble(folded(agent), encoder, split, config), split)
+        scores["notes"] += _notes(config, has_own_reward=reward is not None)
         report = Report(
             config=config,
             protocol=split.protocol,
-            parameters=sum(weights.size + biases.size for weights, biases in layers),
+            parameters=sum(weights.size + biases.size for weights, biases in detector.layers),
             updates=watcher.updates,
+            records_seen=watcher.steps_done * config.batch_size,
             train_seconds=watcher.seconds,
-            stopped=watcher.updates < config.episodes * steps,
+            stopped=watcher.was_stopped,
             change=change_from(start, detector, split) if start else None,
             **scores,
         )
-        return Model(detector, report, stock_dqn_zip(detector, config))
+        return Model(detector, report, stock_dqn_zip(detector.layers, config), tuple(episodes))
 
 
-@contextmanager
-def one_run_at_a_time() -> Iterator[None]:
-    """On one thread: more only slow matrices this small, and would make the weights depend on the core count."""
-    with _ONE_AT_A_TIME, _THREAD_POOLS.limit(limits=1, user_api="blas"), np.errstate(over="ignore", invalid="ignore"):
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        torch.set_flush_denormal(True)  # unused weights decay into denormal numbers, which are many times slower
-        try:
-            yield
-        finally:
-            torch.set_flush_denormal(False)
-            torch.set_num_threads(threads)
+def _inherited(detector: Detector, classes: list[str], layer_sizes: list[int]) -> list[Layer]:
+    """A detector's layers, with a row for each new class. That starts as the mean of the known attacks."""
+    known = detector.classes
+    if classes[: len(known)] != known or detector.layer_sizes != layer_sizes:
+        raise UserError("A model can only go on with its own hidden layer sizes, and with its own classes first.")
+    attacks = [index for index in range(len(known)) if index != detector.normal]
+    weights, biases = (
+        np.concatenate([rows, rows[attacks].mean(axis=0, keepdims=True).repeat(len(classes) - len(known), axis=0)])
+        for rows in detector.layers[-1]
+    )
+    return [*detector.layers[:-1], (weights, biases)]
 
 
-class _Watcher(BaseCallback):
-    """Scores the validation records after each episode, and ends training when asked to."""
-
-    def __init__(
-        self,
-        agent: IntrusionDQN,
-        traffic: Traffic,
-        split: Split,
-        steps: int,
-        on_episode: Callable[[Episode], None] | None,
-        should_stop: Callable[[], bool] | None,
-    ) -> None:
-        super().__init__()
-        self._agent, self._split, self._steps = agent, split, steps
-        self._on_episode, self._should_stop = on_episode, should_stop
-        self._inputs = traffic.encoder.transform(split.validation.frame, split.validation.rows)
-        self._truth = split.validation.codes(split.classes)
-        self._rewards: list[float] = []
-        self._losses: list[float] = []
-        self._started = self._polled = self.seconds = 0.0
-        self.updates = 0
-
-    def _on_training_start(self) -> None:
-        self._started = time.perf_counter()
-
-    def _on_rollout_start(self) -> None:
-        self._count_update()
-
-    def _on_step(self) -> bool:
-        now = time.perf_counter()
-        if self._should_stop is None or now - self._polled < _STOP_POLL_SECONDS:
-            return True
-        self._polled = now
-        return not self._should_stop()
-
-    def _on_training_end(self) -> None:
-        self._count_update()
-        if self._losses:
-            self._end_episode()
-        self.seconds = time.perf_counter() - self._started
-
-    def _count_update(self) -> None:
-        """Stable-Baselines3 has no hook after an update, so the last one is counted before the next step."""
-        if self._agent._n_updates == self.updates:
-            return
-        self.updates += 1
-        self._rewards.append(self._agent.last_reward)
-        self._losses.append(self._agent.last_loss)
-        if not math.isfinite(self._agent.last_loss):
-            raise self._diverged()
-        if len(self._losses) == self._steps:
-            self._end_episode()
-
-    def _end_episode(self) -> None:
-        classes, number = self._split.classes, math.ceil(self.updates / self._steps)
-        q = q_values(self._agent.layers, self._inputs)
-        if not np.isfinite(q).all():
-            raise self._diverged()
-        confusion = confusion_matrix(self._truth, q.argmax(axis=1), len(classes), len(classes))
-        episode = Episode(
-            number=number,
-            updates=self.updates,
-            seconds=time.perf_counter() - self._started,
-            reward=sum(self._rewards) / len(self._rewards),
-            loss=sum(self._losses) / len(self._losses),
-            epsilon=self._agent.config.epsilon(number - 1),
-            validation=Score.of(confusion, classes, self._split.labels.normal),
-        )
-        self._rewards, self._losses = [], []
-        if self._on_episode:
-            self._on_episode(episode)
-
-    def _diverged(self) -> UserError:
-        return UserError(
-            f"The loss became NaN or infinite at update {self.updates:,}. "
-            f"Lower the learning rate, which is {self._agent.config.learning_rate:g}."
-        )
+def _notes(config: RunConfig, has_own_reward: bool) -> list[str]:
+    notes = []
+    if unused := config.differences(config.in_effect()):
+        notes.append(f"These settings do not apply to {METHODS[config.algorithm].title}: {', '.join(unused)}.")
+    if has_own_reward:
+        notes.append("It was trained with a reward function of the user's, in the place of the reward settings.")
+    return notes

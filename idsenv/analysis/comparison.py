@@ -15,8 +15,7 @@ from idsenv.config import RunConfig
 from idsenv.detector import Score
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
-from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS, varying
-from idsenv.store.run_record import AGENT, BASELINES
+from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS, one_key_for_the_learner, varying
 
 Repeat = tuple[int, int]  # its number in a study, or else its two seeds
 
@@ -66,7 +65,7 @@ class RunGroup:
 
     @property
     def is_agent(self) -> bool:
-        return self.first.method == AGENT
+        return self.first.is_agent
 
     @property
     def has_guard(self) -> bool:
@@ -176,11 +175,11 @@ def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
     for run in runs:
         # Within a study the seeds may be an axis, so only the repeat's offset is taken off.
         seeds = {key: getattr(run.config, key) - run.repeat if one_study else 0 for key in ("seed", "split_seed")}
-        config = run.config.model_copy(update=seeds)
+        config = run.config.in_effect().model_copy(update=seeds)
         key = protocol_key(run.data_key, config)
         group = groups.setdefault(key, {})
         # A continued run is no repeat of a fresh one with the same settings.
-        identity = config, run.method, run.class_balance, *(stage.run for stage in run.earlier)
+        identity = config, run.method, run.model_name, run.class_balance, *(stage.run for stage in run.earlier)
         setting = group.setdefault(identity, RunGroup("", config, len(group), {}))
         if run.status == "finished":
             finished.setdefault(key, []).append(run)
@@ -191,12 +190,25 @@ def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
 
 
 def values_label(config: RunConfig, keys: Sequence[str]) -> str:
-    return ", ".join(f"{key}={value}" for key in keys if (value := getattr(config, key)) not in (None, ""))
+    parts = []
+    for key in filter(config.applies, keys):
+        if key == "algorithm":
+            parts.append(config.learner)
+        elif (value := value_of(config, key)) != "":
+            parts.append(f"{key}={value}")
+    return ", ".join(parts)
+
+
+def value_of(config: RunConfig, key: str) -> str:
+    """A setting as text, which is empty if it is unset or does not apply."""
+    value = config.learner if key == "algorithm" else getattr(config, key)
+    return str(value) if value is not None and config.applies(key) else ""
 
 
 def _ranked(planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparison:
     finished = [setting for setting in planned if setting.by_repeat]
-    keys = varying([setting.config for setting in planned if not setting.by_repeat or setting.is_agent])
+    configs = [setting.config for setting in planned if not setting.by_repeat or setting.is_agent]
+    keys = one_key_for_the_learner(varying(configs))
     judged = [setting for setting in finished if setting.is_agent] or finished
     shared = set.intersection(*(set(setting.by_repeat) for setting in judged))
     settings = []
@@ -217,9 +229,9 @@ def _ranked(planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparis
 def _label(setting: RunGroup, keys: list[str]) -> str:
     run = setting.first
     if setting.is_agent:
-        return values_label(setting.config, keys) or f"DQN {layer_sizes(run.hidden)}"
+        return values_label(setting.config, keys) or f"{run.learner} {layer_sizes(run.hidden)}"
     helped = values_label(setting.config, [key for key in keys if key in BASELINE_KEYS])
-    return ", ".join(filter(None, [BASELINES[run.method], "not balanced" if run.ignores_balance else helped]))
+    return ", ".join(filter(None, [run.learner, "not balanced" if run.ignores_balance else helped]))
 
 
 def _name_label(setting: RunGroup) -> str:

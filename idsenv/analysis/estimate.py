@@ -5,10 +5,10 @@ from statistics import median
 
 from idsenv.config import RunConfig
 from idsenv.detector.network import parameter_count
+from idsenv.methods import METHODS
 from idsenv.store import Run, StoredDataset
 from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
-from idsenv.store.run_record import AGENT
 
 # A fit to one desktop core, which recent runs then scale.
 _SECONDS_PER_UPDATE, _SECONDS_PER_PRODUCT = 3e-4, 9e-11
@@ -21,16 +21,16 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
     paces = [
         run.train_seconds / _training_seconds(run.config, run.updates, run.parameters)
         for run in recent
-        if run.parameters and run.updates > 100 and run.train_seconds
+        if run.method == "dqn" and run.parameters and run.updates > 100 and run.train_seconds
     ]
     seconds = []
     for variant in plan.variants:
         config = variant.config
         parameters = parameter_count([summary.inputs, *config.widths(len(summary.features)), len(summary.classes)])
         work_seconds = _training_seconds(config, config.episodes * config.steps(rows), parameters)
-        if variant.method != AGENT:
+        if not METHODS[variant.method].is_agent:
             work_seconds = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs
-        seconds.append(work_seconds + _SECONDS_PER_CELL * rows * summary.inputs)
+        seconds.append(METHODS[variant.method].cost * work_seconds + _SECONDS_PER_CELL * rows * summary.inputs)
     return median(paces or [1]) * max(max(seconds), sum(seconds) * plan.repeats / core_count())
 
 

@@ -5,36 +5,48 @@ from collections.abc import Sequence
 
 from idsenv.config import RunConfig, nearest_preset
 from idsenv.data.reading.table import Part
+from idsenv.methods import BASELINES, METHODS, OWN_MODEL
+from idsenv.references import REFERENCES
+from idsenv.settings import fact_of
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
 from idsenv.store.plan import varying
-from idsenv.store.run_record import AGENT, BASELINES
 
-PAPERS = {
-    "gulmez-2021": 'Gülmez and Angin, "A Study on the Efficacy of Deep Reinforcement Learning for Intrusion '
-    'Detection", 2021',
-    "alavizadeh-2022": 'Alavizadeh, Alavizadeh and Jang-Jaccard, "Deep Q-Learning Based Reinforcement Learning '
-    'Approach for Network Intrusion Detection", 2022',
-}
+PAPERS = {"gulmez-2021": "gulmez2021", "alavizadeh-2022": "alavizadeh2022"}  # each preset's reference
 
 
 def methods(runs: Sequence[Run]) -> str:
     """For finished runs that share their data and protocol. It reads their records alone, never today's dataset."""
-    agents = [run for run in runs if run.method == AGENT]
-    baselines = [run for run in runs if run.method != AGENT]
+    agents = [run for run in runs if run.is_agent]
+    baselines = [run for run in runs if run.method in BASELINES]
     sentences = [*_data(runs[0]), *_choices(runs[0])]
     if agents:
         sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
     if baselines:
         sentences.append(_baselines(baselines))
+    if own_models := dict.fromkeys(run.learner for run in runs if run.method == OWN_MODEL):
+        sentences.append(f"These were trained outside idsenv, and scored on the same records: {', '.join(own_models)}.")
     seeds = sorted({(run.config.seed, run.config.split_seed) for run in runs})
     sentences += [
         f"Seeds (training/split) were {', '.join(f'{seed}/{split}' for seed, split in seeds)}.",
         "The encoder was fitted on training records alone. Each final model was scored once on test.",
     ]
+    works = [REFERENCES[key].long for key in cited_works(runs)]
+    return " ".join([*sentences, f"References: {'; '.join(filter(None, [*works, runs[0].data.citation]))}."])
+
+
+def cited_works(runs: Sequence[Run]) -> list[str]:
+    """The keys of the references for these runs' methods."""
     preset = nearest_preset(runs[0].config)
-    papers = [PAPERS[preset]] if preset in PAPERS else list(PAPERS.values())
-    return " ".join([*sentences, f"References: {'; '.join(filter(None, [*papers, runs[0].data.citation]))}."])
+    keys = [PAPERS[preset]] if preset in PAPERS else list(PAPERS.values())
+    for run in runs:
+        keys.append(METHODS[run.method].reference)
+        if run.is_agent:
+            changed = run.config.in_effect().differences(RunConfig())
+            if changed.get("class_balance") != "adversarial":
+                changed.pop("class_balance", None)
+            keys += ["raffin2021", *(fact_of(key, "cite") for key in changed)]
+    return list(filter(None, dict.fromkeys(keys)))
 
 
 def _files(parts: list[Part]) -> str:
@@ -91,13 +103,13 @@ def _choices(run: Run) -> list[str]:
 def _agents(runs: Sequence[Run]) -> list[str]:
     keys = [key for key in RunConfig.model_fields if key not in ("seed", "split_seed")]
     varied = [key for key in varying([run.config for run in runs]) if key in keys]
-    fixed = {key: getattr(runs[0].config, key) for key in keys if key not in varied}
+    used = {key: getattr(run.config, key) for run in runs for key in keys if run.config.applies(key)}
+    fixed = {key: value for key, value in used.items() if key not in varied}
     widths = ", ".join(dict.fromkeys(layer_sizes(run.hidden) for run in runs))
     versions = " and ".join(dict.fromkeys(run.version for run in runs))
-    sentences = [
-        f"A deep Q-network (Stable-Baselines3, through idsenv {versions}) with hidden widths {widths} was trained "
-        f"with Adam on the squared Bellman error, with {_settings(fixed)}."
-    ]
+    algorithms = (METHODS[name] for name in dict.fromkeys(run.method for run in runs))
+    sentences = [f"The {method.title} was {method.description}." for method in algorithms]
+    sentences.append(f"Training used idsenv {versions}, hidden layer sizes {widths} and Adam, with {_settings(fixed)}.")
     if stopped := [run for run in runs if run.status == "stopped"]:
         sentences.append(f"Training was stopped early, after {stopped[0].updates:,} updates.")
     if varied:
@@ -144,7 +156,7 @@ def _rule(runs: Sequence[Run]) -> list[str]:
 
 
 def _baselines(runs: Sequence[Run]) -> str:
-    names = ", ".join(dict.fromkeys(BASELINES[run.method] for run in runs))
+    names = ", ".join(dict.fromkeys(run.learner for run in runs))
     balances = list(dict.fromkeys(run.class_balance for run in runs))
     balancing = "no class balancing"
     if balances != ["none"]:
@@ -157,5 +169,5 @@ def _settings(values: dict[str, object]) -> str:
 
 
 def _values(runs: Sequence[Run], key: str) -> str:
-    values = (getattr(run.config, key) for run in runs)
+    values = (getattr(run.config, key) for run in runs if run.config.applies(key))
     return ", ".join(dict.fromkeys(str(value) or "nothing" for value in values if value is not None))

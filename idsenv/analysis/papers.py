@@ -13,10 +13,11 @@ from idsenv.data.frames import in_memory, stacked
 from idsenv.data.labels import NO, NORMAL_WORDS, label_key
 from idsenv.data.reading.layouts import KDD, KDD_TEST, UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, Layout, OfficialTest
 from idsenv.errors import UserError
+from idsenv.methods import METHODS
 from idsenv.paths import asset
 from idsenv.store import StoredDataset, Study, Workspace
 from idsenv.store.plan import Plan
-from idsenv.store.run_record import AGENT, DataFacts
+from idsenv.store.run_record import DataFacts
 
 _NOT_FEATURES = {"id", "label", "difficulty", "attack_cat"}
 
@@ -38,7 +39,7 @@ class Row(BaseModel):
 
     label: str = ""
     settings: dict[str, Any] = {}
-    method: str = AGENT
+    method: str = "dqn"
     quoted: bool = False
     best: bool = False  # stands for whichever setting is best on validation
     published: dict[str, float] = {}
@@ -62,7 +63,7 @@ class Experiment(BaseModel):
 
     def plan(self, repeats: int = 3) -> Plan:
         protocols = {"test_on": ["dataset", "random"]} if self.both_protocols else {}
-        baselines = [row.method for row in self.rows if row.method != AGENT]
+        baselines = [row.method for row in self.rows if not METHODS[row.method].is_agent]
         return Plan.of(preset(self.paper, **self.settings), protocols | self.grid, repeats, baselines)
 
     def fits(self, dataset: StoredDataset) -> bool:

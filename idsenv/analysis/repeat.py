@@ -5,25 +5,27 @@ import shlex
 from collections.abc import Mapping
 
 from idsenv.config import PRESETS, RunConfig, nearest_preset
+from idsenv.methods import OWN_MODEL
+from idsenv.settings import RULE_KEYS
 from idsenv.store import Run, StoredDataset, Workspace
-from idsenv.store.linked import RULE_KEYS
-from idsenv.store.run_record import AGENT
 
 
 def command_for(workspace: Workspace, run: Run) -> str:
+    if run.method == OWN_MODEL:
+        return "# This model was trained outside idsenv, and added with idsenv.add_to_compare."
     if run.kind == "rule":
         return _line(["rule", str(run.parent)], {key: getattr(run.config, key) for key in RULE_KEYS})
     if run.kind == "continue":
         parent = run.earlier[-1]
         added = run.additions[parent.additions :] if parent.config else run.additions[-1:]
-        changes = {key: getattr(run.config, key) for key in ("episodes", "epsilon_start")}
+        changes = {key: getattr(run.config, key) for key in ("episodes", "epsilon_start") if run.config.applies(key)}
         changes |= run.config.differences(parent.config) if parent.config else {}
         return _line(
             ["continue", str(run.parent), *(_name(workspace, addition.dataset_id) for addition in added)], changes
         )
     name = nearest_preset(run.config)
-    words = ["train" if run.method == AGENT else "sweep", _name(workspace, run.dataset_id), "--preset", name]
-    if run.method != AGENT:
+    words = ["train" if run.is_agent else "sweep", _name(workspace, run.dataset_id), "--preset", name]
+    if not run.is_agent:
         words += ["--baselines", run.method, "--seeds", "1"]
     if workspace.datasets.get(run.dataset_id).choices != run.choices:
         words += ["--choices-of", run.id]

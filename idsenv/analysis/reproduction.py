@@ -11,8 +11,8 @@ from idsenv.analysis.papers import Experiment, Row
 from idsenv.analysis.tables import deviation, spread
 from idsenv.config import preset
 from idsenv.data.reading.layouts import KDD
+from idsenv.methods import BASELINES
 from idsenv.store import Run, StoredDataset, Workspace
-from idsenv.store.run_record import BASELINES
 
 CLOSE = 0.03
 NOT_MEASURED = "not measured"

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure
+from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure, value_of
 from idsenv.detector import Score
 from idsenv.detector.predict import Prediction
 from idsenv.store.names import layer_sizes
 from idsenv.store.plan import BASELINE_KEYS
-from idsenv.store.run_record import BASELINES, Run
+from idsenv.store.run_record import Run
 from idsenv.store.runs import Curves
 
 AGENT_ALONE, MATCHED, WITH_GUARD = "Agent alone", "Agent alone, threshold lowered", "Agent plus guard"
@@ -55,6 +55,22 @@ def scores_table(run: Run) -> pd.DataFrame:
     return table.assign(run=run.name, dataset=run.dataset)
 
 
+def runs_table(runs: Sequence[Run], keys: Sequence[str]) -> pd.DataFrame:
+    """A row for each run, with the settings in `keys` and its main figures."""
+    rows = []
+    for run in runs:
+        row: dict[str, Any] = {"run": run.id, "model": run.learner, "status": run.status, "seed": run.config.seed}
+        row |= {key: getattr(run.config, key) if run.is_agent or key in BASELINE_KEYS else None for key in keys}
+        for part, score in (("validation", run.validation), ("test", run.test)):
+            if score:
+                row |= {f"{part}_accuracy": score.accuracy, f"{part}_macro_f1": score.macro_f1}
+            if score and score.alarm:
+                row |= {f"{part}_alarm_f1": score.alarm.f1, f"{part}_false_alarms": score.alarm.false_alarm_rate}
+        protocol = run.protocol.text if run.protocol else None
+        rows.append(row | {"records_seen": run.records_seen, "seconds": run.train_seconds, "protocol": protocol})
+    return pd.DataFrame(rows)
+
+
 def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.DataFrame:
     """One row for each setting, best first: what differs, then means and standard deviations over the repeats."""
     rows = []
@@ -62,20 +78,21 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
     for setting in comparison.settings:
         run = setting.first
         row: dict[str, Any] = {"name": setting.label} if comparison.is_by_name else {}
-        row["model"] = BASELINES.get(run.method, "DQN + guard" if setting.has_guard else "DQN")
+        row["model"] = f"{run.learner} + guard" if setting.has_guard else run.learner
         if run.ignores_balance:
             row["model"] += ", not balanced"
-        for key in comparison.keys:
-            value = run.class_balance if key == "class_balance" else getattr(setting.config, key)
-            row[key] = _text(value) if setting.is_agent or key in BASELINE_KEYS else ""
+        for key in (key for key in comparison.keys if key != "algorithm"):
+            value = run.class_balance if key == "class_balance" else value_of(setting.config, key)
+            row[key] = value if setting.is_agent or key in BASELINE_KEYS else ""
         for name, values in _figures(setting, comparison.figure, with_test).items():
             row |= {name: fmean(values), f"{name} sd": deviation(values)} if values else {}
         if comparison.noise is not None and (setting.is_agent or not comparison.agents):
             row["could be best"] = "yes" if setting.label in contenders else "no"
         row |= {"repeats": len(setting.runs), "widths": layer_sizes(run.hidden), "parameters": run.parameters}
+        row["records seen"] = run.records_seen
         rows.append(row | {"seconds": fmean(run.train_seconds for run in setting.runs)})
     columns = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
-    return pd.DataFrame(rows, columns=list(columns)).astype({"parameters": "Int64"})
+    return pd.DataFrame(rows, columns=list(columns)).astype({"parameters": "Int64", "records seen": "Int64"})
 
 
 def _figures(setting: RunGroup, figure: str, with_test: bool) -> dict[str, list[float]]:
@@ -157,7 +174,3 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     for name in [name for name in table if f"{name} sd" in table]:
         table[name] = list(map(spread, table[name], table.pop(f"{name} sd")))
     return table.round({"seconds": 1})
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(value)

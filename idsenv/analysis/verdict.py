@@ -6,6 +6,7 @@ from idsenv.analysis.comparison import Comparison, Repeat, RunGroup, ranked_figu
 from idsenv.analysis.noise import margin
 from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
+from idsenv.methods import BASELINES
 
 _MOST_NAMED = 6
 
@@ -82,14 +83,16 @@ def against_baselines(comparison: Comparison) -> str | None:
     agent_scores, baseline_scores = _without_guard(agent), _without_guard(baseline)
     gaps = [score - agent_scores[repeat] for repeat, score in baseline_scores.items() if repeat in agent_scores]
     gap = fmean(gaps) if gaps else baseline.mean - fmean(agent_scores.values())
-    rival = "the best agent without its guard" if agent.has_guard else "the best agent"
+    rival = "the best agent" if agent.config.algorithm == "dqn" else f"the {agent.first.learner}"
+    if agent.has_guard:
+        rival += " without its guard"
     text = f"The best baseline, {baseline.label}, is {abs(gap):.3f} {'above' if gap > 0 else 'below'} {rival}"
     if len(gaps) < 2:
         text += " on validation, but an interval needs two repeats that both have finished."
     else:
         reading = "a clear difference" if abs(gap) > margin(gaps) else "which could be luck"
         text += f" on validation, {reading} ({_interval(gap, margin(gaps))}, from {len(gaps)} paired repeats)."
-    if baseline.first.class_balance != agent.first.class_balance:
+    if baseline.first.method in BASELINES and baseline.first.class_balance != agent.first.class_balance:
         text += (
             f" Their class balancing differs: {baseline.first.class_balance} for the baseline, and "
             f"{agent.first.class_balance} for the agent."

@@ -1,7 +1,6 @@
 """`idsenv sweep`, `resume` and `papers`."""
 
 import threading
-import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
@@ -17,12 +16,11 @@ from idsenv.cli.data import dataset_for
 from idsenv.cli.runs import config_from, pair, until_done
 from idsenv.console import answer, columns, say, table_lines
 from idsenv.errors import UserError
+from idsenv.methods import BASELINES
 from idsenv.store import Run, Store, Study
-from idsenv.store.backup import back_up
 from idsenv.store.plan import Plan
-from idsenv.store.pool import Pool, core_count
 from idsenv.store.queue import WORKER_DIED
-from idsenv.store.run_record import BASELINES
+from idsenv.store.waiting import wait_for
 
 if TYPE_CHECKING:
     from idsenv.worker.cluster import Cluster
@@ -84,7 +82,7 @@ def _cluster(options: Namespace) -> "closing[Cluster] | nullcontext[None]":
 
 def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[list[Run], int]:
     """Wait for a study, keeping workers or the cluster fed. Gives its runs and an exit code."""
-    workspace, pool = store.workspace(), Pool(store.database)
+    workspace = store.workspace()
     seconds = study_seconds(
         workspace.datasets.as_it_was(study.dataset_id, study.choices), study.plan, workspace.runs.all(limit=20)
     )
@@ -92,24 +90,15 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
     say(f"Study {study.id}: {study.plan.size} runs, {where}")
 
     def work(interrupted: threading.Event) -> None:
-        told = study.plan.size
-        while left := workspace.studies.jobs_left(study):
+        def feed() -> None:
             if interrupted.is_set():
                 workspace.studies.stop(study)
-                store.queue.fail_orphans()
             elif cluster:
-                store.queue.fail_orphans()
                 cluster.top_up(store, lambda: store.queue.claim(only=study.id))
-            else:
-                pool.top_up(core_count())
-            if trouble := pool.trouble():
-                raise UserError(trouble)
-            if left < told:
-                say(f"{study.plan.size - (told := left)} of {study.plan.size} ended")
-            time.sleep(0.05)
+
+        wait_for(store, study, lambda ended: say(f"{ended} of {study.plan.size} ended"), feed, cluster is None)
 
     _, interrupted = until_done(work)
-    back_up(store.database.home)
     runs = workspace.runs.of_study(study.id)
     for error in dict.fromkeys(run.error for run in runs if run.error):
         say(f"{sum(run.error == error for run in runs)} run(s) failed: {error}")

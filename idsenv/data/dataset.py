@@ -72,10 +72,17 @@ class Origin(BaseModel):
 
 @dataclass(frozen=True)
 class Dataset:
+    """Tables of records, with their label and the columns that are features. Make one with `load_dataset`."""
+
     train: Frame
     test: Frame | None
     origin: Origin
     choices: Choices
+
+    def __repr__(self) -> str:
+        test = "" if self.test is None else f" and {len(self.test):,} for testing"
+        label = f"label '{self.choices.labels.column}'" if self.choices.labels else "no label"
+        return f"<Dataset: {len(self.train):,} records{test}, {len(self.features)} features, {label}>"
 
     @property
     def features(self) -> dict[str, Kind]:
@@ -146,7 +153,7 @@ class Dataset:
         return self.with_choices(labels=labels)
 
     def with_normal(self, names: Sequence[str]) -> Self:
-        """Name the classes of normal traffic. Several become one class."""
+        """Name the classes of normal traffic. Several become one, and a class named normal or benign joins them."""
         if (old := self.choices.labels) is None:
             raise UserError("Choose the label column first.")
         merged = {name: new for name, new in old.merged.items() if new != old.normal}
@@ -155,6 +162,8 @@ class Dataset:
         if unknown := [name for name in names if label_key(name) not in known]:
             raise UserError(f"There is no class '{unknown[0]}'. The classes are {quoted(known.values(), 100)}.")
         chosen = list(dict.fromkeys(known[label_key(name)] for name in names))
+        if chosen:  # a class that is called normal is never an attack
+            chosen += [name for key, name in known.items() if key in ("normal", "benign") and name not in chosen]
         normal = chosen[0] if chosen else None
         if len(chosen) > 1:
             plain = [name for name in chosen if name == old.normal or label_key(name) in NORMAL_WORDS]

@@ -43,7 +43,12 @@ _TRAFFIC = (
 
 
 def demo_dataset() -> Dataset:
-    """Five imbalanced, overlapping classes; the test part adds an attack that training never sees."""
+    """Synthetic flows of five imbalanced, overlapping classes. The test part adds an attack that training never sees.
+
+    Examples:
+        >>> demo_dataset()
+        <Dataset: 20,000 records and 6,250 for testing, 12 features, label 'label'>
+    """
     rng = np.random.default_rng(2021)
     train = pd.concat([_flows(kind, kind.train, rng) for kind in _TRAFFIC]).sample(frac=1, random_state=rng)
     test = pd.concat([_flows(kind, kind.test, rng) for kind in _TRAFFIC]).sample(frac=1, random_state=rng)

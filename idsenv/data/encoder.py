@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from idsenv.config import Scaling
 from idsenv.data.frames import Frame, Rows, columns_at
 from idsenv.data.identity import Kind, compared_as
 from idsenv.data.labels import class_counts
-from idsenv.data.reading.cells import as_numbers, as_words
+from idsenv.data.reading.cells import TRUTH_VALUES, as_numbers, as_words
+from idsenv.settings import Scaling
 
 MAX_CATEGORIES = 100
 CLIP = 10.0
@@ -52,6 +52,10 @@ class TextInput(BaseModel):
     def positions(self, words: pd.Categorical) -> np.ndarray:
         """Each record's place among the categories, or -1."""
         places = pd.Index(self.categories).get_indexer(compared_as(words.categories, self.kind))
+        if set(self.categories) <= TRUTH_VALUES.keys():  # Zeek writes T in text, and true in JSON
+            by_truth = {TRUTH_VALUES[category]: place for place, category in enumerate(self.categories)}
+            for index in np.flatnonzero(places < 0):
+                places[index] = by_truth.get(TRUTH_VALUES.get(words.categories[index].lower(), -1), -1)
         return np.asarray(np.append(places, -1)[words.codes])
 
 

@@ -1,13 +1,18 @@
 """Choosing rows at random, class by class."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from idsenv.config import Balance
+from idsenv.config import RunConfig, SettingsError
+from idsenv.data.labels import label_key
+from idsenv.data.reading.names import quoted
 from idsenv.data.reading.sampler import RARE_CLASS_KEEPS
+from idsenv.settings import Balance
 
 SMALLEST_SHARED_CLASS = 5
-_BALANCE_POWER = {"none": 1.0, "sqrt": 0.5, "equal": 0.0}
+_BALANCE_POWER = {"none": 1.0, "sqrt": 0.5, "equal": 0.0, "adversarial": 0.0}
 _COMMON_SHARE, _COMMON_COPIES = 0.005, 10
 
 
@@ -56,3 +61,16 @@ def subsample(rows: np.ndarray, classes: np.ndarray, size: int | None) -> np.nda
         members = shuffled[shuffled_classes == code]
         kept.append(members[: max(RARE_CLASS_KEEPS, round(len(members) * size / len(rows)))].copy())
     return np.sort(np.concatenate(kept))
+
+
+def class_weights(config: RunConfig, classes: Sequence[str]) -> np.ndarray:
+    """What each class's records count for. It is 1 unless the configuration says otherwise."""
+    positions = {label_key(name): position for position, name in enumerate(classes)}
+    weights = np.ones(len(classes), dtype=np.float32)
+    for name, weight in config.weights_by_class.items():
+        if label_key(name) not in positions:
+            raise SettingsError(
+                {"class_weights": f"There is no class '{name}'. The classes are {quoted(classes, 60)}."}
+            )
+        weights[positions[label_key(name)]] = weight
+    return weights

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from idsenv.config import RunConfig, Scaling
+from idsenv.config import RunConfig
 from idsenv.data.dataset import Dataset
 from idsenv.data.encoder import Encoder
 from idsenv.data.frames import Frame, LazyFrame, in_memory_if_small, view
@@ -19,10 +19,10 @@ from idsenv.data.reading.table import Part
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS, common_records, hold_out, subsample
 from idsenv.errors import UserError
 from idsenv.memory import give_back_memory
+from idsenv.settings import SPLIT_KEYS
 
 T = TypeVar("T")
 
-SPLIT_KEYS = ("task", "test_on", "hide", "split_seed")
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION = 20_000  # it is scored after every episode, and more would only slow the run
 
@@ -75,6 +75,8 @@ class Records:
 
 @dataclass(frozen=True)
 class Split:
+    """A dataset's training, validation and test records. Make one with `make_split`."""
+
     train: Records
     validation: Records
     test: Records
@@ -82,11 +84,40 @@ class Split:
     labels: Labels
     classes: list[str]  # the agent's actions: the classes of the training records, normal first
     protocol: Protocol
+    dataset: Dataset
     settings: dict[str, Any]  # the values of `SPLIT_KEYS` that it was made with
     hidden_attacks: frozenset[str] = frozenset()  # the attack names kept out of training on purpose
     added_test: Records | None = None  # held out of the traffic that a continued run was given
     notes: tuple[str, ...] = ()
     _made: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.train):,} training, {len(self.validation):,} validation and {len(self.test):,} test records"
+        return f"<Split: {sizes}; {self.protocol.text}>"
+
+    def arrays(
+        self, part: Literal["train", "validation", "test"] = "train", config: RunConfig | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One part as the agent sees it, for a model of your own.
+
+        Args:
+            part: which records.
+            config: gives the encoder's settings, such as `scaling`. The encoder is fitted on training records alone.
+
+        Returns:
+            The inputs, with a row for each record, and each record's class as an index into `classes`.
+            A class that only the test has is -1.
+
+        Examples:
+            >>> from idsenv import demo_dataset, make_split
+            >>> inputs, classes = make_split(demo_dataset()).arrays("validation")
+            >>> inputs.shape, classes.shape
+            ((2000, 19), (2000,))
+        """
+        if part not in ("train", "validation", "test"):
+            raise UserError(f"The part must be train, validation or test, not {part!r}.")
+        records: Records = getattr(self, part)
+        return self.encoder(config or RunConfig()).transform(records.frame, records.rows), records.codes(self.classes)
 
     def checked(self, config: RunConfig) -> RunConfig:
         """The configuration with this split's seed. One that asks for other records than these is refused."""
@@ -111,7 +142,8 @@ class Split:
             self._made[name] = given, make()
         return cast(T, self._made[name][1])
 
-    def encoder(self, scaling: Scaling) -> Encoder:
+    def encoder(self, config: RunConfig) -> Encoder:
+        scaling = config.scaling
         return self.once(scaling, None, lambda: Encoder.fit(self.train.frame, self.train.rows, self.features, scaling))
 
 
@@ -129,7 +161,20 @@ def why_untrainable(counts: dict[str, int], labels: Labels | None, n_features: i
 
 
 def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
-    """Cut a dataset by its own choices and the configuration's `SPLIT_KEYS`."""
+    """Hold out validation and test records, so that none of them has a copy in training.
+
+    Args:
+        dataset: its own choices give the method and the test share.
+        config: gives `task`, `test_on`, `hide` and `split_seed`.
+
+    Returns:
+        The split, to train with the same configuration.
+
+    Examples:
+        >>> from idsenv import demo_dataset
+        >>> make_split(demo_dataset()).classes
+        ['Normal', 'Flood', 'Port scan', 'Password guess', 'Data theft']
+    """
     config = config or RunConfig()
     labels, features = dataset.choices.labels, dataset.features
     counts = class_counts(labels.classes(dataset.train)) if labels else {}
@@ -160,7 +205,7 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
     if only_alarm_is_comparable(classes, class_counts(test.classes), labels.normal):
         protocol.text += ", scored as alarm or no alarm"
     settings = {key: getattr(config, key) for key in SPLIT_KEYS}
-    return Split(train, validation, test, features, labels, classes, protocol, settings, hidden)
+    return Split(train, validation, test, features, labels, classes, protocol, dataset, settings, hidden)
 
 
 def cut(

@@ -13,7 +13,6 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from idsenv import __version__
-from idsenv.config import MAX_LAYERS, MAX_WIDTH
 from idsenv.data.encoder import Encoder
 from idsenv.data.labels import MAX_CLASSES, Labels
 from idsenv.data.reading.sources import Budget, File, Source, blamed_on
@@ -21,9 +20,10 @@ from idsenv.detector.bundle_readme import readme
 from idsenv.detector.guard import PROTOTYPES, Guard
 from idsenv.detector.model import Detector
 from idsenv.detector.network import Layer
-from idsenv.detector.report import Report
+from idsenv.detector.report import Episode, Report
 from idsenv.errors import UserError
 from idsenv.files import output_file
+from idsenv.settings import MAX_LAYERS, MAX_WIDTH
 
 FORMAT = 2
 MAX_MEMBER_BYTES = 100_000_000
@@ -60,6 +60,10 @@ class Model:
     detector: Detector
     report: Report
     dqn_zip: bytes | None = None
+    episodes: tuple[Episode, ...] = ()  # its curves, if it was trained in this process
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.report.config.learner}, {self.detector!r}, {self.report!r}>"
 
     def save(self, path: Path | str) -> None:
         """Write the bundle. An existing file is replaced only if it is a bundle too."""
@@ -104,6 +108,14 @@ class Model:
 
 
 def load_model(file: File) -> Model:
+    """Read a bundle. Only its JSON and its arrays are read, so it cannot run code.
+
+    Args:
+        file: the path of a bundle, from `Model.save`, `idsenv export` or the Results page.
+
+    Returns:
+        The model. Its `detector` gives verdicts, and its `report` has the scores.
+    """
     source = Source.of(file)
     with blamed_on(source), source.open() as stream:
         try:

@@ -6,8 +6,8 @@ from idsenv.detector.report import Report
 _TEXT = """\
 # Intrusion detector trained with idsenv
 
-A deep Q-network with hidden widths {hidden}. Test accuracy {accuracy:.4f} and macro-F1 {macro_f1:.4f}, from one seed.
-Protocol:
+Trained as: {learner}, with hidden layer sizes {hidden}.
+Test accuracy {accuracy:.4f} and macro-F1 {macro_f1:.4f}, from one seed. Protocol:
 
     {protocol}
 
@@ -50,7 +50,8 @@ verdicts, q_values, *unfamiliar_and_novelty = session.run(None, columns)
 _STOCK_DQN = """
 ## With Stable-Baselines3 alone
 
-`dqn.zip` is the agent alone, with no threshold or guard. `DQN.load` unpickles, so only load one from someone you trust.
+`dqn.zip` is the network alone as a stock DQN, whatever trained it, with no threshold or guard.
+ `DQN.load` unpickles, so only load one from someone you trust.
 The network takes encoded records, which `encoder` in `detector.json` describes:
 
 ```python
@@ -88,6 +89,7 @@ verdicts = [detector["classes"][action] for action in actions]
 def readme(detector: Detector, report: Report, has_dqn: bool) -> str:
     # Indented lines are code to Markdown, so users' names stay text.
     return (_TEXT + _STOCK_DQN if has_dqn else _TEXT).format(
+        learner=report.config.learner,
         without_guard=_without_guard(report),
         threshold=detector.alarm_threshold,
         guard="off" if detector.cutoff is None else f"on, with a budget of {detector.novelty_budget:.1%}",

@@ -17,7 +17,7 @@ def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunCon
     """Trained weights with their guard and rule. The guard is always fitted, so that it can be switched on later."""
 
     def guard() -> Guard | None:
-        guard_encoder = encoder if encoder.scaling == "log-standard" else split.encoder("log-standard")
+        guard_encoder = encoder if encoder.scaling == "log-standard" else split.encoder(RunConfig())
         rows = split.train.rows[split.train.classes == split.labels.normal]
         return fit_guard(
             guard_encoder, split.train.frame, np.unique(rows)

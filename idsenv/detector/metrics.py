@@ -38,6 +38,8 @@ class ClassScore(BaseModel):
 
 
 class Score(BaseModel):
+    """A confusion matrix, with true classes as rows, and every figure that follows from it."""
+
     classes: list[str]
     confusion: list[list[int]]  # rows are true classes
     accuracy: float
@@ -69,6 +71,12 @@ class Score(BaseModel):
             per_class=per_class,
             alarm=alarm,
         )
+
+    def __repr__(self) -> str:
+        records = sum(map(sum, self.confusion))
+        return f"<Score: accuracy {self.accuracy:.4f}, macro-F1 {self.macro_f1:.4f} on {records:,} records>"
+
+    __str__ = __repr__
 
     @property
     def rare_classes(self) -> list[str]:

@@ -46,6 +46,10 @@ class Detector:
     is_recalibrated: bool = False  # the guard has been fitted to other traffic than the agent's
     matched_threshold: float | None = None  # at which the agent alone raises as many false alarms as with the guard
 
+    def __repr__(self) -> str:
+        sizes = " > ".join(map(str, [self.encoder.width, *self.layer_sizes, len(self.classes)]))
+        return f"<Detector: {sizes}{'' if self.cutoff is None else ', with its guard'}>"
+
     @property
     def layer_sizes(self) -> list[int]:
         return [len(biases) for _, biases in self.layers[:-1]]

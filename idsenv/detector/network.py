@@ -32,5 +32,12 @@ def q_values(layers: Sequence[Layer], inputs: np.ndarray) -> np.ndarray:
     return np.concatenate([activations(layers, inputs[start : start + _BLOCK_ROWS])[-1] for start in starts])
 
 
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Each row as shares that add up to 1."""
+    by_class = np.ascontiguousarray(scores.T)  # NumPy is slow along short rows
+    powers = np.exp(by_class - by_class.max(axis=0))
+    return np.asarray(powers / powers.sum(axis=0)).T
+
+
 def parameter_count(sizes: Sequence[int]) -> int:
     return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))

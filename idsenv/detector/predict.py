@@ -39,7 +39,17 @@ class Prediction(BaseModel):
 def predict_file(
     detector: Detector, file: File, out: IO[bytes], on_rows: Callable[[int], object] | None = None
 ) -> Prediction:
-    """Write one CSV row for each record, in order: the columns the model does not use, then what it says."""
+    """Give a verdict on every record of a file of any size.
+
+    Args:
+        detector: from a model.
+        file: the path of a file in any format that `load_dataset` reads, with or without labels.
+        out: a binary file that gets one CSV row for each record: the columns that the model does not use, then its own.
+        on_rows: called now and then with the number of records done.
+
+    Returns:
+        The count of each verdict and, if the file has labels, the score.
+    """
     notes: list[str] = []
     totals = _Totals(detector)
     kept: list[str] | None = None

@@ -16,7 +16,16 @@ _MOST_RECORDS = 100_000
 
 
 def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
-    """The same agent, with a guard fitted to a file of normal traffic. If it has labels, attacks are set aside."""
+    """Fit a model's novelty guard to another network's normal traffic.
+
+    Args:
+        model: from `train` or `load_model`.
+        file: the path of a file of normal traffic. If it has labels, attacks are set aside.
+        budget: the share of that traffic that the guard may flag. The default is the model's own, or 0.05.
+
+    Returns:
+        The same agent with the new guard.
+    """
     detector = model.detector
     if budget == 0:
         raise UserError("A budget of 0 switches the guard off, so there would be nothing to recalibrate.")

@@ -12,7 +12,7 @@ class Episode(BaseModel):
     updates: int  # since the run began
     seconds: float
     reward: float  # the mean per record, exploration included
-    loss: float  # the mean squared Bellman error
+    loss: float  # the algorithm's own
     epsilon: float
     validation: Score
 
@@ -46,6 +46,7 @@ class Scores(BaseModel):
     matched_validation: Score | None = None
     matched_test: Score | None = None
     attacks: list[AttackCount] = []
+    records_seen: int | None = None  # in training, with repeats
     change: Change | None = None
     notes: list[str] = []
 
@@ -67,6 +68,8 @@ class Scores(BaseModel):
 
 
 class Report(Scores):
+    """A model's settings and its scores. With the guard on, `agent_test` and `matched_test` stand beside `test`."""
+
     config: RunConfig
     protocol: Protocol
     parameters: int | None
@@ -75,3 +78,10 @@ class Report(Scores):
     stopped: bool
     validation: Score
     test: Score
+
+    def __repr__(self) -> str:
+        return (
+            f"<Report: test accuracy {self.test.accuracy:.4f}, macro-F1 {self.test.macro_f1:.4f}; {self.protocol.text}>"
+        )
+
+    __str__ = __repr__

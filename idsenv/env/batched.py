@@ -2,55 +2,47 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
-from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from idsenv.env.traffic import Episodes, Traffic, spaces_for
+from idsenv.env.vector import ArrayVecEnv
 
 
-class BatchedIntrusionEnv(VecEnv):
-    """`IntrusionEnv` for `batch_size` records at once, as a Stable-Baselines3 `VecEnv`."""
+class BatchedIntrusionEnv(ArrayVecEnv):
+    """`IntrusionEnv` for `batch_size` records at once, as a Stable-Baselines3 `VecEnv`.
 
-    render_mode = None
+    Args:
+        traffic: the records, and the configuration that gives `batch_size`.
+
+    Examples:
+        >>> from idsenv import Traffic, demo_dataset, make_split, preset
+        >>> BatchedIntrusionEnv(Traffic.of(make_split(demo_dataset()), preset(batch_size=8))).reset().shape
+        (8, 19)
+    """
 
     def __init__(self, traffic: Traffic) -> None:
         self.traffic = traffic
         super().__init__(traffic.config.batch_size, *spaces_for(traffic.encoder.width, len(traffic.classes)))
         self.episodes = self._new_episodes(None)
 
-    def reset(self) -> np.ndarray:
-        if self._seeds[0] is not None:
-            self.episodes = self._new_episodes(self._seeds[0])
-            self._reset_seeds()
-        self.episodes.restart()
-        return self.traffic.records[self.episodes.shown]
+    def __repr__(self) -> str:
+        return f"<BatchedIntrusionEnv: {self.num_envs} records at once>"
 
-    def step_async(self, actions: np.ndarray) -> None:
-        self._actions = actions
+    def reset(self) -> np.ndarray:
+        if (seed := self.new_seed()) is not None:
+            self.episodes = self._new_episodes(seed)
+        self.episodes.restart()
+        return self.traffic.records.take(self.episodes.shown, axis=0)
 
     def step_wait(self) -> VecEnvStepReturn:
-        rewards, truncated = self.episodes.judge(self._actions)
-        records = self.traffic.records[self.episodes.shown]
-        infos: list[dict[str, Any]] = [{}] * self.num_envs
+        truth, rewards, truncated = self.episodes.step(self._actions)
+        records = self.traffic.records.take(self.episodes.shown, axis=0)
+        infos: list[dict[str, Any]] = [{"true_class": true_class} for true_class in truth.tolist()]
         if truncated:
-            infos = [{"terminal_observation": record, "TimeLimit.truncated": True} for record in records]
+            for info, record in zip(infos, records.copy(), strict=True):
+                info.update({"terminal_observation": record, "TimeLimit.truncated": True})
         return records, rewards, np.full(self.num_envs, truncated), infos
-
-    def close(self) -> None:
-        """There is nothing to release."""
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        setattr(self, attr_name, value)
-
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        raise NotImplementedError("A batch has no single environments to call.")
-
-    def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
 
     def _new_episodes(self, seed: int | None) -> Episodes:
         steps = self.traffic.config.steps(len(self.traffic.truth))

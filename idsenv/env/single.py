@@ -24,7 +24,8 @@ class IntrusionEnv(gymnasium.Env[np.ndarray, np.int64]):
     `info["true_class"]` is that record's class.
 
     ## Transition
-    The next record is drawn with the configuration's class balance, whatever the action was.
+    The next record is drawn with the configuration's class balance, whatever the action was. Only an `adversarial`
+    balance slowly shifts towards the attacks that earn the agent least.
 
     ## Episode end
     Never terminated, so gamma always applies. Truncated after `steps_per_episode` records, or after as many as the
@@ -34,9 +35,20 @@ class IntrusionEnv(gymnasium.Env[np.ndarray, np.int64]):
     `data` is a `Split` (default: the synthetic `demo`), or a `Traffic` to share between many environments.
     `config` gives the scaling, rewards, class balance and episode length. A split must have been made with the same
     `task`, `test_on` and `hide`.
+
+    ## Example
+    >>> env = IntrusionEnv()
+    >>> record, _ = env.reset(seed=0)
+    >>> record, reward, terminated, truncated, info = env.step(0)
+    >>> reward == (1 if info["true_class"] == 0 else -1)
+    True
     """
 
-    def __init__(self, data: Split | Traffic | None = None, config: RunConfig | None = None) -> None:
+    def __init__(
+        self, data: Split | Traffic | None = None, config: RunConfig | None = None, render_mode: None = None
+    ) -> None:
+        if render_mode is not None:
+            raise ValueError(f"This environment draws nothing, so render_mode must be None, not {render_mode!r}.")
         data = data or make_split(demo_dataset(), config)
         if isinstance(data, Traffic):
             self.traffic = Traffic.of(data.split, config) if config else data
@@ -62,6 +74,6 @@ class IntrusionEnv(gymnasium.Env[np.ndarray, np.int64]):
             raise gymnasium.error.ResetNeeded("Call reset() before step().")
         if not 0 <= action < len(self.traffic.classes):
             raise ValueError(f"The action must be from 0 to {len(self.traffic.classes) - 1}, not {action}.")
-        info = {"true_class": int(self.traffic.truth[self._episodes.shown[0]])}
-        rewards, truncated = self._episodes.judge(np.asarray(action))
+        truth, rewards, truncated = self._episodes.step(np.asarray(action))
+        info = {"true_class": int(truth[0])}
         return self.traffic.records[self._episodes.shown[0]].copy(), float(rewards[0]), False, truncated, info

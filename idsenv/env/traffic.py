@@ -1,5 +1,6 @@
 """The logic that both environments share: which records are shown, and what each verdict earns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,10 +9,14 @@ from gymnasium import spaces
 
 from idsenv.config import RunConfig
 from idsenv.data.encoder import CLIP, Encoder
-from idsenv.data.sampling import class_shares
+from idsenv.data.sampling import class_shares, class_weights
 from idsenv.data.split import Split
+from idsenv.env.adversary import Adversary
+from idsenv.errors import UserError
 
-_DECK = 8192
+_DRAWN_AT_ONCE = 8192
+
+RewardFunction = Callable[[str, str], float]  # from the true class and the verdict, by name
 
 
 def reward_table(config: RunConfig, n_classes: int, normal: int | None) -> np.ndarray:
@@ -29,7 +34,7 @@ def spaces_for(n_inputs: int, n_classes: int) -> tuple[spaces.Box, spaces.Discre
     return spaces.Box(-CLIP, CLIP, (n_inputs,), np.float32), spaces.Discrete(n_classes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Traffic:
     """Encoded training records and the rules of the game. Any number of environments can share one."""
 
@@ -43,23 +48,45 @@ class Traffic:
     rows_by_class: list[np.ndarray]
 
     @classmethod
-    def of(cls, split: Split, config: RunConfig | None = None, encoder: Encoder | None = None) -> Self:
+    def of(
+        cls,
+        split: Split,
+        config: RunConfig | None = None,
+        encoder: Encoder | None = None,
+        reward: RewardFunction | None = None,
+    ) -> Self:
+        """Encode a split's training records.
+
+        Args:
+            split: from `make_split`.
+            config: gives the scaling, the rewards, the class balance and the episode's length.
+            encoder: one to use in the place of a newly fitted one.
+            reward: replaces the configuration's five rewards. It gets the true class and the verdict, by name.
+        """
         config = split.checked(config) if config else RunConfig().changed(split.settings)
         train, classes = split.train, split.classes
-        encoder = encoder or split.encoder(config.scaling)
+        encoder = encoder or split.encoder(config)
         truth = train.codes(classes)
         normal = classes.index(split.labels.normal) if split.labels.normal in classes else None
         rewards = reward_table(config, len(classes), normal)
+        if reward:
+            rewards[:] = [[reward(true, verdict) for verdict in classes] for true in classes]
+        if not np.isfinite(rewards).all():
+            raise UserError("The reward function must give a finite number for every true class and verdict.")
+        rewards *= class_weights(config, classes)[:, None]
         rows_by_class = [np.flatnonzero(truth == code) for code in range(len(classes))]
         records = split.once("inputs", encoder, lambda: encoder.transform(train.frame, train.rows))
         return cls(split, encoder, records, truth, classes, rewards, config, rows_by_class)
 
-    def deck(self, rng: np.random.Generator) -> np.ndarray:
+    def __repr__(self) -> str:
+        return f"<Traffic: {len(self.records):,} records of {self.encoder.width} inputs, {len(self.classes)} classes>"
+
+    def draw_rows(self, rng: np.random.Generator) -> np.ndarray:
         """The next rows to show: a whole shuffled pass, or independent draws with the chosen class balance."""
         if self.config.steps_per_episode == "pass" and self.config.class_balance == "none":
             return rng.permutation(len(self.truth))
         sizes = np.array([len(rows) for rows in self.rows_by_class])
-        counts = rng.multinomial(_DECK, class_shares(sizes, self.config.class_balance))
+        counts = rng.multinomial(_DRAWN_AT_ONCE, class_shares(sizes, self.config.class_balance))
         drawn = [rng.choice(rows, count) for rows, count in zip(self.rows_by_class, counts, strict=True)]
         return rng.permutation(np.concatenate(drawn))
 
@@ -69,24 +96,30 @@ class Episodes:
 
     def __init__(self, traffic: Traffic, size: int, steps: int, rng: np.random.Generator) -> None:
         self.traffic, self.size, self.steps, self.rng = traffic, size, steps, rng
-        self._deck = np.empty(0, dtype=np.int64)
+        self.adversary = None
+        if traffic.config.class_balance == "adversarial":
+            self.adversary = Adversary(traffic.split.train.names.codes, rng)
+        self._upcoming = np.empty(0, dtype=np.int64)
         self._steps_done = 0
-        self.shown = self._deal()
+        self.shown = self._next_rows()
 
     def restart(self) -> None:
-        # At an episode's end the records on show are not yet judged, so they open the next one and none is skipped.
+        # At an episode's end the records on show have had no verdict, so they open the next one and none is skipped.
         if self._steps_done:
-            self._steps_done, self.shown = 0, self._deal()
+            self._steps_done, self.shown = 0, self._next_rows()
 
-    def judge(self, verdicts: np.ndarray) -> tuple[np.ndarray, bool]:
-        """The rewards for the records on show and whether the episode is over. Then shows the next records."""
-        rewards = self.traffic.rewards[self.traffic.truth[self.shown], verdicts]
-        self.shown = self._deal()
+    def step(self, verdicts: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The true classes of the records on show, their rewards, and whether the episode is over. Then it moves on."""
+        truth = self.traffic.truth.take(self.shown)
+        rewards = self.traffic.rewards[truth, verdicts]
+        if self.adversary:
+            self.adversary.learn(self.shown, -rewards)
+        self.shown = self._next_rows()
         self._steps_done = (self._steps_done + 1) % self.steps
-        return rewards, self._steps_done == 0
+        return truth, rewards, self._steps_done == 0
 
-    def _deal(self) -> np.ndarray:
-        while len(self._deck) < self.size:
-            self._deck = np.concatenate([self._deck, self.traffic.deck(self.rng)])
-        dealt, self._deck = self._deck[: self.size], self._deck[self.size :]
-        return dealt
+    def _next_rows(self) -> np.ndarray:
+        while len(self._upcoming) < self.size:
+            self._upcoming = np.concatenate([self._upcoming, self.traffic.draw_rows(self.rng)])
+        rows, self._upcoming = self._upcoming[: self.size], self._upcoming[self.size :]
+        return self.adversary.choose(rows) if self.adversary else rows

@@ -13,6 +13,7 @@ STORAGE_MB = 200
 QUEUED_RUNS = 40
 EPISODES = 1000
 UPDATES = 30_000
+SLOWER_UPDATES = 5000  # for QR-DQN, PPO and A2C
 WORK = 300_000_000_000  # updates x batch x parameters; `alavizadeh-2022` on NSL-KDD is three quarters of it
 ENCODED_CELLS = 100_000_000
 _BYTES_PER_RUN = 50_000  # its curves and scores
@@ -49,8 +50,8 @@ def check_queue(database: Database, workspace: str) -> None:
         )
 
 
-def check_run_size(config: RunConfig, rows: int, inputs: int, parameters: int) -> None:
-    most = min(UPDATES, WORK // (config.batch_size * parameters))
+def check_run_size(config: RunConfig, rows: int, inputs: int, parameters: int, is_slow: bool) -> None:
+    most = min(SLOWER_UPDATES if is_slow else UPDATES, WORK // (config.batch_size * parameters))
     if (updates := config.episodes * config.steps(rows)) > most or config.episodes > EPISODES:
         raise UserError(
             f"That is {updates:,} updates in {config.episodes:,} episodes. With this network and batch, a student's "

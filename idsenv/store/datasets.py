@@ -125,6 +125,14 @@ class Datasets:
                 for part in PARTS:
                     self._db.table_path(identifier, part).unlink(missing_ok=True)
 
+    def stored_for(self, dataset: Dataset, name: str | None = None) -> StoredDataset:
+        """A dataset from Python in the store, with its own choices. The same files are not stored twice."""
+        self.get(DEMO)
+        for stored in self.owned():
+            if stored.origin == dataset.origin and name in (None, stored.name):
+                return self.as_it_was(stored.id, dataset.choices)
+        return self.add(dataset, name)
+
     def load(self, stored: StoredDataset, choices: Choices | None = None) -> Dataset:
         """A small table is read at once. A large one stays on disk, and is read where it is used."""
         train, test = (

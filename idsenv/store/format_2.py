@@ -85,6 +85,7 @@ def _migrate_run(run: Json, dataset: Json) -> None:
     not_features = {*choices["ignored"], choices["labels"]["column"]}
     features = sum(column["name"] not in not_features for column in summary["columns"])
     run["version"] = "0.1.0"
+    run["records_seen"] = run["updates"] * run["config"]["batch_size"] or None
     run["data"] = {
         "origin": dataset["origin"],
         "layout": summary["layout"],

@@ -6,18 +6,18 @@ from typing import Any
 
 from idsenv.config import RunConfig
 from idsenv.data.extend import check_same_columns
-from idsenv.data.split import SPLIT_KEYS
 from idsenv.detector import Model
 from idsenv.errors import UserError
+from idsenv.methods import OWN_MODEL
+from idsenv.settings import RULE_KEYS, SPLIT_KEYS
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.queue import change_run
 from idsenv.store.run_record import Addition, Run, Stage
 from idsenv.store.runs import CURVES, Runs
 
-RULE_KEYS = ("alarm_threshold", "novelty_budget")
 MORE_EPISODES = 40
-_INHERITED_KEYS = ("hidden", "hidden_ratio", "hidden_layers", "counted_features", "scaling", *SPLIT_KEYS)
+_INHERITED_KEYS = ("algorithm", "hidden", "hidden_ratio", "hidden_layers", "counted_features", "scaling", *SPLIT_KEYS)
 
 
 class Linked:
@@ -61,9 +61,12 @@ class Linked:
         detector, old = self._runs.model(self._runs.owned(parent)).detector, parent.config
         episodes_done = parent.updates * old.episodes // max(parent.planned_updates, 1)
         epsilon = max(old.epsilon_start, RunConfig().epsilon_start) if added else old.epsilon(episodes_done)
-        config = old.changed({"episodes": MORE_EPISODES, "epsilon_start": epsilon, **changes})
+        exploration = {"epsilon_start": epsilon} if old.applies("epsilon_start") else {}
+        config = old.changed({"episodes": MORE_EPISODES, **exploration, **changes})
         if fixed := [key for key in _INHERITED_KEYS if getattr(config, key) != getattr(old, key)]:
-            raise UserError(f"A continued run keeps its network, encoder and split, so {fixed[0]} cannot change.")
+            raise UserError(
+                f"A continued run keeps its algorithm, network, encoder and split, so {fixed[0]} cannot change."
+            )
         additions = list(parent.additions)
         if added:
             check_same_columns(list(detector.encoder.features), [column.name for column in added.summary.columns])
@@ -84,6 +87,8 @@ class Linked:
 
     def repeat(self, run: Run, since: float = math.inf) -> Run:
         """Queue the work that made a run once more, with the same data, choices and starting weights."""
+        if run.method == OWN_MODEL:
+            raise UserError("That model was trained outside idsenv, so it cannot be trained again here.")
         details: dict[str, Any] = {"method": run.method, "ignores_balance": run.ignores_balance}
         if run.earlier:
             details |= {"kind": "continue", "parent": run.earlier[-1].run}

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 
-from idsenv.config import PRESETS, RunConfig, nearest_preset
+from idsenv.config import PRESETS, VARIANT_KEYS, RunConfig, nearest_preset
 from idsenv.errors import UserError
-from idsenv.store.run_record import AGENT, BASELINES, Run
+from idsenv.store.run_record import Run
 
 MAX_NAME = 100
 _MOST_SETTINGS_NAMED = 3
@@ -35,9 +35,11 @@ def default_name(run: Run, first_keys: Sequence[str] = ()) -> str:
     dataset, config = run.dataset[:30], run.config
     if run.kind == "trace":
         return f"{dataset}, recorded for Learn"
-    if run.method != AGENT:
-        return f"{dataset} {BASELINES[run.method]}, seed={config.seed}"
+    if not run.is_agent:
+        return f"{dataset} {run.learner}, seed={config.seed}"
     parts = [f"{dataset} {layer_sizes(run.hidden)}"]
+    if run.learner != RunConfig().learner:
+        parts.append(run.learner)
     if run.earlier:
         before = run.earlier[-1].config or config
         added = run.additions[run.earlier[-1].additions :]
@@ -57,7 +59,9 @@ def default_name(run: Run, first_keys: Sequence[str] = ()) -> str:
 
 
 def _named(changes: Mapping[str, object]) -> list[str]:
-    named = [f"{key}={value}" for key, value in changes.items() if key not in _SIZE_KEYS and value != ""]
+    named = [
+        f"{key}={value}" for key, value in changes.items() if key not in (*_SIZE_KEYS, *VARIANT_KEYS) and value != ""
+    ]
     if len(named) > _MOST_SETTINGS_NAMED:
         return [*named[: _MOST_SETTINGS_NAMED - 1], f"{len(named) - _MOST_SETTINGS_NAMED + 1} more changes"]
     return named

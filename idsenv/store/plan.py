@@ -7,15 +7,27 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from idsenv.config import RunConfig
+from idsenv.config import VARIANT_KEYS, RunConfig
 from idsenv.errors import UserError
-from idsenv.store.run_record import AGENT, BASELINES
+from idsenv.methods import BASELINES
+from idsenv.settings import SPLIT_KEYS
 
 MAX_RUNS = 2000
 # Settings that change which records are scored, or what counts as right. Runs that differ in one are never ranked.
-PROTOCOL_KEYS = ("task", "test_on", "hide", "split_seed")
+PROTOCOL_KEYS = SPLIT_KEYS
 # Settings that help any learner. A baseline is trained with each value that the agents have.
-BASELINE_KEYS = ("class_balance", "scaling")
+BASELINE_KEYS = ("class_balance", "class_weights", "scaling")
+
+# The one-click study of the algorithms.
+_PLAIN_DQN = {"algorithm": "dqn", "double": False, "dueling": False, "replay": "uniform", "loss": "squared"}
+ALGORITHMS: list[dict[str, Any]] = [
+    _PLAIN_DQN,
+    _PLAIN_DQN | {"double": True},
+    _PLAIN_DQN | {"dueling": True},
+    _PLAIN_DQN | {"replay": "prioritised"},
+    _PLAIN_DQN | {"loss": "huber"},
+    *({"algorithm": name} for name in ("qr-dqn", "ppo", "a2c", "supervised")),
+]
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -24,7 +36,7 @@ class Variant(BaseModel):
     """One setting of a study, or one baseline."""
 
     config: RunConfig
-    method: str = AGENT
+    method: str = "dqn"  # a key of METHODS
     ignores_balance: bool = False  # see `Run`
 
 
@@ -35,19 +47,24 @@ class Plan(BaseModel):
     @classmethod
     def of(cls, base: RunConfig, grid: Grid, repeats: int = 3, baselines: Sequence[str] = ()) -> "Plan":
         """Every combination of the grid's values, and the baselines under each protocol, balancing and scaling."""
-        if unknown := [name for name in baselines if name not in BASELINES]:
-            raise UserError(f"There is no baseline '{unknown[0]}'. The baselines are: {', '.join(BASELINES)}.")
         if empty := [key for key, values in grid.items() if not len(values)]:
             raise UserError(f"Give at least one value for {empty[0]}.")
         if {"hidden", "hidden_ratio"} <= grid.keys():
             raise UserError("hidden and hidden_ratio replace each other, so only one of them can be an axis.")
         check_count(math.prod(map(len, grid.values())), repeats)
-        combinations = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
-        plan = cls(
-            variants=[Variant(config=config) for config in dict.fromkeys(map(base.changed, combinations))],
-            repeats=repeats,
-        )
-        return plan.with_baselines(baselines)
+        combinations = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+        return cls.of_settings(base, combinations, repeats, baselines)
+
+    @classmethod
+    def of_settings(
+        cls, base: RunConfig, settings: Sequence[Mapping[str, Any]], repeats: int = 3, baselines: Sequence[str] = ()
+    ) -> "Plan":
+        """Each setting is some changes to `base`. Those that differ only in what their algorithm ignores are one."""
+        if unknown := [name for name in baselines if name not in BASELINES]:
+            raise UserError(f"There is no baseline '{unknown[0]}'. The baselines are: {', '.join(BASELINES)}.")
+        configs = dict.fromkeys(base.changed(changes).in_effect() for changes in settings)
+        variants = [Variant(config=config, method=config.algorithm) for config in configs]
+        return cls(variants=variants, repeats=repeats).with_baselines(baselines)
 
     def with_baselines(self, baselines: Sequence[str]) -> "Plan":
         variants = self.variants + self.missing_baselines(baselines)
@@ -70,7 +87,7 @@ class Plan(BaseModel):
 
     @property
     def axes(self) -> list[str]:
-        return varying([variant.config for variant in self.variants])
+        return one_key_for_the_learner(varying([variant.config for variant in self.variants]))
 
     @property
     def size(self) -> int:
@@ -85,5 +102,11 @@ def check_count(settings: int, repeats: int) -> None:
 
 
 def varying(configs: Sequence[RunConfig]) -> list[str]:
-    """The keys that are not the same in all of these."""
-    return [key for key in RunConfig.model_fields if len({getattr(config, key) for config in configs}) > 1]
+    """The keys that are not the same in all of these, among those that use them."""
+    keys = RunConfig.model_fields
+    return [key for key in keys if len({getattr(config, key) for config in configs if config.applies(key)}) > 1]
+
+
+def one_key_for_the_learner(keys: list[str]) -> list[str]:
+    """Where the algorithm varies, its name also says which variant of the DQN it is."""
+    return [key for key in keys if key == "algorithm" or key not in VARIANT_KEYS] if "algorithm" in keys else keys

@@ -5,26 +5,16 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from idsenv import __version__
-from idsenv.config import Balance, RunConfig
+from idsenv.config import RunConfig
 from idsenv.data.dataset import Choices, Origin
 from idsenv.data.reading.table import Part
 from idsenv.data.split import Protocol
 from idsenv.detector import Score
 from idsenv.detector.report import Scores
+from idsenv.methods import METHODS
+from idsenv.settings import Balance
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
-
-AGENT = "dqn"
-SVM_RECORDS = 10_000
-BASELINES = {
-    "logistic-regression": "logistic regression",
-    "svm": f"RBF SVM (on at most {SVM_RECORDS:,} records)",
-    "random-forest": "random forest",
-    "gradient-boosting": "gradient boosting (histogram)",
-    "adaboost": "AdaBoost",
-    "naive-bayes": "naive Bayes",
-    "mlp": "MLP",
-}
 
 
 class Addition(BaseModel):
@@ -83,7 +73,8 @@ class Run(Scores):
     error: str | None = None
     stopped_by_teacher: bool = False
     version: str = __version__
-    method: str = AGENT  # or one of BASELINES
+    method: str = "dqn"  # a key of METHODS
+    model_name: str = ""  # for a model of the user's own: runs that share it are its repeats
     ignores_balance: bool = False  # a baseline of store format 1, which had no class balancing
     study: str | None = None
     purpose: str | None = None  # the paper experiment or lesson that its study answers
@@ -131,8 +122,17 @@ class Run(Scores):
         return "none" if self.ignores_balance else self.config.class_balance
 
     @property
+    def is_agent(self) -> bool:
+        return METHODS[self.method].is_agent
+
+    @property
+    def learner(self) -> str:
+        """Such as "Double DQN" or "random forest"."""
+        return self.config.learner if self.is_agent else self.model_name or METHODS[self.method].title
+
+    @property
     def has_model(self) -> bool:
-        return self.method == AGENT and self.test is not None
+        return self.is_agent and self.test is not None
 
     @property
     def privacy_warning(self) -> str | None:
@@ -145,7 +145,7 @@ class Run(Scores):
     @property
     def is_fresh_agent(self) -> bool:
         """Whether the Train page can make the same run from its settings alone."""
-        return self.method == AGENT and self.kind != "trace" and not self.earlier
+        return self.is_agent and self.kind != "trace" and not self.earlier
 
     @property
     def normal(self) -> str | None:

@@ -12,30 +12,35 @@ from typing import Any
 import numpy as np
 
 from idsenv.config import RunConfig
+from idsenv.data.sampling import class_weights
 from idsenv.detector import Model, Score, load_model
 from idsenv.detector.network import parameter_count
 from idsenv.detector.trace import Trace
 from idsenv.errors import UserError, damaged_file
 from idsenv.limits import check_size
+from idsenv.methods import METHODS
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.names import checked_name, default_name, unused_name
 from idsenv.store.queue import WORKER_DIED, Queue, change_run, end_run
-from idsenv.store.run_record import AGENT, Listed, Run
+from idsenv.store.run_record import Listed, Run
 
 CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1")
 Curves = dict[str, list[float]]
 
 
-def check_run(dataset: StoredDataset, config: RunConfig, method: str = AGENT) -> None:
+def check_run(dataset: StoredDataset, config: RunConfig, method: str | None = None) -> None:
     """Refuse what is already known not to work, before it is queued."""
     summary = dataset.summary
     if problem := summary.why_untrainable(config.task):
         raise UserError(problem)
-    copies = 1 if method == AGENT else 4  # scikit-learn makes its own, some in double precision
-    classes = len(dataset.trained_classes(config))
-    check_size(config, dataset.rows_used, len(summary.features), summary.inputs, classes, copies)
+    copies = 1 if METHODS[method or config.algorithm].is_agent else 4  # scikit-learn makes its own, some twice as large
+    classes = dataset.trained_classes(config)
+    check_size(config, dataset.rows_used, len(summary.features), summary.inputs, len(classes), copies)
+    if config.task == "binary" and len(summary.classes) > 2:
+        classes = [str(summary.normal), "Attack"]
+    class_weights(config, classes)
 
 
 class Runs:
@@ -44,7 +49,9 @@ class Runs:
 
     def submit(self, dataset: StoredDataset, config: RunConfig, axes: Sequence[str] = (), **details: Any) -> Run:
         """Queue a run. `axes` are the settings that its study varies, and `details` are further fields of `Run`."""
-        check_run(dataset, config, details.get("method", AGENT))
+        method = details.get("method", config.algorithm)
+        # New traffic may bring the classes that the weights name.
+        check_run(dataset, config.changed({"class_weights": ""}) if details.get("additions") else config, method)
         fields = {
             "id": secrets.token_hex(4),
             "workspace": self._workspace,
@@ -55,7 +62,8 @@ class Runs:
             "data": dataset.facts,
             "choices": dataset.choices,
             "config": config,
-            "hidden": config.widths(len(dataset.summary.features)) if details.get("method", AGENT) == AGENT else [],
+            "hidden": config.widths(len(dataset.summary.features)) if METHODS[method].is_agent else [],
+            "method": method,
         }
         run = Run(**(fields | details))
         with self._db.transaction():
@@ -79,7 +87,7 @@ class Runs:
     def submit_once(self, dataset: StoredDataset, config: RunConfig, since: float, **details: Any) -> Run:
         """As `submit`, but gives the same run again if it is still active, or was queued after the time `since`."""
         wanted = {"dataset_id": dataset.id, "choices": dataset.choices, "config": config}
-        wanted |= {"kind": "train", "method": AGENT, "parent": None, "additions": []} | details
+        wanted |= {"kind": "train", "method": config.algorithm, "parent": None, "additions": []} | details
         recent = "(id IN (SELECT run FROM jobs WHERE NOT stop) OR json_extract(document, '$.created') > ?)"
         with self._db.transaction():
             for run in self._select(f"{OWN} AND study IS NULL AND {recent}", since):
@@ -182,7 +190,7 @@ class Runs:
     def model(self, seen: Run) -> Model:
         run = self.current(seen)
         if not run.has_model:
-            why = run.status if run.method == AGENT else "a baseline, kept for its scores alone"
+            why = run.status if run.is_agent else "kept for its scores alone"
             raise UserError(f"Run {run.id} has no model: it is {why}.")
         path = self._db.model_path(run.id)
         try:
@@ -227,7 +235,13 @@ class Runs:
         caps.check_queue(self._db, self._workspace)
         caps.check_storage(self._db, self._workspace)
         parameters = parameter_count([summary.inputs, *run.hidden, len(summary.classes)])
-        caps.check_run_size(run.config, dataset.rows_used, summary.inputs, max(parameters, 1))
+        caps.check_run_size(
+            run.config,
+            dataset.rows_used,
+            summary.inputs,
+            max(parameters, 1),
+            run.is_agent and METHODS[run.method].cost > 1,
+        )
 
     def _select(self, condition: str, *values: Any) -> list[Run]:
         dead = self._queue.fail_orphans()

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 
 from idsenv.data.dataset import Choices
 from idsenv.errors import UserError
+from idsenv.methods import METHODS
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.names import checked_name, unused_name
-from idsenv.store.plan import Plan
-from idsenv.store.run_record import AGENT
+from idsenv.store.plan import Plan, Variant
 from idsenv.store.runs import Runs, check_run
 
 
@@ -139,7 +139,7 @@ class Studies:
         # The longest first, so that no core is left alone with a long one at the end.
         variants = sorted(
             enumerate(study.plan.variants),
-            key=lambda item: (item[1].method != AGENT, -item[1].config.episodes * sum(item[1].config.widths(features))),
+            key=lambda item: _longest_first(item[1], features),
         )
         for run in unfinished:
             self._runs.rename(run, "replaced")  # which frees its name for the run that replaces it
@@ -176,3 +176,8 @@ class Studies:
     def _select(self, condition: str, *values: Any) -> list[Study]:
         query = f"SELECT document FROM studies WHERE {VISIBLE} AND {condition}"
         return self._db.documents(Study, query, self._workspace, *values)
+
+
+def _longest_first(variant: Variant, features: int) -> tuple[bool, float]:
+    method, config = METHODS[variant.method], variant.config
+    return not method.is_agent, -method.cost * config.episodes * sum(config.widths(features))

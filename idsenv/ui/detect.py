@@ -16,9 +16,9 @@ from idsenv.detector import Model, load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction
 from idsenv.detector.recalibration import DEFAULT_BUDGET
 from idsenv.errors import UserError
+from idsenv.methods import METHODS
 from idsenv.store import Workspace
 from idsenv.store.pool import complete_bundle
-from idsenv.store.run_record import AGENT
 from idsenv.ui import address
 from idsenv.ui.charts.runs import bar_chart, confusion_chart
 from idsenv.ui.draw import draw
@@ -41,7 +41,7 @@ class Chosen:
 
 
 def choose_model(workspace: Workspace) -> Chosen | None:
-    runs = [run for run in workspace.runs.listing() if run.method == AGENT and run.test_accuracy is not None]
+    runs = [run for run in workspace.runs.listing() if METHODS[run.method].is_agent and run.test_accuracy is not None]
     kinds = ["One of my runs", "A bundle"]
     chosen = None
     with refusals():

@@ -16,8 +16,7 @@ from idsenv.analysis.repeat import command_for
 from idsenv.analysis.verdict import findings
 from idsenv.paths import asset
 from idsenv.store import Run, Workspace
-from idsenv.ui.charts import runs as run_charts
-from idsenv.ui.charts import studies as study_charts
+from idsenv.ui.charts import runs as run_charts, studies as study_charts
 from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data
 from idsenv.ui.results import attacks, scores
 
@@ -64,7 +63,7 @@ def run_report(workspace: Workspace, run: Run) -> str:
         _table(scores.class_table(run.test)),
     ]
     if run.has_model:
-        curves = run_charts.curve_charts(workspace.runs.curves(run, 1000), run.config.episodes, 230)
+        curves = run_charts.curve_charts(workspace.runs.curves(run, 1000), run.config, 230)
         body += [_text("Learning", "h2"), charts(curves, 2)]
     if run.attacks:
         body += [_text("Each attack", "h2"), charts(attacks.attack_charts(run), 2)]

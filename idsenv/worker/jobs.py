@@ -7,15 +7,15 @@ from typing import Any
 
 from idsenv.agent import train
 from idsenv.agent.trace import record_trace
-from idsenv.baselines.classifiers import fit_baseline
+from idsenv.baselines.fitting import fit_baseline
 from idsenv.data import Dataset, Split
-from idsenv.data.split import SPLIT_KEYS
 from idsenv.detector import Episode, Model
 from idsenv.detector.evaluation import evaluate
 from idsenv.errors import UserError
+from idsenv.methods import METHODS
+from idsenv.settings import SPLIT_KEYS
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
-from idsenv.store.run_record import AGENT
 
 _last_split: dict[tuple[Any, ...], Split] = {}
 
@@ -55,8 +55,10 @@ def perform(
     parent: Model | None = None,
 ) -> Outcome:
     """The part of a job that needs no store, and so can be done on another computer."""
-    if run.method != AGENT:
-        return Outcome(fit_baseline(run, split, should_stop))
+    if not run.is_agent:
+        config = run.config.changed({"class_balance": run.class_balance})
+        report = fit_baseline(run.method, config, split, should_stop)
+        return Outcome(report and report.model_copy(update={"config": run.config}))
     if parent and run.kind == "rule":
         ruled = parent.detector.with_rule(run.config.alarm_threshold, run.config.novelty_budget)
         detector, scores = evaluate(ruled, split)
@@ -76,7 +78,9 @@ def plan_of(run: Run, split: Split) -> dict[str, Any]:
     return {
         "protocol": split.protocol,
         "classes": split.classes,
-        "planned_updates": run.config.episodes * run.config.steps(len(split.train)),
+        "planned_updates": run.config.episodes
+        * run.config.steps(len(split.train))
+        * METHODS[run.method].updates_per_step,
         "records": {
             "train": len(set(split.train.rows)) if run.additions else len(split.train),
             "validation": len(split.validation),

@@ -18,7 +18,7 @@ _SPARE_IDLE_SECONDS = 60  # only slot 0 stays warm for longer
 
 def _work(store: Store, slot: int) -> None:
     warm_up()  # slow, so only once the slot is ours
-    from idsenv.baselines.classifiers import has_abandoned_fit
+    from idsenv.baselines.fitting import has_abandoned_fit
     from idsenv.worker.jobs import do_job, forget_data
 
     most_idle_bytes = psutil.Process().memory_info().rss + _MOST_IDLE_DATA_BYTES

@@ -5,13 +5,18 @@ import pytest
 import torch
 from stable_baselines3 import DQN
 
-from idsenv.agent import IntrusionDQN, train
-from idsenv.agent.replay import RowReplay, Transitions
+from idsenv.agent import train
+from idsenv.agent.algorithms import dqn
 from idsenv.config import SettingsError, preset
 from idsenv.data import make_split
 from idsenv.env import Traffic
+from idsenv.env.batched import BatchedIntrusionEnv
 from idsenv.errors import UserError
 from tests.support import QUICK, same_weights
+
+
+def agent_for(split, config):
+    return dqn(BatchedIntrusionEnv(Traffic.of(split, config)), config, [30, 30])
 
 
 def test_it_learns_and_reports_each_episode(demo_split):
@@ -50,16 +55,16 @@ def test_stopping_keeps_the_model_so_far(demo_split):
 
 
 def test_each_record_throws_its_own_coin(demo_split):
-    agent = IntrusionDQN(Traffic.of(demo_split, preset(epsilon_start=0.5)))
-    rows = np.arange(5000)
-    greedy, _ = agent.predict(agent.records[rows], deterministic=True)
+    agent = agent_for(demo_split, preset(batch_size=5000))
+    records = agent.env.reset()
+    greedy, _ = agent.predict(records, deterministic=True)
     assert isinstance(agent, DQN)
-    assert (agent.act(rows) != greedy).mean() == pytest.approx(0.5 * 4 / 5, abs=0.03)
+    assert (agent.act(records, 0.5) != greedy).mean() == pytest.approx(0.5 * 4 / 5, abs=0.03)
 
 
 @pytest.mark.parametrize(("steps", "is_fresh"), [(9, False), (10, True)])
 def test_the_target_network_is_copied_on_schedule(demo_split, steps, is_fresh):
-    agent = IntrusionDQN(Traffic.of(demo_split, QUICK.changed({"target_update": 10})))
+    agent = agent_for(demo_split, QUICK.changed({"target_update": 10}))
     first = agent.q_net_target.parameters_to_vector()
     agent.learn(steps * QUICK.batch_size)
     assert np.array_equal(first, agent.q_net_target.parameters_to_vector()) != is_fresh
@@ -73,14 +78,12 @@ def test_gamma_raises_the_values(demo_split):
     assert mean_best_q(0.5) == pytest.approx(2 * mean_best_q(0), rel=0.1)
 
 
-def test_replay_keeps_the_latest():
-    replay = RowReplay(10)
-    for start in range(0, 16, 4):
-        rows = np.arange(start, start + 4)
-        replay.add(Transitions(rows, rows, rows, rows + 1))
-    sample = replay.sample(500, np.random.default_rng(0))
-    assert set(sample.rows) == set(range(6, 16))
-    assert (sample.next_rows == sample.rows + 1).all()
+def test_replay_keeps_the_latest_steps_as_row_numbers(demo_split):
+    agent = agent_for(demo_split, QUICK.changed({"replay_size": 300})).learn(600)
+    buffer, traffic = agent.replay_buffer, agent.env.traffic
+    assert np.array_equal(buffer.next_observations[2, :, 0], agent.env.episodes.shown)
+    assert np.array_equal(buffer.next_observations[:2], buffer.observations[1:])
+    assert np.array_equal(buffer.rewards, traffic.rewards[traffic.truth[buffer.observations], buffer.actions][..., 0])
 
 
 def test_the_binary_task_has_two_classes(demo):

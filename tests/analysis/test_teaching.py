@@ -46,6 +46,25 @@ def test_a_lesson_says_only_what_its_runs_show(store, workspace, name):
         assert (" rose" if float(first) > float(second) else " fell") not in sentence or first == second
 
 
+@pytest.mark.parametrize(
+    ("name", "finding"),
+    [
+        ("gamma", "last loss rose"),
+        ("exploration", "last reward fell"),
+        ("width", "macro-F1 rose"),
+        ("accuracy", "Data theft recall rose"),
+        ("split", "accuracy rose"),
+        ("costs", "attacks caught rose"),
+    ],
+)
+def test_a_lesson_shows_its_effect_on_the_demo(store, workspace, name, finding):
+    lesson = lessons()[name]
+    shorter = lesson.model_copy(update={"settings": {"episodes": 8} | lesson.settings | {"batch_size": 100}})
+    study = shorter.start(workspace, workspace.datasets.get("demo"))
+    drain(store)
+    assert finding in " ".join(lesson.observe(workspace, workspace.runs.of_study(study.id))[1])
+
+
 def test_every_runs_command_repeats_it(store, workspace, cli):
     stored = workspace.datasets.add(load_dataset(flows(3000)), "lab (2)")
     config = QUICK.changed({"hidden": "9x5", "hide": "scan", "seed": 3})

@@ -7,11 +7,11 @@ from importlib import import_module
 from pathlib import Path
 
 SECTIONS = {
-    **dict.fromkeys(["updates", "sooner", "worker", "scale", "study"], "training"),
+    **dict.fromkeys(["updates", "variants", "sooner", "worker", "scale", "study"], "training"),
     **dict.fromkeys(["files", "memory"], "files"),
     **dict.fromkeys(["first_point", "watched", "refresh", "compare", "classroom"], "pages"),
     "features": "features",
-    **dict.fromkeys(["zero_day", "forest", "hidden", "continuing", "another_network"], "quality"),
+    **dict.fromkeys(["algorithms", "zero_day", "forest", "hidden", "continuing", "another_network"], "quality"),
 }
 
 

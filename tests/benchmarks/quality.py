@@ -1,17 +1,18 @@
 """Scores over seeds. Test records are only reported."""
 
 import io
+import time
 
 import numpy as np
 
 from idsenv.agent import train
-from idsenv.baselines.classifiers import fit_baseline
+from idsenv.baselines.fitting import fit_baseline
 from idsenv.config import preset
 from idsenv.data import load_dataset, make_split, summarise
 from idsenv.data.extend import extend_split
 from idsenv.detector import predict_file, recalibrate
-from idsenv.store import Run
 from idsenv.store.linked import MORE_EPISODES
+from idsenv.store.plan import ALGORITHMS
 from tests.benchmarks.measure import row, spread
 from tests.support import DATA, KDD_TEST, KDD_TRAIN, saved
 
@@ -26,6 +27,18 @@ OTHERS = {
     "CIC-IDS2017": DATA / "wild" / "cicids2017_multiclass.csv.gz",
     "IoT-23": DATA / "wild" / "iot23_conn.log.labeled",
 }
+
+
+def algorithms(_):
+    settings = [*ALGORITHMS, {"class_balance": "adversarial"}, {"confidence_reward": True}]
+    row("data", "changes", "test macro-F1", "processor seconds")
+    for name, files in {"NSL-KDD": (KDD_TRAIN, KDD_TEST), "UNSW-NB15": [OTHERS["UNSW-NB15"]]}.items():
+        split, base = make_split(load_dataset(*files)), preset(episodes=40)
+        for changes in settings:
+            started = time.process_time()
+            scores = [train(base.changed(changes | {"seed": seed}), split).report.test.macro_f1 for seed in SEEDS]
+            seconds = (time.process_time() - started) / len(SEEDS)
+            row(name, base.changed(changes).differences(base), spread(scores), seconds)
 
 
 def zero_day(_):
@@ -49,8 +62,7 @@ def zero_day(_):
 
 
 def baseline_macro_f1(method, config, split):
-    run = Run.model_construct(method=method, config=config)
-    return fit_baseline(run, split, lambda: False).test.macro_f1
+    return fit_baseline(method, config, split, lambda: False).test.macro_f1
 
 
 def forest(_):

@@ -93,6 +93,17 @@ def updates(_):
         row(hidden, ours, single, single / ours, batched, batched / ours, products, ours / products)
 
 
+def variants(_):
+    store = Store()
+    stored = store.workspace().datasets.add(load_dataset(KDD_TRAIN, KDD_TEST))
+    changes = [{}, {"double": True}, {"dueling": True}, {"replay": "prioritised"}]
+    row("hidden", "double / plain", "dueling / plain", "prioritised / plain")
+    for hidden in ("100x100", "27"):
+        configs = [preset(hidden=hidden, episodes=20, **change) for change in changes]
+        plain, *others = side_by_side(*(partial(ours_per_update, store, stored, config) for config in configs))
+        row(hidden, *(time / plain for time in others))
+
+
 def worker(_):
     store = Store()
     dataset = store.workspace().datasets.add(load_dataset(KDD_TRAIN, KDD_TEST))

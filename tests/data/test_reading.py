@@ -10,8 +10,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from idsenv.data import load_dataset, summarise
 from idsenv.data.reading import text

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 from idsenv.agent import train
 from idsenv.data import Encoder, load_dataset, make_split, summarise
@@ -26,8 +27,11 @@ def test_it_reads_as_expected_and_trains(real_data, name):
     )
     assert set(expected["never_features"]) <= set(summary.ignored)
     if len(summary.classes) > 1:
-        report = train(QUICK, make_split(dataset)).report
-        assert (report.updates, report.test.accuracy > 0) == (80, True)
+        config = QUICK.changed({"class_balance": "none", "episodes": 8})
+        split = make_split(dataset, config)
+        tree = DecisionTreeClassifier(max_depth=3, random_state=0).fit(*split.arrays("train"))
+        floor = tree.score(*split.arrays("test")) - 0.05 - 2 / len(split.test) ** 0.5
+        assert train(config, split).report.test.accuracy > floor
     if "Fridge" in name:
         assert round(summary.best_accuracy, 2) == 0.58
 

@@ -7,8 +7,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn import metrics
 
 from idsenv.agent import train

@@ -16,7 +16,7 @@ REWARDS = {"right_normal": 1, "false_alarm": -2, "caught_attack": 3, "missed_att
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("task", "actions"), [("binary", 2), ("multiclass", 5)])
 def test_both_checkers_pass(task, actions):
-    env = gymnasium.make("idsenv/Intrusion-v0", config=preset(task=task)).unwrapped
+    env = gymnasium.make("idsenv/Intrusion-v0", config=preset(task=task), render_mode=None).unwrapped
     check_env(env)
     check_for_sb3(env)
     assert env.action_space.n == actions
@@ -47,6 +47,8 @@ def test_the_batched_twin_agrees(demo_split):
     for step, actions in enumerate(np.random.default_rng(0).integers(5, size=(9, 4)), 1):
         records, (batch, rewards, ends, infos) = batch, batched.step(actions)
         assert ends.all() == (step % 3 == 0) == infos[0].get("TimeLimit.truncated", False)
+        assert infos[0] is not infos[1]
+        assert not ends.any() or np.array_equal([info["terminal_observation"] for info in infos], batch)
         for record, action, reward in zip(records, actions, rewards, strict=True):
             np.testing.assert_array_equal(shown, record)
             shown, own_reward, _, truncated, _ = single.step(action)
@@ -68,7 +70,7 @@ def test_a_pass_shows_every_record_once(demo):
 @pytest.mark.parametrize(("balance", "power"), [("none", 1), ("sqrt", 0.5), ("equal", 0)])
 def test_class_balance(demo_split, balance, power):
     traffic = Traffic.of(demo_split, preset(class_balance=balance))
-    drawn, weights = traffic.truth[traffic.deck(np.random.default_rng(0))], np.bincount(traffic.truth) ** power
+    drawn, weights = traffic.truth[traffic.draw_rows(np.random.default_rng(0))], np.bincount(traffic.truth) ** power
     np.testing.assert_allclose(np.bincount(drawn) / len(drawn), weights / weights.sum(), atol=0.02)
 
 

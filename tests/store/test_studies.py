@@ -2,9 +2,9 @@ import pytest
 
 from idsenv.data import load_dataset
 from idsenv.errors import UserError
+from idsenv.methods import BASELINES
 from idsenv.store import Store
 from idsenv.store.plan import Plan
-from idsenv.store.run_record import BASELINES
 from idsenv.worker.jobs import do_job
 from tests.support import QUICK, QUICK_FLAGS, drain, flows, saved
 

@@ -49,6 +49,9 @@ class Summary(BaseModel):
     test_also_in_training: int = 0
     test_only_names: dict[str, int] = {}
 
+    def __repr__(self) -> str:
+        return f"<Summary: {self.rows:,} records, {len(self.features)} features, {len(self.classes)} classes>"
+
     @property
     def inputs(self) -> int:
         return sum(column.inputs for column in self.columns)
@@ -59,6 +62,14 @@ class Summary(BaseModel):
 
 
 def summarise(dataset: Dataset) -> Summary:
+    """Count what is in a dataset.
+
+    Args:
+        dataset: from `load_dataset`.
+
+    Returns:
+        Its `classes`, `features`, the columns that are `ignored` with their reasons, and `notes`.
+    """
     protocol = describe_protocol(dataset)
     if protocol.name == "by-file":
         is_test = dataset.is_in_test_part()

@@ -17,6 +17,12 @@ from idsenv.ui.charts.chart import DARK_COLOURS, Chart, axes, colour, line_style
 from idsenv.ui.text import for_chart, share
 
 Shown = Literal["Counts", "Share of true", "Share of predicted"]
+_LOSSES = {
+    "qr-dqn": "quantile regression",
+    "ppo": "policy and value",
+    "a2c": "policy and value",
+    "supervised": "cross-entropy",
+}
 _MOST_NEURONS_DRAWN = 9
 _MOST_CELLS_LABELLED = 16 * 16
 
@@ -25,7 +31,9 @@ def run_source(run: Run) -> str:
     return f"Run '{run.name}' ({run.id}), one seed, on {data_title(run)}"
 
 
-def curve_charts(curves: Curves, episodes: int, height: int = 175) -> list[Chart]:
+def curve_charts(curves: Curves, config: RunConfig, height: int = 175) -> list[Chart]:
+    episodes = config.episodes
+
     def chart(name: str, title: str, series: dict[str, str], y: str, **y_axis: Any) -> Chart:
         traces = [
             {"x": curves["episode"], "y": curves[key], "name": label, "mode": mode, **line_style(index)}
@@ -37,12 +45,16 @@ def curve_charts(curves: Curves, episodes: int, height: int = 175) -> list[Chart
         return Chart(name, title, traces, {key: curves[key] for key in ("episode", *series)}, layout, height)
 
     mode = "lines+markers" if len(curves["episode"]) < 8 else "lines"
-    return [
+    loss = _LOSSES.get(config.algorithm) or f"{'Huber' if config.loss == 'huber' else 'mean squared'} Bellman error"
+    charts = [
         chart("reward", "Reward per training record, with exploration", {"reward": "reward"}, "reward"),
-        chart("loss", "Training loss: mean squared Bellman error", {"loss": "loss"}, "loss", rangemode="tozero"),
+        chart("loss", f"Training loss: {loss}", {"loss": "loss"}, "loss", rangemode="tozero"),
         chart("validation", "Validation score", {"accuracy": "accuracy", "macro_f1": "macro-F1"}, "score"),
-        chart("epsilon", "Epsilon: share of verdicts given at random", {"epsilon": "epsilon"}, "epsilon", range=[0, 1]),
     ]
+    if config.applies("epsilon_decay"):
+        title = "Epsilon: share of verdicts given at random"
+        charts.append(chart("epsilon", title, {"epsilon": "epsilon"}, "epsilon", range=[0, 1]))
+    return charts
 
 
 def named_ticks(names: Sequence[str], longest: int = 20, **more: Any) -> dict[str, Any]:

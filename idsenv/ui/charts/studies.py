@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure
+from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure, value_of
 from idsenv.analysis.noise import margin
 from idsenv.analysis.tables import MATCHED_MEANING
 from idsenv.store import Workspace
@@ -19,7 +19,7 @@ MOST_DRAWN = 8
 _MOST_RANKED = 24
 _MOST_POINTS = 100
 _MOST_SEEDS_DRAWN = 10
-_KIND_STYLES = {"DQN": 0, "DQN, could be best": 0, "DQN, ruled out on validation": 7, "baseline": 1}
+_KIND_STYLES = {"agent": 0, "could be best": 0, "ruled out on validation": 7, "baseline": 1}
 _CURVES = {
     "reward": "Reward per training record",
     "loss": "Training loss",
@@ -32,8 +32,7 @@ def short(setting: RunGroup, comparison: Comparison) -> str:
     """Values alone once several keys would make the name too long for an axis."""
     if not (setting.is_agent and comparison.is_grid):
         return setting.label
-    values = (getattr(setting.config, key) for key in comparison.keys)
-    return " / ".join(str(value) for value in values if value not in (None, ""))
+    return " / ".join(filter(None, (value_of(setting.config, key) for key in comparison.keys)))
 
 
 def comparison_source(comparison: Comparison) -> str:
@@ -147,8 +146,8 @@ def _kind(setting: RunGroup, comparison: Comparison) -> str:
     if not setting.is_agent:
         return "baseline"
     if comparison.noise is None:
-        return "DQN"
-    return "DQN, could be best" if setting in comparison.contenders else "DQN, ruled out on validation"
+        return "agent"
+    return "could be best" if setting in comparison.contenders else "ruled out on validation"
 
 
 def _row_name(setting: RunGroup, comparison: Comparison) -> str:
@@ -213,8 +212,8 @@ def grid_chart(comparison: Comparison) -> Chart:
     """A heat map for two axes, and parallel coordinates for more."""
     settings, keys = comparison.agents, comparison.keys
     in_order = sorted(settings, key=lambda setting: setting.style)
-    levels = {key: list(dict.fromkeys(str(getattr(setting.config, key)) for setting in in_order)) for key in keys}
-    places = [[levels[key].index(str(getattr(setting.config, key))) for key in keys] for setting in settings]
+    levels = {key: list(dict.fromkeys(value_of(setting.config, key) for setting in in_order)) for key in keys}
+    places = [[levels[key].index(value_of(setting.config, key)) for key in keys] for setting in settings]
     scores = [setting.mean for setting in settings]
     title, low, high = f"Validation {comparison.figure}", min(scores), max(scores) + 1e-9
     if comparison.has_guard:
@@ -243,7 +242,7 @@ def grid_chart(comparison: Comparison) -> Chart:
     traces = [*traces[::-1], ticks | {"marker": {"color": "ink", "size": 5}, "showlegend": False, "hoverinfo": "skip"}]
     x_axis = named_ticks([*keys, comparison.figure], 30, showgrid=True, range=[-0.2, len(keys) + 0.3])
     table: dict[str, Any] = {
-        **{key: [str(getattr(setting.config, key)) for setting in settings] for key in keys},
+        **{key: [value_of(setting.config, key) for setting in settings] for key in keys},
         comparison.figure: scores,
     }
     layout = {"xaxis": x_axis, "yaxis": {"visible": False}, "legend": {"traceorder": "reversed"}}

@@ -11,8 +11,8 @@ from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import comparison_table, readable
 from idsenv.analysis.verdict import findings
 from idsenv.csv_files import csv_bytes
+from idsenv.methods import BASELINES
 from idsenv.store import Run, Study, Workspace
-from idsenv.store.run_record import BASELINES
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts import studies as study_charts

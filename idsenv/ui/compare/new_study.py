@@ -7,9 +7,9 @@ import streamlit as st
 from idsenv.analysis.estimate import study_seconds
 from idsenv.analysis.papers import experiments
 from idsenv.config import PRESETS, PUBLISHED_RATIOS
+from idsenv.methods import BASELINES
 from idsenv.store import StoredDataset, Workspace
-from idsenv.store.plan import Grid, Plan
-from idsenv.store.run_record import BASELINES
+from idsenv.store.plan import ALGORITHMS, Grid, Plan
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import refusals
@@ -18,12 +18,17 @@ from idsenv.ui.text import duration, plain
 from idsenv.ui.train import form
 
 _RATIOS, _PAPERS_GRID, _OWN = "The five ratios", "Gülmez and Angin's grid", "My own axes"
-_KINDS = [_RATIOS, _PAPERS_GRID, _OWN]
+_ALGORITHMS = "The algorithms"
+_KINDS = [_RATIOS, _ALGORITHMS, _PAPERS_GRID, _OWN]
 _SEEDS = 3
 _FROM_TRAIN = "as on the Train page"
 _SUGGESTED = {
     "hidden_ratio": ", ".join(PUBLISHED_RATIOS),
     "hidden": "16, 64, 64x64",
+    "algorithm": "dqn, qr-dqn, ppo, a2c, supervised",
+    **dict.fromkeys(["double", "dueling", "confidence_reward", "output_relu"], "false, true"),
+    "replay": "uniform, prioritised",
+    "loss": "squared, huber",
     "gamma": "0.001, 0.5, 0.9",
     "epsilon_decay": "0.3, 0.8, 0.99",
     "learning_rate": "0.001, 0.003, 0.01",
@@ -55,6 +60,8 @@ def new_study(workspace: Workspace) -> None:
     with refusals():
         plan = _plan()
         axes = "; ".join(f"{key}: {', '.join(map(str, values))}" for key, values in _grid().items())
+        if address.value("kind") == _ALGORITHMS:
+            axes = "; ".join(variant.config.learner for variant in plan.variants[: len(ALGORITHMS)])
         with st.container(horizontal=True, vertical_alignment="center"):
             look = {"type": "primary", "icon": ":material/play_arrow:"}
             actions.button("Start the study", f"study-{dataset.id}", partial(_start, workspace, dataset), **look)
@@ -75,7 +82,10 @@ def _start(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
 def _plan() -> Plan:
     """From the form as it is now, which may be newer than its last drawing."""
     base = PRESETS.get(_base()) or form.current()
-    return Plan.of(base, _grid(), address.value("seeds", _SEEDS), address.value("baselines", []))
+    seeds, baselines = address.value("seeds", _SEEDS), address.value("baselines", [])
+    if address.value("kind") == _ALGORITHMS:
+        return Plan.of_settings(base, ALGORITHMS, seeds, baselines)
+    return Plan.of(base, _grid(), seeds, baselines)
 
 
 def _bases() -> list[str]:

@@ -13,7 +13,7 @@ from idsenv.csv_files import csv_bytes
 from idsenv.detector import Score
 from idsenv.store import Run, Workspace
 from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS
-from idsenv.store.run_record import AGENT, Listed
+from idsenv.store.run_record import Listed
 from idsenv.ui import actions, address
 from idsenv.ui.charts.runs import Shown, confusion_chart, curve_charts, recall_chart, rows_height, run_source
 from idsenv.ui.draw import draw
@@ -97,14 +97,16 @@ def confusion(workspace: Workspace, run: Run, test: Score) -> None:
 
 def curves(workspace: Workspace, run: Run) -> None:
     points = workspace.runs.curves(run, _MOST_POINTS)
-    draw("curves", curve_charts(points, run.config.episodes, height=240), run_source(run), columns=2)
+    draw("curves", curve_charts(points, run.config, height=240), run_source(run), columns=2)
 
 
 def settings(run: Run) -> None:
     st.code(methods([run]), None, wrap_lines=True)
     fields = type(run.config).model_fields
     values = dict(run.config) | {"class_balance": run.class_balance}
-    keys = values if run.method == AGENT else (*PROTOCOL_KEYS, *BASELINE_KEYS, "seed")  # a baseline uses no others
+    keys = (
+        list(filter(run.config.applies, values)) if run.is_agent else (*PROTOCOL_KEYS, *BASELINE_KEYS, "seed")
+    )  # a baseline uses no others
     rows = [(fields[key].title, key, str(values[key])) for key in keys if values[key] is not None]
     st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)
 

@@ -9,6 +9,8 @@ from pydantic import Field, FiniteFloat
 
 from idsenv.config import PRESETS, PUBLISHED_RATIOS, RunConfig, SettingsError
 from idsenv.errors import UserError
+from idsenv.methods import METHODS
+from idsenv.settings import fact_of
 from idsenv.store import StoredDataset
 from idsenv.store.runs import check_run
 from idsenv.ui import address
@@ -20,6 +22,7 @@ FIELDS = RunConfig.model_fields
 _STEPS = {"gamma": 0.05, "epsilon_decay": 0.05, "learning_rate": 0.001, "weight_decay": 0.00001, "novelty_budget": 0.01}
 _RATIOS = (*PUBLISHED_RATIOS, "2.5")
 _WHOLE_NUMBER = Annotated[int, Field(gt=-(2**53), lt=2**53)]  # a browser holds no larger one
+_EXAMPLES = {"hidden": "such as 100x100", "class_weights": "such as U2R=5; R2L=3"}
 _WHOLE_FORM = ""
 _PAGE = "Train"
 
@@ -39,6 +42,8 @@ def fill(config: RunConfig) -> None:
 def current() -> RunConfig:
     """The settings on the Train page."""
     values: dict[str, Any] = {name: text for name, text in address.chosen(_PAGE).items() if name in FIELDS}
+    for name in METHODS.get(values.get("algorithm", ""), METHODS["dqn"]).unused:
+        values.pop(name, None)  # it is not on the form, so it is not used
     if values.get("hidden"):
         values["hidden_ratio"] = None
     return RunConfig().changed(values)
@@ -78,18 +83,20 @@ def settings(dataset: StoredDataset, config: RunConfig | None, problems: dict[st
             features = len(summary.features)
             network = network_chart(features, summary.inputs, config.widths(features), verdicts)
             draw("network-drawing", [network], f"The network for {dataset.name}")
+    unused = METHODS.get(_text("algorithm"), METHODS["dqn"]).unused
     for column, name in zip(st.columns(2), ("gamma", "epsilon_decay"), strict=True):
         with column:
-            _field(name, problems)
+            if name not in unused:
+                _field(name, problems)
     with st.container(key="schedule"):
-        if config:
+        if config and "epsilon_decay" not in unused:
             draw("epsilon-preview", [epsilon_preview(config)], "Planned, before training")
     for group, names in _groups().items():
         if group != "Headline":
             if any(name in problems for name in names):
                 st.session_state[f"group-{group}"] = True
             with st.expander(group, key=f"group-{group}", on_change="rerun"):
-                for name in names:
+                for name in (name for name in names if name not in unused):
                     _field(name, problems, summary.attacks)
 
 
@@ -101,9 +108,8 @@ def summary_of(problems: dict[str, str]) -> str:
 
 def _groups() -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
-    for name, field in FIELDS.items():
-        assert isinstance(field.json_schema_extra, dict)
-        groups.setdefault(str(field.json_schema_extra["group"]), []).append(name)
+    for name in FIELDS:
+        groups.setdefault(fact_of(name, "group"), []).append(name)
     return groups
 
 
@@ -139,7 +145,7 @@ def _field(name: str, problems: dict[str, str], attacks: Sequence[str] = ()) -> 
         )
         st.number_input(label, value=None, key=key(number), help=meaning, **look)
     else:
-        st.text_input(label, key=key(text), help=meaning, placeholder="such as 100x100" if name == "hidden" else None)
+        st.text_input(label, key=key(text), help=meaning, placeholder=_EXAMPLES.get(name))
     beside = st.empty()  # always there, so that a message does not move and remount what follows
     if name in problems:
         beside.error(plain(problems[name]))

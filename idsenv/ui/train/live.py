@@ -64,14 +64,14 @@ def _stop(workspace: Workspace, run: Run, _: Press) -> Done:
 
 
 def live_charts(workspace: Workspace, run: Run, curves: Curves) -> list[Chart]:
-    reward, loss, validation, epsilon = curve_charts(curves, run.config.episodes)
+    reward, loss, *others = curve_charts(curves, run.config)
     score = workspace.runs.validation_at(run, int(curves["episode"][-1])) if curves["episode"] else None
     if score is None:
-        return [reward, loss, validation, epsilon]
+        return [reward, loss, *others]
     span = 1 if len(score.classes) <= _FEW_CLASSES else 2
     confusion = confusion_chart(score.confusion, score.classes, "Validation confusion matrix", span=span)
     recall = recall_chart(score, "Validation recall of each class", span=span)
-    return [reward, loss, confusion, recall, validation, epsilon]
+    return [reward, loss, confusion, recall, *others]
 
 
 def _progress(workspace: Workspace, run: Run, curves: Curves) -> None:

@@ -1,0 +1,106 @@
+"""Each algorithm, built from a run's configuration. `idsenv.methods` names these functions."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from stable_baselines3 import A2C, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
+from torch import nn
+
+from idsenv.agent.dqn import IntrusionDQN
+from idsenv.agent.modules import ReluDropout
+from idsenv.agent.supervised import SupervisedNetwork
+from idsenv.config import RunConfig
+from idsenv.data.sampling import class_weights
+from idsenv.env.batched import BatchedIntrusionEnv
+from idsenv.methods import METHODS
+
+_QUANTILES = 16
+# Entropy bonuses. With much less, a policy stops trying the rare classes before it has learned them.
+_PPO_ENTROPY, _A2C_ENTROPY = 0.3, 0.6
+
+
+def dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> IntrusionDQN:
+    return IntrusionDQN(
+        **_common(env, config, layer_sizes),
+        **_q_learning(env, config),
+        epsilon_decay=config.epsilon_decay,
+        double=config.double,
+        dueling=config.dueling,
+        replay=config.replay,
+        loss=config.loss,
+        confidence_reward=config.confidence_reward,
+        output_relu=config.output_relu,
+    )
+
+
+def qr_dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgorithm:
+    from sb3_contrib import QRDQN  # imports all of its algorithms, which is slow
+
+    options = _common(env, config, layer_sizes)
+    options["policy_kwargs"]["n_quantiles"] = _QUANTILES
+    agent = QRDQN(**options, **_q_learning(env, config))
+    agent.exploration_schedule = lambda _: config.epsilon(agent._episode_num // env.num_envs)
+    agent.exploration_rate = config.epsilon(0)
+    return agent
+
+
+def ppo(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgorithm:
+    epochs = METHODS["ppo"].updates_per_step
+    common = _common(env, config, layer_sizes)
+    return PPO(**common, n_steps=1, batch_size=env.num_envs, n_epochs=epochs, ent_coef=_PPO_ENTROPY)
+
+
+def a2c(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgorithm:
+    return A2C(**_common(env, config, layer_sizes), n_steps=1, use_rms_prop=False, ent_coef=_A2C_ENTROPY)
+
+
+def supervised(env: BatchedIntrusionEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgorithm:
+    return SupervisedNetwork(
+        **_common(env, config, layer_sizes),
+        class_weights=class_weights(config, env.traffic.classes),
+        buffer_size=1,
+        learning_starts=0,
+        train_freq=1,
+        target_update_interval=2**62,
+        exploration_initial_eps=0,
+        exploration_final_eps=0,
+    )
+
+
+def _common(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> dict[str, Any]:
+    return {
+        "policy": "MlpPolicy",
+        "env": env,
+        "learning_rate": learning_rate(config),
+        "gamma": config.gamma,
+        "policy_kwargs": {
+            "net_arch": layer_sizes,
+            "activation_fn": partial(ReluDropout, config.dropout) if config.dropout else nn.ReLU,
+            "optimizer_kwargs": {"weight_decay": config.weight_decay, "fused": True},
+        },
+        "seed": config.seed,
+        "device": "cpu",
+    }
+
+
+def _q_learning(env: VecEnv, config: RunConfig) -> dict[str, Any]:
+    return {
+        "buffer_size": config.replay_size,
+        "learning_starts": 0,
+        "batch_size": config.batch_size,
+        "train_freq": 1,
+        "target_update_interval": config.target_update * env.num_envs,  # it counts records, not steps
+        "exploration_initial_eps": config.epsilon_start,
+        "exploration_final_eps": config.epsilon_min,
+    }
+
+
+def learning_rate(config: RunConfig) -> float | Callable[[float], float]:
+    """A schedule gets the share of training that remains."""
+    if config.learning_schedule == "constant":
+        return config.learning_rate
+    return lambda remaining: config.learning_rate * (1 - math.cos(math.pi * remaining)) / 2

@@ -1,0 +1,48 @@
+"""Any algorithm's network as plain dense layers that give one score for each action, and back again.
+
+A dueling head and a mean over quantiles are both linear, so they fold into the last layer. An actor already is one.
+"""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import ActorCriticPolicy
+
+from idsenv.agent.modules import Dueling
+from idsenv.agent.passes import layers_of
+from idsenv.detector.network import Layer
+
+
+def folded(agent: BaseAlgorithm) -> list[Layer]:
+    """A copy, which later training does not change."""
+    *hidden, (weights, biases) = _networks(agent)[0]
+    head = _head(agent, len(biases))
+    return [*((weights.copy(), biases.copy()) for weights, biases in hidden), (head @ weights, head @ biases)]
+
+
+def load_folded(agent: BaseAlgorithm, layers: list[Layer]) -> None:
+    """Set an agent's weights so that it gives the scores of these layers."""
+    for network in _networks(agent):
+        unfold = np.linalg.pinv(_head(agent, len(network[-1][1])))
+        last = unfold @ layers[-1][0], unfold @ layers[-1][1]
+        for (weights, biases), (new_weights, new_biases) in zip(network, [*layers[:-1], last], strict=True):
+            weights[:], biases[:] = new_weights, new_biases
+
+
+def _networks(agent: BaseAlgorithm) -> list[list[Layer]]:
+    """The network that acts, then its target network if it has one."""
+    policy: Any = agent.policy
+    if isinstance(policy, ActorCriticPolicy):
+        return [layers_of([*policy.mlp_extractor.policy_net.parameters(), *policy.action_net.parameters()])]
+    return [layers_of(list(network.parameters())) for network in policy.children()]
+
+
+def _head(agent: BaseAlgorithm, outputs: int) -> np.ndarray:
+    """The matrix that turns the last layer's outputs into a score for each action."""
+    actions = int(agent.action_space.n)  # type: ignore[attr-defined]
+    each_action = np.eye(actions, dtype=np.float32)
+    if any(isinstance(module, Dueling) for module in agent.policy.modules()):
+        return np.hstack([np.ones((actions, 1), np.float32), each_action - 1 / actions])
+    quantiles = outputs // actions
+    return np.tile(each_action, quantiles) / quantiles

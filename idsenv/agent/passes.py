@@ -1,0 +1,167 @@
+"""The network's forward and backward pass. It is the only part of the agent that is written twice.
+
+`AutogradPasses` works for any policy. `NumpyPasses` is for a dense ReLU network on the CPU, where autograd's
+bookkeeping costs more than the arithmetic. It works on the policy's own memory, so there is nothing to copy back.
+"""
+
+import math
+from itertools import chain
+from typing import Any, cast
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.utils import obs_as_tensor
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
+from threadpoolctl import ThreadpoolController
+from torch import nn
+
+from idsenv.agent.modules import Dueling, ReluDropout
+from idsenv.detector.network import Layer, activations, q_values
+
+Observations = np.ndarray | dict[str, np.ndarray]
+THREAD_POOLS = ThreadpoolController()
+
+
+class AutogradPasses:
+    def __init__(self, policy: DQNPolicy) -> None:
+        self._policy = policy
+
+    def q_values(self, observations: Observations, of_target: bool = False) -> np.ndarray:
+        """Without dropout, and without remembering anything."""
+        self._policy.set_training_mode(False)
+        network = self._policy.q_net_target if of_target else self._policy.q_net
+        with torch.no_grad():
+            return np.asarray(network(self._tensors(observations)).cpu().numpy())
+
+    def forward(self, observations: Observations) -> np.ndarray:
+        """The Q-values to learn from. `backward` must follow."""
+        tensors = self._tensors(observations)
+        self._policy.set_training_mode(True)
+        self._outputs = self._policy.q_net(tensors)
+        return np.asarray(self._outputs.detach().cpu().numpy())
+
+    def backward(self, gradient: np.ndarray, max_norm: float) -> None:
+        """From the loss's gradient for each Q-value, set and clip the gradient of every parameter."""
+        self._policy.optimizer.zero_grad()
+        self._outputs.backward(torch.as_tensor(gradient, device=self._outputs.device))
+        nn.utils.clip_grad_norm_(self._policy.parameters(), max_norm)
+        del self._outputs
+
+    def step(self) -> None:
+        self._policy.optimizer.step()
+
+    def _tensors(self, observations: Observations) -> Any:
+        return obs_as_tensor(observations, self._policy.device)
+
+
+class NumpyPasses:
+    def __init__(self, policy: DQNPolicy, rng: np.random.Generator) -> None:
+        self._policy, self._rng = policy, rng
+        self._parameters = list(policy.q_net.parameters())
+        gradient = torch.zeros(sum(parameter.numel() for parameter in self._parameters))
+        sizes = [parameter.numel() for parameter in self._parameters]
+        for parameter, part in zip(self._parameters, gradient.split(sizes), strict=True):
+            parameter.grad = part.view_as(parameter)
+        self._flat_gradient = gradient.numpy()
+        self._gradients = layers_of([parameter.grad for parameter in self._parameters])
+        self._layers = layers_of(self._parameters)
+        self._target_layers = layers_of(list(policy.q_net_target.parameters()))
+        modules = list(policy.q_net.q_net)
+        self._dropouts = [module for module in modules if isinstance(module, ReluDropout)]
+        # The dueling head is a fixed linear map, so it is one more small matrix product.
+        outputs = len(self._layers[-1][1])
+        self._head = modules[-1](torch.eye(outputs)).numpy() if isinstance(modules[-1], Dueling) else None
+
+    def q_values(self, observations: Observations, of_target: bool = False) -> np.ndarray:
+        outputs = q_values(self._target_layers if of_target else self._layers, _rows(observations))
+        return outputs if self._head is None else outputs @ self._head
+
+    def forward(self, observations: Observations) -> np.ndarray:
+        inputs = _rows(observations)
+        self._masks = self.dropout_masks(len(inputs))
+        self._values = activations(self._layers, inputs, self._masks)
+        return self._values[-1] if self._head is None else self._values[-1] @ self._head
+
+    def backward(self, gradient: np.ndarray, max_norm: float) -> None:
+        if self._head is not None:
+            gradient = gradient @ self._head.T
+        ones = np.ones(len(gradient), dtype=np.float32)
+        for depth in reversed(range(len(self._layers))):  # `gradient` is that of this layer's outputs
+            weight_gradient, bias_gradient = self._gradients[depth]
+            np.matmul(gradient.T, self._values[depth], out=weight_gradient)
+            np.matmul(ones, gradient, out=bias_gradient)
+            if depth:
+                gradient = gradient @ self._layers[depth][0]
+                gradient *= self._values[depth] > 0
+                if self._masks:
+                    gradient *= self._masks[depth - 1]
+        norm = math.sqrt(self._flat_gradient @ self._flat_gradient)
+        if norm > max_norm:
+            self._flat_gradient *= max_norm / (norm + 1e-6)
+
+    def step(self) -> None:
+        self._policy.optimizer.step()
+
+    def dropout_masks(self, size: int) -> list[np.ndarray]:
+        masks = []
+        for dropout, (_, biases) in zip(self._dropouts, self._layers, strict=False):
+            keep = np.float32(1 - dropout.rate)
+            masks.append((self._rng.random((size, len(biases)), dtype=np.float32) < keep) / keep)
+        return masks
+
+
+Passes = AutogradPasses | NumpyPasses
+
+
+def passes_for(policy: DQNPolicy, rng: np.random.Generator) -> Passes:
+    is_plain = isinstance(policy.observation_space, spaces.Box) and len(policy.observation_space.shape) == 1
+    if is_plain and _is_dense_relu(policy.q_net) and _kinds(policy.q_net) == _kinds(policy.q_net_target):
+        return NumpyPasses(policy, rng)
+    return AutogradPasses(policy)
+
+
+def structure_of(policy: DQNPolicy) -> list[Any]:
+    """It changes whenever a layer, a hook or a parameter's memory does. The passes must then be chosen again."""
+    facts: list[Any] = []
+    for network in policy._modules.values():
+        for module in _all_modules(network):
+            facts += [module, len(module._forward_hooks), len(module._forward_pre_hooks), len(module._backward_hooks)]
+            for parameter in module._parameters.values():
+                if parameter is not None:
+                    facts += [parameter.data_ptr(), parameter.requires_grad, id(parameter.grad)]
+    return facts
+
+
+def layers_of(tensors: list[Any]) -> list[Layer]:
+    """NumPy views of alternating weight and bias tensors."""
+    arrays = [tensor.detach().numpy() for tensor in tensors]
+    return list(zip(arrays[::2], arrays[1::2], strict=True))
+
+
+def _all_modules(module: Any) -> list[Any]:
+    """As `module.modules()`, which is too slow to call at every step."""
+    return [module, *chain.from_iterable(map(_all_modules, module._modules.values()))]
+
+
+def _kinds(network: nn.Module) -> list[type]:
+    return [type(module) for module in network.modules()]
+
+
+def _is_dense_relu(network: QNetwork) -> bool:
+    if type(network) is not QNetwork or type(network.features_extractor) is not FlattenExtractor:
+        return False
+    kinds = [type(module) for module in network.q_net.children()] if type(network.q_net) is nn.Sequential else []
+    kinds = kinds[:-1] if kinds[-1:] == [Dueling] else kinds
+    is_dense = (
+        set(kinds[::2]) == {nn.Linear} and len(kinds) % 2 and set(kinds[1::2]) in (set(), {nn.ReLU}, {ReluDropout})
+    )
+    parameters = list(network.parameters())
+    has_hooks = any(m._forward_hooks or m._forward_pre_hooks or m._backward_hooks for m in network.modules())
+    are_ordinary = all(p.device.type == "cpu" and p.dtype == torch.float32 and p.requires_grad for p in parameters)
+    return bool(is_dense and are_ordinary and len(parameters) == len(kinds) + 1 and not has_hooks)
+
+
+def _rows(observations: Observations) -> np.ndarray:
+    return cast(np.ndarray, observations).astype(np.float32, copy=False)

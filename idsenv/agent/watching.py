@@ -1,0 +1,130 @@
+"""Running any algorithm for a configuration's episodes: a point after each one, and a stop when it is asked for."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+
+from idsenv.agent.passes import THREAD_POOLS
+from idsenv.config import RunConfig
+from idsenv.errors import UserError
+
+Callbacks = BaseCallback | list[BaseCallback] | None
+
+_STOP_POLL_SECONDS = 0.1
+_ONE_AT_A_TIME = threading.Lock()  # Stable-Baselines3 seeds the whole process
+
+
+class Progress(NamedTuple):
+    """What is known at the end of an episode, whatever the game is."""
+
+    number: int
+    updates: int
+    seconds: float
+    reward: float
+    loss: float
+    epsilon: float
+
+
+@contextmanager
+def one_run_at_a_time() -> Iterator[None]:
+    """On one thread: more only slow matrices this small, and would make the weights depend on the core count."""
+    with _ONE_AT_A_TIME, THREAD_POOLS.limit(limits=1, user_api="blas"), np.errstate(over="ignore", invalid="ignore"):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)  # unused weights decay into denormal numbers, which are many times slower
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
+
+
+class Watcher(BaseCallback):
+    def __init__(
+        self,
+        config: RunConfig,
+        steps: int,
+        on_episode: Callable[[Progress], None],
+        should_stop: Callable[[], bool] | None,
+    ) -> None:
+        """An episode has `steps` steps, and each step is one batch of actions and the learning that follows it."""
+        super().__init__()
+        self._config, self._steps, self._on_episode, self._should_stop = config, steps, on_episode, should_stop
+        self._rewards: list[float] = []
+        self._losses: list[float] = []
+        self._started = self._polled = self._last_reward = self.seconds = 0.0
+        self.updates = self.steps_done = 0
+
+    def run(self, agent: BaseAlgorithm, callback: Callbacks = None) -> None:
+        agent.set_logger(Logger(None, []))  # the default logger leaves a temporary folder behind
+        others = callback if isinstance(callback, list) else [callback] if callback else []
+        total = self._config.episodes * self._steps * agent.n_envs
+        try:
+            agent.learn(total, [self, *others] if others else self, log_interval=None)  # type: ignore[arg-type]
+        except ValueError as error:
+            if "logits" in str(error):  # how torch says that a policy has become NaN
+                raise self.diverged() from None
+            raise
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.steps_done < self._config.episodes * self._steps
+
+    def diverged(self) -> UserError:
+        return UserError(
+            f"The loss became NaN or infinite at update {self.updates:,}. "
+            f"Lower the learning rate, which is {self._config.learning_rate:g}."
+        )
+
+    def _on_training_start(self) -> None:
+        self._started = time.perf_counter()
+
+    def _on_rollout_start(self) -> None:
+        self._count_step()
+
+    def _on_step(self) -> bool:
+        self._last_reward = float(self.locals["rewards"].sum()) / len(self.locals["rewards"])
+        now = time.perf_counter()
+        if self._should_stop is None or now - self._polled < _STOP_POLL_SECONDS:
+            return True
+        self._polled = now
+        return not self._should_stop()
+
+    def _on_training_end(self) -> None:
+        self._count_step()
+        if self._losses:
+            self._end_episode()
+        self.seconds = time.perf_counter() - self._started
+
+    def _count_step(self) -> None:
+        """Stable-Baselines3 has no hook after an update, so each step is counted just before the next one."""
+        if self.model._n_updates == self.updates:
+            return
+        self.updates, self.steps_done = self.model._n_updates, self.steps_done + 1
+        logged = self.logger.name_to_value
+        loss = (
+            logged["train/loss"]
+            if "train/loss" in logged
+            else logged["train/policy_loss"] + logged["train/value_loss"] / 2
+        )
+        if not math.isfinite(loss):
+            raise self.diverged()
+        self._rewards.append(self._last_reward)
+        self._losses.append(float(loss))
+        if len(self._losses) == self._steps:
+            self._end_episode()
+
+    def _end_episode(self) -> None:
+        number, seconds = math.ceil(self.steps_done / self._steps), time.perf_counter() - self._started
+        reward, loss = sum(self._rewards) / len(self._rewards), sum(self._losses) / len(self._losses)
+        self._rewards, self._losses = [], []
+        self._on_episode(Progress(number, self.updates, seconds, reward, loss, self._config.epsilon(number - 1)))

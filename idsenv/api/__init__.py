@@ -1,0 +1,1 @@
+"""What a notebook needs beyond `train`: studies, figures and models of its own."""

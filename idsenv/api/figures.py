@@ -1,0 +1,86 @@
+"""The dashboard's charts as Plotly figures."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from idsenv.analysis.comparison import compare
+from idsenv.detector import Model, Report
+from idsenv.errors import UserError
+from idsenv.store import Store
+from idsenv.store.runs import CURVES
+from idsenv.ui.charts import runs, studies
+from idsenv.ui.charts.chart import Chart
+from idsenv.ui.text import for_chart
+
+Charts = dict[str, Callable[[], Chart]]
+
+_SCALES = {"sequential": "Blues", "diverging": "RdBu"}
+
+
+def figure(of: Model | Report | pd.DataFrame, name: str | None = None) -> go.Figure:
+    """One of the dashboard's charts.
+
+    Args:
+        of: a model, a report from `score`, or the data frame that `run_study` gave.
+        name: for a model: `confusion` (the default) and `recall` on test, or the curves `reward`, `loss`, `validation`
+            and `epsilon`. For a study: `ranking` (the default), `class-f1`, or the curves `reward`, `loss`,
+            `macro_f1` and `accuracy`.
+
+    Returns:
+        A Plotly figure, to show, change or save.
+
+    Examples:
+        >>> from idsenv import demo_dataset, make_split, preset, train
+        >>> model = train(preset(episodes=3), make_split(demo_dataset()))
+        >>> figure(model, "reward").data[0].x
+        (1, 2, 3)
+    """
+    charts, source = _of_study(of) if isinstance(of, pd.DataFrame) else _of_model(of)
+    if (name := name or next(iter(charts))) not in charts:
+        raise UserError(f"There is no chart '{name}' here. There are: {', '.join(charts)}.")
+    chart = charts[name]()
+    # The page fills these in from its theme.
+    traces = json.loads(json.dumps(chart.traces).replace('"color": "ink"', '"color": "black"'))
+    for trace in (trace for trace in traces if "colorscale" in trace):
+        trace["colorscale"] = _SCALES[trace["colorscale"]]
+    title = {"text": for_chart(chart.title), "subtitle": {"text": for_chart(source)}}
+    layout = chart.layout | {"title": title, "template": "plotly_white", "height": chart.height + 200}
+    return go.Figure(traces, layout, skip_invalid=True)
+
+
+def _of_model(model: Model | Report) -> tuple[Charts, str]:
+    report = model.report if isinstance(model, Model) else model
+    charts: Charts = {
+        "confusion": partial(runs.confusion_chart, report.test.confusion, report.test.classes, "Test confusion matrix"),
+        "recall": partial(runs.recall_chart, report.test, "Test recall"),
+    }
+    if isinstance(model, Model) and model.episodes:
+        points = [dict(point) | dict(point.validation) | {"episode": point.number} for point in model.episodes]
+        curves = {key: [point[key] for point in points] for key in CURVES}
+        charts |= {chart.id: partial(replace, chart) for chart in runs.curve_charts(curves, report.config, 250)}
+    return charts, f"One seed; {report.protocol.text}"
+
+
+def _of_study(table: pd.DataFrame) -> tuple[Charts, str]:
+    if "study" not in table.attrs:
+        raise UserError("That data frame did not come from run_study.")
+    workspace, wanted = Store().workspace(), set(table["run"])
+    comparisons = compare([run for run in workspace.runs.of_study(table.attrs["study"]) if run.id in wanted])
+    if len(comparisons) != 1:
+        raise UserError("Give rows of finished runs that share one protocol. Only those can be drawn together.")
+    [comparison] = comparisons
+    charts: Charts = {
+        "ranking": partial(studies.ranking_chart, comparison, "validation"),
+        "class-f1": partial(studies.class_f1_chart, comparison, "validation"),
+    }
+
+    def band(name: str) -> Chart:
+        return studies.band_charts(workspace, comparison, [name])[0]
+
+    charts |= {name: partial(band, name) for name in ("reward", "loss", "macro_f1", "accuracy")}
+    return charts, studies.comparison_source(comparison)

@@ -1,0 +1,87 @@
+"""Scoring a model that was trained elsewhere, exactly as idsenv scores its own."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from idsenv.baselines.fitting import report_of
+from idsenv.config import RunConfig
+from idsenv.data import Split
+from idsenv.detector import Report
+from idsenv.errors import UserError
+from idsenv.methods import OWN_MODEL
+from idsenv.store import Store
+from idsenv.store.names import checked_name
+from idsenv.store.queue import Outcome
+
+
+def score(model: Any, split: Split, config: RunConfig | None = None) -> Report:
+    """Score a model of your own on a split's validation and test records.
+
+    Args:
+        model: a scikit-learn classifier, a Stable-Baselines3 agent or policy, or a function. It gets the inputs that
+            `split.arrays` gives, and answers with class indices, class names, or a score for each class.
+        split: the split whose training records the model learned from.
+        config: the configuration that was given to `split.arrays` or to the environment, if any.
+
+    Returns:
+        A report, with its `validation` and `test` scores.
+
+    Examples:
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> from idsenv import demo_dataset, make_split
+        >>> split = make_split(demo_dataset())
+        >>> tree = DecisionTreeClassifier(random_state=0).fit(*split.arrays("train"))
+        >>> score(tree, split).validation.accuracy > 0.9
+        True
+    """
+    config = split.checked(config) if config else RunConfig().changed(split.settings)
+    return report_of(partial(_verdicts, model, split.classes), config, split)
+
+
+def add_to_compare(
+    model: Any, split: Split, name: str, config: RunConfig | None = None, seed: int | None = None
+) -> str:
+    """Score a model of your own, and store its scores as a run. On Compare, pick it under "Runs that I choose".
+
+    Args:
+        model, split, config: as for `score`.
+        name: runs with the same name and other seeds count as repeats of one model.
+        seed: the seed that it was trained with. The default is the split's, which pairs it with a study's repeat.
+
+    Returns:
+        The run's id. The model itself is not stored.
+    """
+    report = score(model, split, config)
+    config = report.config.changed({"seed": report.config.split_seed if seed is None else seed})
+    store = Store()
+    workspace = store.workspace()
+    dataset = workspace.datasets.stored_for(split.dataset)
+    sizes = {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
+    facts: dict[str, Any] = {"model_name": checked_name(name), "classes": split.classes, "records": sizes}
+    with store.database.transaction():  # claimed as it is queued, so that no worker takes it
+        claim = store.queue.claim(only=workspace.runs.submit(dataset, config, method=OWN_MODEL, **facts).id)
+    assert claim is not None
+    with claim:
+        claim.finish(Outcome(report.model_copy(update={"config": config})))
+    return claim.run.id
+
+
+def _verdicts(model: Any, classes: list[str], inputs: np.ndarray) -> np.ndarray:
+    if hasattr(model, "action_space"):
+        answers = model.predict(inputs, deterministic=True)[0]
+    elif hasattr(model, "predict") or callable(model):
+        answers = np.asarray(getattr(model, "predict", model)(inputs))
+    else:
+        raise UserError("The model must have a predict method, or be a function.")
+    if answers.shape == (len(inputs), len(classes)):
+        return np.asarray(answers.argmax(axis=1))
+    known = pd.Index(classes if answers.dtype.kind in "OUT" else range(len(classes)))
+    verdicts = known.get_indexer(answers.ravel() * 1 if answers.dtype == bool else answers.ravel())
+    if len(verdicts) != len(inputs) or (verdicts < 0).any():
+        raise UserError(
+            f"The model must give each record one of these classes, by name or index: {', '.join(classes)}."
+        )
+    return np.asarray(verdicts)

@@ -1,0 +1,53 @@
+"""The public names: each is documented, its examples run, and the notebook runs."""
+
+import doctest
+import inspect
+from importlib import import_module
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from sklearn.tree import DecisionTreeClassifier
+
+import idsenv
+from idsenv.analysis.comparison import compare
+from tests.support import QUICK, ROOT
+
+WITH_EXAMPLES = [path for path in sorted((ROOT / "idsenv").rglob("*.py")) if ">>> " in path.read_text("utf-8")]
+
+
+@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.stem)
+def test_the_examples_in_docstrings_run(path):
+    results = doctest.testmod(import_module(".".join(path.relative_to(ROOT).with_suffix("").parts)))
+    assert results.attempted and not results.failed
+
+
+@pytest.mark.parametrize("name", idsenv.__all__)
+def test_each_public_name_is_documented(name):
+    public = getattr(idsenv, name)
+    assert f"`{name}" in (ROOT / "docs" / "api.md").read_text("utf-8")
+    arguments = inspect.signature(public).parameters if inspect.isfunction(public) else []
+    assert public.__doc__ and [argument for argument in arguments if argument not in public.__doc__] == []
+
+
+def test_each_repr_is_short(demo, demo_split, demo_model):
+    things = [demo, demo_split, demo_model, demo_model.report, demo_model.report.test, demo_model.detector, QUICK]
+    assert [repr(thing) for thing in things if len(repr(thing)) > 200] == []
+
+
+def test_a_model_of_ones_own_joins_a_comparison(demo_split, workspace):
+    runs = idsenv.run_study("demo", {"gamma": [0]}, seeds=1, config=QUICK)
+    tree = DecisionTreeClassifier(random_state=0).fit(*demo_split.arrays("train"))
+    added = workspace.runs.get(idsenv.add_to_compare(tree, demo_split, "my tree"))
+    assert added.validation.accuracy == pytest.approx(tree.score(*demo_split.arrays("validation")))
+    [comparison] = compare([added, workspace.runs.get(runs["run"][0])])
+    assert "my tree" in str(idsenv.figure(runs).layout) + " ".join(group.label for group in comparison.settings)
+    with pytest.raises(idsenv.UserError, match="one of these classes"):
+        idsenv.score(lambda inputs: inputs[:, 0] + 0.5, demo_split)
+
+
+def test_the_notebook_runs(tmp_path):
+    notebook = nbformat.read(ROOT / "docs" / "example.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    kinds = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
+    assert "application/vnd.plotly.v1+json" in kinds
