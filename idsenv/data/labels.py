@@ -22,11 +22,12 @@ PLACEHOLDERS = frozenset([
     "not labeled", "not labelled", "tbd", "todo", "undefined",
 ])  # fmt: skip
 UNKNOWN = "unknown"
+_ATTACK_WORDS = r"attack|malicious|malware|botnet|anomal\w*|scan|flood|d?dos|c2|exploit|looking|like|mimic\w*|fake"
 # Labels with one of these words are spellings of one class, as CTU-13's many `flow=From-Normal-V42-...` are.
 _FAMILIES = {
     "Background": r"^(flow=)?((from|to) )?background\b",
     "Botnet": r"^flow=(from|to) botnet\b",
-    "Normal": r"^(?!.*\b(attack|malicious|malware|botnet|anomal\w*)\b).*(?<!not )(?<!non )\b(normal|benign)\d*\b",
+    "Normal": rf"^(?!.*\b({_ATTACK_WORDS})\b).*(?<!not )(?<!non )\b(normal|benign)\d*\b",
 }
 UNNAMED_ATTACK = "Unnamed attack"
 ANY_ATTACK = YES | {"attack", "attacks", "anomaly", "anomalous", "abnormal", "malicious", "intrusion"}

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 from idsenv.agent import train
 from idsenv.data import load_dataset, make_split, summarise
+from idsenv.data.label_names import classes_of_files
 from idsenv.data.reading.layouts import KDD, KDD_CONTENT_FEATURES
 from idsenv.data.reading.sources import Source
 from idsenv.detector import predict_file
@@ -178,3 +180,66 @@ def test_the_cic_familys_spellings_work_together(real_data, tmp_path):
     with pytest.raises(UserError, match=r"a Python port of CICFlowMeter.*units"):
         judged(model, ported)
     assert judged(model, as_2018.rename(columns=lambda name: name.lower().replace(" ", "_").replace("/", "_"))).rows
+
+
+@pytest.mark.parametrize(
+    ("files", "classes"),
+    [
+        (["x/BenignTraffic1.pcap.csv", "x/Flood.csv", "x/Flood12.csv"], ["BenignTraffic", "Flood", "Flood"]),
+        (["benign/capture1.csv", "dos/capture1.csv", "x/class2.csv"], ["benign", "dos", "class2"]),
+    ],
+)
+def test_numbered_files_are_one_class(files, classes):
+    assert classes_of_files([(name, name.partition("/")[0]) for name in files]) == classes
+    with pytest.raises(UserError, match=r"Several files are named scan\.csv"):
+        classes_of_files([("scan.csv", "")] * 2)
+
+
+def test_only_normal_traffic_is_in_the_normal_class():
+    names = ["normal", "normal_2", "Background", "scan_on_normal_port", "benign-looking C2"]
+    dataset = load_dataset(FLOWS.assign(label=names * 60))
+    assert summarise(dataset).classes["normal"] == 120
+    assert "'normal_2'" in " ".join(summarise(dataset).notes)
+    assert summarise(dataset.with_normal(["Background"])).classes["normal"] == 180
+
+
+def test_the_difficulty_score_is_never_the_label():
+    summary = summarise(read(in_layout(KDD, 50).drop(columns="label").to_csv(index=False, header=False)))
+    assert (summary.label, len(summary.features)) == (None, 41)
+
+
+@pytest.mark.parametrize(("learned", "given"), [("TF", ("true", "false")), (("True", "False"), "10"), ("10", "TF")])
+def test_truth_values_are_read_in_any_spelling(learned, given):
+    def spelled(words):
+        return FLOWS.assign(syn=np.where(IS_ATTACK ^ (np.arange(300) % 9 == 0), *words))
+
+    model = train(QUICK, make_split(load_dataset(spelled(learned))))
+    assert judged(model, spelled(given)).test == judged(model, spelled(learned)).test
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ('TTL,b\n"64,128",1.5\n63,2.5\n', [64, 63]),
+        ("ip.ttl,frame.len\n64;128,1;2\n63,2\n62,3\n61,4\n", [64, 63, 62, 61]),
+        ('{"index": {"_type": "doc"}}\n{"layers": {"ip_ttl": ["64", "63"], "n": ["1"]}}\n' * 2, [64, 64]),
+        ("Duration,b\n00:01:30.5,1\n01:00:00.0,2\n", [90.5, 3600]),
+        ("a,b\n0 days 00:00:00.25,1\n1 days 00:00:00,2\n", [0.25, 86400]),
+        ("@relation r\n@attribute a string\n@attribute b string\n@data\n\"c,d\",'e f',{0.5}\n'g',h\n", ["c,d", "g"]),
+    ],
+)
+def test_the_first_column_is_read_as_its_tool_meant_it(text, values):
+    assert read(text).train.iloc[:, 0].tolist() == values
+
+
+def test_joined_zeek_logs_must_have_the_same_fields():
+    log = "#fields\ta\tb\n1\t2\n3\t4\n"
+    assert len(read(log * 2).train) == 4
+    with pytest.raises(UserError, match="different #fields"):
+        read(log + log.replace("a\tb", "b\ta"))
+
+
+def test_partitioned_parquet_keeps_its_label(tmp_path):
+    FLOWS.to_parquet(tmp_path / "flows", partition_cols=["label"])
+    archive = shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "flows")
+    assert summarise(load_dataset(archive)).classes == FLOWS["label"].value_counts().to_dict()

@@ -49,6 +49,9 @@ def find_labels(frame: Frame, column: str | None, notes: list[str]) -> Labels | 
     labels = Labels(column=column, normal=_normal_among(present, column), spellings=spellings, families=families)
     flags = (name for name in candidates if name != column and _is_flag_of(frame, column, name))
     labels = _with_normal(frame, labels, next(flags, None), notes)
+    mentions = [label for label in words.categories if family_of(label_key(label)) == "Normal"]
+    if len(set(map(label_key, mentions)) - NORMAL_WORDS) and len(mentions) > 1 and not labels.flag_decides:
+        notes.append(f"These labels are taken to be one class of normal traffic: {quoted(mentions)}.")
     if labels.families.get("Background", labels.normal) != labels.normal:
         notes.append(
             "Background is traffic that nobody has checked. It counts as an attack, unless you name it as normal or "

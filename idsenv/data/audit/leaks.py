@@ -118,7 +118,8 @@ def strong_features(frame: Frame, features: list[str], labels: Labels) -> list[s
             votes = np.zeros((groups.max() + 1, answer.max() + 1))
             np.add.at(votes, (groups[fit], answer[fit]), evidence.weights[fit])
             accuracy = np.average(votes.argmax(axis=1)[groups[check]] == answer[check], weights=evidence.weights[check])
-            if accuracy > 0.99 >= votes.sum(axis=0).max() / votes.sum():
+            sizes = np.bincount(answer[check], evidence.weights[check])
+            if accuracy > 0.99 >= sizes.max() / sizes.sum():
                 notes.append(
                     f"'{name}' alone tells {what} for {accuracy:.1%} of records. It stays in as a real feature; "
                     "leave it out if it only reflects how the data was staged."

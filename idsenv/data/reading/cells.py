@@ -19,6 +19,7 @@ GAPS = frozenset([
     "", *("-" * length for length in range(1, 9)), "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)",
     "<na>", "#div/0!",
 ])  # fmt: skip
+TRUTH_VALUES = {"true": 1, "t": 1, "1": 1, "false": 0, "f": 0, "0": 0}  # one tool may write any of these
 IPV4 = r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|infinity)$"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{marks} '’]\d{{3}})+({decimal}\d*)?$"
@@ -68,6 +69,9 @@ def interpret(name: str, cells: pa.Array, decimal: DecimalMark) -> Column:
     numbers = _numbers(name, spellings, decimal)
     gaps = pc.is_in(pc.utf8_lower(spellings), pa.array(GAPS)).to_numpy(zero_copy_only=False)
     is_word = np.isnan(numbers) & ~gaps
+    if is_word.any() and _are_durations(name, spellings.filter(is_word)):
+        numbers[is_word] = pd.to_timedelta(spellings.filter(is_word).to_pylist()).total_seconds()
+        return numbers[codes]
     if not is_word[codes].any():
         return numbers[codes]
     words = pc.if_else(gaps, None, spellings).to_numpy(zero_copy_only=False)
@@ -84,11 +88,14 @@ def as_words(column: Column | pd.Series) -> pd.Categorical:
 
 
 def as_numbers(column: Column | pd.Series) -> np.ndarray:
-    """Any column as numbers, with gaps where it has words."""
+    """Any column as numbers, with gaps where it has words. A column of true and false becomes 1 and 0."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return np.asarray(column, dtype=np.float64)
     words = pd.Categorical(column)
-    return np.append(_numbers("", pa.array(words.categories, pa.string()), "."), np.nan)[words.codes]
+    numbers = words.categories[:7].str.lower().map(TRUTH_VALUES).to_numpy(dtype=float)
+    if len(numbers) < len(words.categories) or np.isnan(numbers).any():
+        numbers = _numbers("", pa.array(words.categories, pa.string()), ".")
+    return np.append(numbers, np.nan)[words.codes]
 
 
 def strays(name: str, pieces: Iterable[Column]) -> pd.Series | None:
@@ -121,6 +128,13 @@ def refuse_destroyed_numbers(name: str, words: Iterable[str]) -> None:
 
 def number_text(number: float) -> str:
     return str(int(number)) if abs(number) < 1e18 and number == int(number) else repr(float(number))
+
+
+def _are_durations(name: str, words: pa.Array) -> bool:
+    """As nfdump and pandas write them. Without its days, only the column's name tells one from a time of day."""
+    days = r"(\d{1,4} days? )" + ("?" if re.search(r"(?i)dur|elapsed", name) else "")
+    pattern = rf"^{days}\d\d:[0-5]\d:[0-5]\d(\.\d{{1,9}})?$"
+    return bool(_matches(words[:1], pattern).all() and _matches(words, pattern).all())
 
 
 def _categorical(words: np.ndarray, codes: np.ndarray) -> pd.Categorical:

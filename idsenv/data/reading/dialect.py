@@ -96,7 +96,8 @@ def _delimited(lines: list[str]) -> Dialect:
         return Dialect(names, first_line, separator, decimal=decimal, notes=notes)
     if any(cell.strip() for row in [first, *records] for cell in row[min(len(first), width) :]):
         raise UserError(f"The header has {len(first)} names but the rows have {width} fields, so they do not match.")
-    if len(records) > 2 and records[0] != first and _is_header(records[0], records[1:], certain=True):
+    has_layers = any(re.match(r"\d", records[0][position]) for position in lists) if records else False
+    if len(records) > 2 and records[0] != first and not has_layers and _is_header(records[0], records[1:], True):
         start, notes = start + 1, (*notes, "Skipped a row of words under the header, such as units.")
     return Dialect(
         [*first, *[""] * width][:width], rows[start][0], separator, decimal=decimal, list_columns=lists, notes=notes
@@ -105,10 +106,11 @@ def _delimited(lines: list[str]) -> Dialect:
 
 def _tshark_fields(names: list[str]) -> tuple[int, ...]:
     """tshark writes a field once for each layer that has it, as in `64,63`. Only its times have decimals."""
-    if not any(name.strip().startswith(_TSHARK_LAYERS) for name in names):
-        return ()
-    fields = (position for position, name in enumerate(names) if re.fullmatch(r"[a-z]\w*(\.\w+)+", name.strip()))
-    return tuple(position for position in fields if not re.search("time|delta|rtt", names[position]))
+    field = r"(?i)(ip_)?ttl|time to live|(ip|tcp|udp)_(len|length|proto|srcport|dstport)"  # as people rename them
+    if any(name.strip().startswith(_TSHARK_LAYERS) for name in names):
+        field += r"|[a-z]\w*(\.\w+)+"
+    fields = (position for position, name in enumerate(names) if re.fullmatch(field, name.strip()))
+    return tuple(position for position in fields if not re.search("time(?! to)|delta|rtt", names[position]))
 
 
 def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:

@@ -48,7 +48,7 @@ def json_blocks(member: Member, encoding: str, notes: list[str]) -> RawBlocks:
         if wanted := [record for record in records if not event or _flow_event(record) == event]:
             step = BLOCK_CELLS // len(paths)
             for block in (wanted[start : start + step] for start in range(0, len(wanted), step)):
-                columns = dict(_columns(block))
+                columns = {path: _as_meant(path, values, is_suricata) for path, values in _columns(block)}
                 cells = [_cells(columns[path]) if path in columns else pa.nulls(len(block)) for path in paths]
                 yield RawBlock(
                     pa.record_batch(cells, names=names), len(block) / (events[event] if event else events.total())
@@ -59,6 +59,20 @@ def _is_suricata(record: Record) -> bool:
     """Its events keep their details under the event's own name."""
     event = record.get(_EVENT)
     return isinstance(event, str) and event in _SURICATA_EVENTS and isinstance(record.get(event), dict)
+
+
+def _is_bulk_index_line(record: Record) -> bool:
+    """`tshark -T ek` writes one before each packet, for Elasticsearch."""
+    return len(record) == 1 and isinstance(record.get("index"), dict)
+
+
+def _as_meant(path: str, values: list[Any], is_suricata: bool) -> list[Any]:
+    """Suricata writes TCP flags in bare hexadecimal, and tshark lists a field's value in each layer."""
+    if is_suricata and path.startswith("tcp.tcp_flags"):
+        return [f"0x{value}" if isinstance(value, str) else value for value in values]
+    if path.startswith(("layers.", "_source.layers.")):
+        return [value[0] if isinstance(value, list) and value else value for value in values]
+    return values
 
 
 def _flow_event(record: Record) -> str | None:
@@ -80,7 +94,7 @@ def _chunks(member: Member, encoding: str) -> Iterator[list[Record]]:
             _check(records, is_whole_file=count == 1 and len(chunk) < _CHUNK and not rest)
             if len(rest) > _CHUNK:
                 raise UserError(f"Record {count + 1:,} is not valid JSON, or is over 2 MB long. {_ADVICE}")
-            yield records
+            yield [record for record in records if not _is_bulk_index_line(record)]
     if rest:
         raise UserError(f"Record {count + 1:,} is not valid JSON, so the file may be truncated: '{rest[:60].strip()}'.")
 

@@ -128,8 +128,16 @@ def names_for_headerless(columns: Sequence[Sequence[str]]) -> list[str]:
         if 0 <= len(layout.columns) - width <= layout.optional:
             names = list(layout.columns[:width])
             if all(holds_words[names.index(name)] for name in layout.words):
-                return names
+                return [*names[:-1], "difficulty"] if layout is KDD and _is_difficulty(columns[41:]) else names
     return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def _is_difficulty(last_columns: Sequence[Sequence[str]]) -> bool:
+    """Whether all that follows NSL-KDD's features is its difficulty score, which is up to 21 and mostly high."""
+    if len(last_columns) != 1 or not all(cell.strip().isdecimal() for cell in last_columns[0]):
+        return False
+    scores = sorted(map(int, last_columns[0]))
+    return scores[-1] <= 21 and scores[len(scores) // 2] > 10
 
 
 def _refuse_kdd_with_a_column_missing(columns: Sequence[Sequence[str]]) -> None:

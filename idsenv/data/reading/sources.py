@@ -31,7 +31,9 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ\x00": lzma.open,
 }
 _OTHER_ARCHIVES = {b"7z\xbc\xaf": "7-Zip", b"Rar!": "RAR", b"\x28\xb5\x2f\xfd": "Zstandard"}
-_DOCUMENT_NAMES = ("readme", "license", "licence", "citation", "thumbs.db", "desktop.ini")
+_DOCUMENT_NAMES = (
+    "readme", "license", "licence", "citation", "thumbs.db", "desktop.ini", "_success", "device_info.", "data_summary.",
+)  # fmt: skip
 _DOCUMENT_ENDINGS = (".md", ".pdf", ".html", ".doc", ".docx", ".png", ".jpg", ".names")
 
 

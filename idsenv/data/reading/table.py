@@ -1,10 +1,12 @@
 """Files as one clean table, whose every column is either float64 or trimmed categories."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from idsenv.data.frames import Frame, holds_numbers
-from idsenv.data.label_names import class_of_file, is_label_name
+from idsenv.data.label_names import classes_of_files, is_label_name
 from idsenv.data.labels import is_placeholder
 from idsenv.data.reading.cells import Column, as_words, interpret
 from idsenv.data.reading.formats import raw_blocks
@@ -69,12 +71,14 @@ def read_table(
     names: list[str] = []
     lacking: dict[str, str] = {}
     total_size, done, read = sum(member.size for member in members), 0.0, 0
+    classes = classes_of_files([(member.name, member.source.folder) for member in members]) if class_per_file else []
     with Spool(scratch) as spool:
-        for member in members:
+        for number, member in enumerate(members):
             spelled, rows, kept = None, 0, 0
             for block in read_blocks(member, notes):
                 if spelled is None:
-                    label = _label_for(member, block, names) if class_per_file else {}
+                    label = _label_for(classes[number], block, names) if class_per_file else {}
+                    label |= _partition_columns(member)
                     spelled = _add_columns(names, [*block.columns, *label], member, parts, lacking)
                 count = block.raw.cells.num_rows
                 file_columns = block.columns | {name: words.repeat(count) for name, words in label.items()}
@@ -123,13 +127,18 @@ def column_names(source: Source) -> list[str]:
     return first.cells.column_names if first else []
 
 
-def _label_for(member: Member, first: Block, names: list[str]) -> dict[str, pd.Categorical]:
+def _label_for(class_name: str, first: Block, names: list[str]) -> dict[str, pd.Categorical]:
     """A label column that holds the file's class, unless the file has labels of its own."""
     columns = [name for name in first.columns if is_label_name(name)]
     if any(not is_placeholder(word) for name in columns for word in as_words(first.columns[name]).categories):
         return {}
     name = next(filter(is_label_name, [*columns, *names]), "label")
-    return {name: pd.Categorical([class_of_file(member.name, member.source.folder)])}
+    return {name: pd.Categorical([class_name])}
+
+
+def _partition_columns(member: Member) -> dict[str, pd.Categorical]:
+    """Partitioned Parquet keeps some columns in the names of its folders, as in `label=dos/part-0.parquet`."""
+    return {name: pd.Categorical([unquote(value)]) for name, value in re.findall(r"([^/=]+)=([^/]+)/", member.name)}
 
 
 def _add_columns(

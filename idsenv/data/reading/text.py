@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
@@ -25,7 +26,7 @@ _ZEEK_LABEL_GAP = "   "  # IoT-23 appends its labels to Zeek's last field with t
 _FOOTER = re.compile(r'"?(summary\b|totals?\b|\(\d+ rows?\)|\d+ rows? (selected|in set))', re.IGNORECASE)
 _FOOTER_LINES = 6
 _NFDUMP_TOTALS = "flows"  # the first heading of its footer
-_LAYERS = r"^([0-9a-fx.:]+)(,[0-9a-fx.:]+)+$"
+_LAYERS = r"^([0-9a-fx.:]+)([,;][0-9a-fx.:]+)+$"
 
 
 def encoding_of(source: Source) -> str:
@@ -74,6 +75,9 @@ def _batches(member: Member, encoding: str, dialect: Dialect, notes: list[str]) 
     footers: list[int] = []
 
     def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+        if dialect.format == "zeek" and _names_other_fields(row.text, dialect):
+            ragged.append(row)
+            return "error"
         if _FOOTER.match(row.text):
             footers.append(row.number)
         is_footer = footers and row.number < footers[-1] + _FOOTER_LINES
@@ -104,6 +108,10 @@ def _batches(member: Member, encoding: str, dialect: Dialect, notes: list[str]) 
     except pa.ArrowInvalid as error:
         if ragged:
             row = ragged[0]
+            if _names_other_fields(row.text, dialect):
+                raise UserError(
+                    "It joins Zeek logs that have different #fields. Give them as separate files."
+                ) from None
             raise _ragged(row.number, row.actual_columns, row.expected_columns, row.text) from None
         if "straddl" in str(error):
             raise UserError(
@@ -114,6 +122,10 @@ def _batches(member: Member, encoding: str, dialect: Dialect, notes: list[str]) 
         raise
     if footers:
         notes.append(f"{member.name}: skipped the summary under the table.")
+
+
+def _names_other_fields(line: str, dialect: Dialect) -> bool:
+    return line.startswith("#fields") and line.strip().split(dialect.separator)[1:] != dialect.names
 
 
 def _without_nfdump_totals(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -132,12 +144,13 @@ def _zeek_columns(batch: pa.RecordBatch, dialect: Dialect, appended: int) -> lis
     return [as_list_text(column) if place in dialect.list_columns else column for place, column in enumerate(columns)]
 
 
-def _arff_batches(member: Member, encoding: str, dialect: Dialect, _: list[str]) -> Iterator[pa.RecordBatch]:
+def _arff_batches(member: Member, encoding: str, dialect: Dialect, notes: list[str]) -> Iterator[pa.RecordBatch]:
     """Python's reader, because Arrow's does not see a quote that follows a space."""
     width = len(dialect.names)
+    weights_found: deque[str] = deque(maxlen=1)
     with member.source.open() as stream, io.TextIOWrapper(stream, encoding) as text:
         lines = (line.strip() for line in islice(text, dialect.first_line, None))
-        records = ("" if line.startswith("%") else line for line in lines)
+        records = ("" if line.startswith("%") else _with_one_quote(line, dialect.quote) for line in lines)
         reader = csv.reader(
             records, delimiter=dialect.separator, quotechar=dialect.quote, escapechar="\\", skipinitialspace=True
         )
@@ -145,6 +158,8 @@ def _arff_batches(member: Member, encoding: str, dialect: Dialect, _: list[str])
         def checked(row: list[str]) -> list[str]:
             if row[0].startswith("{"):
                 raise UserError("It is sparse ARFF. Save it as ordinary ARFF or as CSV.")
+            if len(row) == width + 1 and row[-1].startswith("{"):
+                weights_found.append(row.pop())
             if len(row) != width:
                 raise _ragged(dialect.first_line + reader.line_num, len(row), width, ",".join(row))
             return row
@@ -152,15 +167,24 @@ def _arff_batches(member: Member, encoding: str, dialect: Dialect, _: list[str])
         try:
             while rows := list(islice(map(checked, filter(None, reader)), BLOCK_CELLS // 4 // width)):
                 columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
-                other_quote = "'" if dialect.quote == '"' else '"'
-                unquoted = [
-                    pc.replace_substring_regex(cells, f"^{other_quote}(.*){other_quote}$", r"\1") for cells in columns
-                ]
-                yield pa.record_batch(unquoted, names=dialect.names)
+                yield pa.record_batch(columns, names=dialect.names)
         except csv.Error:
             raise UserError(
                 f"Row {dialect.first_line + reader.line_num:,} is too long. A quote may be left open."
             ) from None
+    if weights_found:
+        notes.append(f"{member.name}: its instance weights are not used.")
+
+
+def _with_one_quote(line: str, quote: str) -> str:
+    """ARFF allows both kinds of quote in one line, and Python's reader knows one."""
+    if ("'" if quote == '"' else '"') not in line:
+        return line
+
+    def requoted(cell: re.Match[str]) -> str:
+        return quote + re.sub(rf"(?<!\\){quote}", rf"\\{quote}", cell[2]) + quote
+
+    return re.sub(r"""(?<![^,\s])(["'])((?:\\.|(?!\1)[^\\])*)\1(?![^,\s])""", requoted, line)
 
 
 def _ragged(number: int, fields: int, expected: int, text: str) -> UserError:
