@@ -5,7 +5,6 @@ bookkeeping costs more than the arithmetic. It works on the policy's own memory,
 """
 
 import math
-from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -102,7 +101,24 @@ class NumpyPasses:
             self._flat_gradient *= max_norm / (norm + 1e-6)
 
     def step(self) -> None:
-        self._policy.optimizer.step()
+        """The policy's own optimiser. Fused Adam's kernel is called directly, since its wrapping costs more than it."""
+        optimiser: Any = self._policy.optimizer
+        [group, *others] = optimiser.param_groups
+        is_plain = type(optimiser) is torch.optim.Adam and group["fused"] and not group["decoupled_weight_decay"]
+        has_hooks = optimiser._optimizer_step_pre_hooks or optimiser._optimizer_step_post_hooks
+        if not is_plain or others or has_hooks or group["amsgrad"] or not optimiser.state:
+            optimiser.step()
+            return
+        parameters = group["params"]
+        states = [optimiser.state[parameter] for parameter in parameters]
+        means, squares, steps = ([state[key] for state in states] for key in ("exp_avg", "exp_avg_sq", "step"))
+        for count in steps:
+            count.numpy()[...] += 1
+        settings = {key: group[key] for key in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
+        settings["beta1"], settings["beta2"] = group["betas"]
+        torch._fused_adam_(
+            parameters, [parameter.grad for parameter in parameters], means, squares, [], steps, **settings
+        )
 
     def dropout_masks(self, size: int) -> list[np.ndarray]:
         masks = []
@@ -125,12 +141,13 @@ def passes_for(policy: DQNPolicy, rng: np.random.Generator) -> Passes:
 def structure_of(policy: DQNPolicy) -> list[Any]:
     """It changes whenever a layer, a hook or a parameter's memory does. The passes must then be chosen again."""
     facts: list[Any] = []
-    for network in policy._modules.values():
-        for module in _all_modules(network):
-            facts += [module, len(module._forward_hooks), len(module._forward_pre_hooks), len(module._backward_hooks)]
-            for parameter in module._parameters.values():
-                if parameter is not None:
-                    facts += [parameter.data_ptr(), parameter.requires_grad, id(parameter.grad)]
+    modules: list[Any] = [policy]
+    for module in modules:  # as `policy.modules()`, which is too slow to call at every step
+        modules += module._modules.values()
+        facts.append(module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module)
+        for parameter in module._parameters.values():
+            if parameter is not None:
+                facts.append((parameter.data_ptr(), parameter.requires_grad, id(parameter.grad)))
     return facts
 
 
@@ -138,11 +155,6 @@ def layers_of(tensors: list[Any]) -> list[Layer]:
     """NumPy views of alternating weight and bias tensors."""
     arrays = [tensor.detach().numpy() for tensor in tensors]
     return list(zip(arrays[::2], arrays[1::2], strict=True))
-
-
-def _all_modules(module: Any) -> list[Any]:
-    """As `module.modules()`, which is too slow to call at every step."""
-    return [module, *chain.from_iterable(map(_all_modules, module._modules.values()))]
 
 
 def _kinds(network: nn.Module) -> list[type]:

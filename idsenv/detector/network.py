@@ -17,7 +17,9 @@ def activations(layers: Sequence[Layer], inputs: np.ndarray, masks: Sequence[np.
         outputs = values[-1] @ weights.T
         outputs += biases
         if depth < len(layers) - 1:
-            np.maximum(outputs, np.zeros_like(outputs), out=outputs)  # several times faster than against a scalar
+            np.maximum(
+                outputs, np.zeros(outputs.shape, outputs.dtype), out=outputs
+            )  # several times faster than against a scalar
             if masks:
                 outputs *= masks[depth]
         values.append(outputs)
