@@ -1,7 +1,7 @@
 // Draws a grid of charts with Plotly.react, which redraws in place: no blank frame, and the viewer's zoom is kept.
 const SCALES = {
-  light: { sequential: [[0, "#f3f8fc"], [1, "#00508a"]], diverging: [[0, "#d98a3d"], [0.5, "#f7f7f7"], [1, "#00508a"]] },
-  dark: { sequential: [[0, "#151d29"], [1, "#2278b8"]], diverging: [[0, "#a85a0e"], [0.5, "#1b2029"], [1, "#2278b8"]] },
+  light: { sequential: [[0, "#f3f8fc"], [1, "#00508a"]], diverging: [[0, "#d98a3d"], [0.5, "#f7f7f7"], [1, "#00508a"]], blocking: [[0, "#a9d3ee"], [1, "#d55e00"]] },
+  dark: { sequential: [[0, "#151d29"], [1, "#2278b8"]], diverging: [[0, "#a85a0e"], [0.5, "#1b2029"], [1, "#2278b8"]], blocking: [[0, "#1d4c6e"], [1, "#d55e00"]] },
 };
 
 // Charts grow with the page's text, which is larger on a large screen.
@@ -29,7 +29,8 @@ function wrapped(text, width) {
   return lines.map((line) => line.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
 }
 
-async function download({ chart, source }, format) {
+async function download({ chart: whole, shown, source }, format) {
+  const chart = whole.film?.frames ? shown : whole;
   if (format === "csv") return save(`${chart.id}.csv`, URL.createObjectURL(new Blob([csv(chart, source)], { type: "text/csv" })));
   const figure = themed(chart, "rgb(0,0,0)", "Helvetica, Arial, sans-serif");
   // The title and the source go above the plot and the legend below it, each with the room that it needs.
@@ -87,13 +88,21 @@ async function drawCharts(grid, { charts, source, columns }, plotlyLoaded, onCel
   });
   while (grid.children.length > charts.length) grid.lastChild.remove();
   await plotlyLoaded;
+  const films = charts.map((chart) => chart.film).filter(Boolean).sort((a, b) => b.labels.length - a.labels.length);
+  playerOf(grid, grid.isConnected && films[0], () => drawCards(grid));
+  await drawCards(grid);
+}
+
+async function drawCards(grid) {
   const { color, fontFamily } = getComputedStyle(grid);
   for (const card of grid.isConnected ? [...grid.children] : []) {
-    const look = color + zoom() + JSON.stringify(card.chart), plot = card.lastChild, isNew = !card.look;
+    card.shown = atStep(card.chart, grid.player?.step);
+    const look = color + zoom() + JSON.stringify(card.shown), plot = card.lastChild, isNew = !card.look;
     if (card.look === look) continue;
     card.look = look;
-    const { data, layout } = themed(card.chart, color, fontFamily, 13 * zoom());
-    await Plotly.react(plot, data, layout, { displayModeBar: false, showTips: false });
-    if (isNew) plot.on("plotly_click", ({ points: [{ x, y }] }) => card.chart.clickable && card.onCell?.([y, x]));
+    const { data, layout } = themed(card.shown, color, fontFamily, 13 * zoom());
+    const drawn = Plotly.react(plot, data, layout, { displayModeBar: false, showTips: false });
+    if (isNew || !layout.transition) await drawn;  // a chart that glides must not hold up the others
+    if (isNew) plot.on("plotly_click", ({ points: [point] }) => card.chart.clickable && card.onCell?.(point.customdata ?? [point.y, point.x]));
   }
 }

@@ -11,9 +11,9 @@ _HOMES = {
     "errors": ["UserError"],
     "data": ["Dataset", "Split", "demo_dataset", "load_dataset", "make_split", "summarise"],
     "detector": ["Detector", "Model", "Report", "Score", "load_model", "predict_file", "recalibrate"],
-    "env": ["IntrusionEnv", "Traffic"],
+    "env": ["IntrusionEnv", "Traffic", "ResponseEnv", "BatchedResponseEnv", "Evidence"],
     "env.batched": ["BatchedIntrusionEnv"],
-    "agent": ["IntrusionDQN", "train"],
+    "agent": ["IntrusionDQN", "train", "Defender", "defend"],
     "api.figures": ["figure"],
     "api.own_models": ["add_to_compare", "score"],
     "api.studies": ["run_study"],
@@ -21,7 +21,7 @@ _HOMES = {
 __all__ = [name for names in _HOMES.values() for name in names]
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
-    from idsenv.agent import IntrusionDQN as IntrusionDQN, train as train
+    from idsenv.agent import Defender as Defender, IntrusionDQN as IntrusionDQN, defend as defend, train as train
     from idsenv.api.figures import figure as figure
     from idsenv.api.own_models import add_to_compare as add_to_compare, score as score
     from idsenv.api.studies import run_study as run_study
@@ -43,7 +43,13 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
         predict_file as predict_file,
         recalibrate as recalibrate,
     )
-    from idsenv.env import IntrusionEnv as IntrusionEnv, Traffic as Traffic
+    from idsenv.env import (
+        BatchedResponseEnv as BatchedResponseEnv,
+        Evidence as Evidence,
+        IntrusionEnv as IntrusionEnv,
+        ResponseEnv as ResponseEnv,
+        Traffic as Traffic,
+    )
     from idsenv.env.batched import BatchedIntrusionEnv as BatchedIntrusionEnv
     from idsenv.errors import UserError as UserError
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError, field_validator, model_validator
 
 from idsenv.errors import UserError
 from idsenv.methods import METHODS
-from idsenv.settings import MAX_LAYERS, MAX_STEPS, MAX_WIDTH, Settings
+from idsenv.settings import DETECTION_KEYS, HOST_KEYS, MAX_LAYERS, MAX_STEPS, MAX_WIDTH, SPLIT_KEYS, Settings
 
 __all__ = ["PRESETS", "RunConfig", "SettingsError", "preset"]
 
@@ -141,15 +141,22 @@ class RunConfig(Settings):
             name += ", prioritised replay"
         return f"{name}, Huber loss" if config.loss == "huber" else name
 
+    @property
+    def unused(self) -> tuple[str, ...]:
+        """The settings that this algorithm or this game does not use."""
+        return METHODS[self.algorithm].unused + (DETECTION_KEYS if self.game == "response" else HOST_KEYS)
+
+    @property
+    def repeated_seeds(self) -> tuple[str, ...]:
+        """The seeds that each repeat of a study raises by one. A defender keeps its detector's split."""
+        return ("seed",) if self.game == "response" else ("seed", "split_seed")
+
     def applies(self, key: str) -> bool:
-        """Whether this algorithm uses a setting."""
-        return key not in METHODS[self.algorithm].unused
+        return key not in self.unused
 
     def in_effect(self) -> "RunConfig":
         """With the settings that this algorithm does not use at their defaults."""
-        return self.model_copy(
-            update={key: RunConfig.model_fields[key].default for key in METHODS[self.algorithm].unused}
-        )
+        return self.model_copy(update={key: _DEFAULTS[key] for key in self.unused})
 
     def epsilon(self, episodes_done: int) -> float:
         if not self.applies("epsilon_decay"):
@@ -159,6 +166,9 @@ class RunConfig(Settings):
     def differences(self, other: "RunConfig") -> dict[str, Any]:
         """The changes that turn `other` into this configuration."""
         return {key: value for key, value in self if value != getattr(other, key) and value is not None}
+
+
+_DEFAULTS = {key: field.default for key, field in RunConfig.model_fields.items()}
 
 
 def _parsed_weights(text: str) -> dict[str, float]:
@@ -203,6 +213,31 @@ PRESETS: dict[str, RunConfig] = {
         "gamma": 0.001, "epsilon_decay": 0.99, "epsilon_min": 0,
     }),
 }  # fmt: skip
+
+DEFENDER = RunConfig(
+    game="response", hidden_ratio="5", gamma=0.9, epsilon_decay=0.75, epsilon_min=0.02, episodes=40,
+    steps_per_episode=100, batch_size=128, target_update=25,
+)  # fmt: skip
+
+
+def defender_config(changes: Mapping[str, Any], detector: RunConfig | None = None) -> RunConfig:
+    """The settings of a response run. It keeps the split of the run that trained its `detector`."""
+    split = {key: getattr(detector or DEFENDER, key) for key in SPLIT_KEYS}
+    base = DEFENDER.changed(split)
+    config = base.changed(changes)
+    for key in config.differences(base):
+        if key in (*SPLIT_KEYS, *DETECTION_KEYS):
+            raise SettingsError({key: "This belongs to the detector, so a defender cannot change it."})
+        if key in ("game", "algorithm"):
+            raise SettingsError({key: "A defender is a DQN that plays the response game."})
+    if config.steps_per_episode == "pass":
+        raise SettingsError({"steps_per_episode": "Give a number. Simulated hosts have no end to pass over."})
+    return config
+
+
+def check_is_detection(config: RunConfig) -> None:
+    if config.game != "detection":
+        raise SettingsError({"game": "The response game needs a trained detector. Train one, and then use defend."})
 
 
 def preset(name: str = "recommended", **changes: Any) -> RunConfig:

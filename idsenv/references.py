@@ -75,6 +75,10 @@ REFERENCES = {
         "Rumelhart, David E. and Hinton, Geoffrey E. and Williams, Ronald J.",
         "Learning representations by back-propagating errors", "Nature", 1986,
     ),
+    "hammar2021": Reference(
+        "Hammar, Kim and Stadler, Rolf", "Learning Intrusion Prevention Policies through Optimal Stopping", "CNSM", 2021
+    ),
+    "page1954": _article("Page, E. S.", "Continuous Inspection Schemes", "Biometrika", 1954),
     "raffin2021": _article(
         "Raffin, Antonin and others", "Stable-Baselines3: Reliable Reinforcement Learning Implementations",
         "Journal of Machine Learning Research", 2021,

@@ -15,7 +15,8 @@ Scaling = Literal["log-standard", "standard", "minmax"]
 Balance = Literal["none", "sqrt", "equal", "adversarial"]
 Algorithm = Literal["dqn", "qr-dqn", "ppo", "a2c", "supervised"]
 # A split setting chooses the records, a training setting changes the weights, and a rule setting changes neither.
-Role = Literal["split", "training", "rule"]
+# A hosts setting makes the response game.
+Role = Literal["split", "training", "rule", "hosts"]
 
 
 def _setting(
@@ -40,8 +41,8 @@ class Settings(BaseModel):
     )  # fmt: skip
     gamma: float = _setting(
         0.001, "Headline", "Discount factor (gamma)",
-        "How much the next record's value counts in each target. A verdict never changes which record comes next, so "
-        "gamma cannot change the best policy: it only makes the targets larger and noisier.",
+        "How much future rewards count. In detection, a verdict never changes which record comes next, so gamma cannot "
+        "change the best policy. It does on the [Defend](Defend) page, where blocking a host costs now and pays later.",
         ge=0, lt=1,
     )  # fmt: skip
     epsilon_decay: float = _setting(
@@ -210,6 +211,36 @@ class Settings(BaseModel):
         cite="alavizadeh2022",
     )  # fmt: skip
 
+    game: Literal["detection", "response"] = _setting(
+        "detection", "Hosts", "Game", "`train` plays the detection game, and `defend` plays the response game.", "hosts"
+    )
+    block_cost: float = _setting(
+        5.0, "Hosts", "Cost of a block", "Paid once, when a host is blocked.", "hosts", ge=0, le=1000
+    )
+    damage_cost: float = _setting(
+        3.0, "Hosts", "Cost of damage", "Paid for each flow of an attacker once its harmless flows are over.", "hosts",
+        ge=0, le=1000,
+    )  # fmt: skip
+    clean_reward: float = _setting(
+        1.0, "Hosts", "Reward for a clean flow", "Earned for each allowed flow of a host that is not taken over.",
+        "hosts", ge=0, le=1000,
+    )  # fmt: skip
+    attacker_share: float = _setting(
+        0.3, "Hosts", "Share of attackers", "The share of hosts that are taken over, in the first half of their flows.",
+        "hosts", ge=0.01, le=0.99,
+    )  # fmt: skip
+    stealth: float = _setting(
+        0.6, "Hosts", "Stealth", "The share of an attacker's flows that are normal records, to hide among.", "hosts",
+        ge=0, le=1,
+    )  # fmt: skip
+    host_flows: int = _setting(
+        40, "Hosts", "Flows of each host", "The length of one host's episode.", "hosts", ge=4, le=200
+    )
+    harmless_flows: int = _setting(
+        8, "Hosts", "Harmless flows", "The flows between a takeover and the first damage. They earn nothing.", "hosts",
+        ge=0, le=200,
+    )  # fmt: skip
+
 
 def fact_of(key: str, fact: Literal["group", "role", "cite"]) -> str:
     facts = Settings.model_fields[key].json_schema_extra
@@ -219,3 +250,9 @@ def fact_of(key: str, fact: Literal["group", "role", "cite"]) -> str:
 
 SPLIT_KEYS = tuple(key for key in Settings.model_fields if fact_of(key, "role") == "split")
 RULE_KEYS = tuple(key for key in Settings.model_fields if fact_of(key, "role") == "rule")
+HOST_KEYS = tuple(key for key in Settings.model_fields if fact_of(key, "role") == "hosts")
+DETECTION_KEYS = tuple(
+    key
+    for key in Settings.model_fields
+    if fact_of(key, "group") in ("Data", "Decision rule", "Rewards") and key not in SPLIT_KEYS
+)

@@ -8,6 +8,7 @@ from idsenv.store import Run, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts.runs import run_source
+from idsenv.ui.defend.panel import show_defender
 from idsenv.ui.frame import link, run_page, show_tabs
 from idsenv.ui.pickers import pick_run, warn_gone
 from idsenv.ui.results import attacks, model_views, overview, scores
@@ -44,7 +45,7 @@ def show(workspace: Workspace) -> None:
             }
         show_tabs(tabs | {"Methods": partial(overview.settings, run)})
     else:
-        live_panel(workspace, run)
+        live_panel(workspace, run, show_defender if run.kind == "defend" else None)
     st.subheader("Every run")
     overview.every_run(runs)
 

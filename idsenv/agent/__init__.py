@@ -1,6 +1,7 @@
 """The DQN, the other algorithms and `train()`. They need torch, and know nothing of the store."""
 
+from idsenv.agent.defending import Defender, defend
 from idsenv.agent.dqn import IntrusionDQN
 from idsenv.agent.training import train
 
-__all__ = ["IntrusionDQN", "train"]
+__all__ = ["Defender", "IntrusionDQN", "defend", "train"]

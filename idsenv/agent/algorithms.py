@@ -28,6 +28,7 @@ def dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> IntrusionDQN:
         **_common(env, config, layer_sizes),
         **_q_learning(env, config),
         epsilon_decay=config.epsilon_decay,
+        steps_per_decay=config.steps(0) if config.game == "response" else None,  # its hosts' episodes vary in length
         double=config.double,
         dueling=config.dueling,
         replay=config.replay,

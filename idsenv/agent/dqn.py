@@ -11,9 +11,18 @@ from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.dqn.policies import DQNPolicy
 
-from idsenv.agent.modules import add_dueling_head
+from idsenv.agent.modules import with_dueling_head
 from idsenv.agent.passes import THREAD_POOLS, Passes, passes_for, structure_of
-from idsenv.agent.replay import FIRST_BETA, Batch, Priorities, RowReplay, batch_at, batch_of, can_be_indexed
+from idsenv.agent.replay import (
+    FIRST_BETA,
+    Batch,
+    Priorities,
+    RowReplay,
+    batch_at,
+    batch_of,
+    can_be_indexed,
+    with_final_observations,
+)
 from idsenv.detector.network import softmax
 from idsenv.env.batched import BatchedIntrusionEnv
 
@@ -33,6 +42,7 @@ class IntrusionDQN(DQN):
         loss: "squared" or "huber". The stock class uses Huber loss, which cancels unequal rewards.
         epsilon_decay: epsilon is multiplied by this after each episode, from `exploration_initial_eps` down to
             `exploration_final_eps`. Without it, epsilon falls in a straight line, as in the stock class.
+        steps_per_decay: decay after this many steps of the batch, in the place of after each episode.
         confidence_reward: multiply each reward by the softmax of the Q-values at the action taken.
         output_relu: cut negative Q-values to zero in updates.
 
@@ -53,14 +63,18 @@ class IntrusionDQN(DQN):
         replay: Literal["uniform", "prioritised"] = "uniform",
         loss: Literal["squared", "huber"] = "squared",
         epsilon_decay: float | None = None,
+        steps_per_decay: int | None = None,
         confidence_reward: bool = False,
         output_relu: bool = False,
         **kwargs: Any,
     ) -> None:
         if replay not in ("uniform", "prioritised") or loss not in ("squared", "huber"):
             raise ValueError(f"replay is uniform or prioritised, and loss is squared or huber, not {replay}, {loss}.")
+        if {double, dueling, confidence_reward, output_relu} - {True, False}:
+            raise ValueError("double, dueling, confidence_reward and output_relu are True or False.")
         self.double, self.dueling, self.replay, self.loss = double, dueling, replay, loss
-        self.epsilon_decay, self.confidence_reward, self.output_relu = epsilon_decay, confidence_reward, output_relu
+        self.epsilon_decay, self.steps_per_decay = epsilon_decay, steps_per_decay
+        self.confidence_reward, self.output_relu = confidence_reward, output_relu
         super().__init__(policy, env, *args, **kwargs)
 
     def __repr__(self) -> str:
@@ -104,7 +118,7 @@ class IntrusionDQN(DQN):
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
             self._on_step()
             if ended:
-                self._update_info_buffer(infos, dones)
+                self._update_info_buffer([infos[index] for index in np.flatnonzero(dones)], np.ones(ended, bool))
                 if log_interval and self._episode_num % log_interval < ended:
                     self.dump_logs()
         callback.on_rollout_end()
@@ -130,11 +144,13 @@ class IntrusionDQN(DQN):
             rewards = rewards * softmax(self.passes.q_values(self._last_obs))[np.arange(len(actions)), actions]
         if self.priorities:
             self.priorities.add(buffer.pos * self.n_envs, self.n_envs)
-        if rows is None:
-            self._store_transition(buffer, actions, new_obs, rewards, dones, infos)
-        else:
+        if rows is not None:
             buffer.add(rows[:, None], self._rows_on_show()[:, None], actions, rewards, np.zeros(1), [])  # type: ignore[index]
-            self._last_obs = new_obs
+        elif self._vec_normalize_env is None and not isinstance(new_obs, dict):
+            buffer.add(self._last_obs, with_final_observations(new_obs, dones, infos), actions, rewards, dones, infos)
+        else:
+            self._store_transition(buffer, actions, new_obs, rewards, dones, infos)
+        self._last_obs = new_obs
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self._update_learning_rate(self.policy.optimizer)
@@ -197,7 +213,8 @@ class IntrusionDQN(DQN):
     def _on_step(self) -> None:
         super()._on_step()
         if self.epsilon_decay is not None:
-            decayed = self.exploration_initial_eps * self.epsilon_decay ** (self._episode_num // self.n_envs)
+            periods = self.num_timesteps // self.steps_per_decay if self.steps_per_decay else self._episode_num
+            decayed = self.exploration_initial_eps * self.epsilon_decay ** (periods // self.n_envs)
             self.exploration_rate = max(self.exploration_final_eps, decayed)
             self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
@@ -207,13 +224,14 @@ class IntrusionDQN(DQN):
         if type(self.env) is BatchedIntrusionEnv and is_ordinary_buffer and is_one_step:
             records = self.env.traffic.records
             self.replay_buffer = RowReplay(records, self.buffer_size, self.action_space, self.n_envs, self.device)
-        super()._setup_model()
         if self.dueling:
-            add_dueling_head(self.policy)
+            self.policy_class = with_dueling_head(self.policy_class)
+        super()._setup_model()
         assert self.replay_buffer is not None
         if self.replay == "prioritised" and not can_be_indexed(self.replay_buffer):
             raise ValueError(
-                "Prioritised replay needs the ordinary replay buffer: no n_steps, dictionaries or own class."
+                "Prioritised replay needs the ordinary replay buffer: no n_steps, optimize_memory_usage, "
+                "dictionary observations or replay_buffer_class."
             )
         if not self.num_timesteps:
             self.exploration_rate = self.exploration_initial_eps

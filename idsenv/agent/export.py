@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -14,10 +15,10 @@ from idsenv.detector.network import Layer
 from idsenv.env.traffic import spaces_for
 
 
-def stock_dqn_zip(layers: list[Layer], config: RunConfig) -> bytes:
+def stock_dqn_zip(layers: list[Layer], config: RunConfig, spaces: tuple[Any, Any] | None = None) -> bytes:
     """A fresh DQN that never saw a record, so the file holds no training rows and names none of our classes."""
     shape = gymnasium.Env[np.ndarray, np.int64]()
-    shape.observation_space, shape.action_space = spaces_for(layers[0][0].shape[1], len(layers[-1][1]))
+    shape.observation_space, shape.action_space = spaces or spaces_for(layers[0][0].shape[1], len(layers[-1][1]))
     stock = DQN(
         "MlpPolicy",
         shape,

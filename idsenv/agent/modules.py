@@ -1,7 +1,7 @@
-"""Two small parts for Stable-Baselines3's networks."""
+"""Small parts for Stable-Baselines3's networks."""
 
 import torch
-from stable_baselines3.dqn.policies import DQNPolicy
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
 
 
@@ -24,13 +24,21 @@ class Dueling(nn.Module):
         return value + advantages - advantages.mean(dim=1, keepdim=True)
 
 
-def add_dueling_head(policy: DQNPolicy) -> None:
-    """Give both networks one more output, for the state's value, and start the optimiser afresh."""
-    for network in (policy.q_net, policy.q_net_target):
+class DuelingPolicy(DQNPolicy):
+    """Its networks have one more output, for the state's value."""
+
+    def make_q_net(self) -> QNetwork:
+        network = super().make_q_net()
         last = network.q_net[-1]
         assert isinstance(last, nn.Linear)
         network.q_net[-1] = nn.Linear(last.in_features, last.out_features + 1, device=last.weight.device)
         network.q_net.append(Dueling())
-    policy.q_net_target.load_state_dict(policy.q_net.state_dict())
-    rate = policy.optimizer.defaults["lr"]
-    policy.optimizer = policy.optimizer_class(policy.q_net.parameters(), lr=rate, **policy.optimizer_kwargs)  # type: ignore[call-arg]
+        return network
+
+
+def with_dueling_head(policy_class: type) -> type:
+    if issubclass(policy_class, DuelingPolicy):
+        return policy_class
+    if policy_class is DQNPolicy:
+        return DuelingPolicy
+    return type(f"Dueling{policy_class.__name__}", (DuelingPolicy, policy_class), {})

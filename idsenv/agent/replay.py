@@ -51,6 +51,15 @@ class RowReplay(ReplayBuffer):
         return samples._replace(observations=self.to_torch(now), next_observations=self.to_torch(then))
 
 
+def with_final_observations(observations: np.ndarray, dones: np.ndarray, infos: list[dict[str, Any]]) -> np.ndarray:
+    """Where an episode has ended, a `VecEnv` already shows the next one. Replay needs the ended one's last state."""
+    observations = observations.copy()
+    for index in np.flatnonzero(dones).tolist():
+        if (final := infos[index].get("terminal_observation")) is not None:
+            observations[index] = final
+    return observations
+
+
 def can_be_indexed(buffer: ReplayBuffer) -> bool:
     """Whether `batch_at` knows how this buffer keeps its steps."""
     return type(buffer) in (ReplayBuffer, RowReplay) and not buffer.optimize_memory_usage

@@ -25,7 +25,7 @@ def train(
     split: Split,
     on_episode: Callable[[Episode], None] | None = None,
     should_stop: Callable[[], bool] | None = None,
-    start: Detector | None = None,
+    start: Model | Detector | None = None,
     *,
     callback: Callbacks = None,
     reward: RewardFunction | None = None,
@@ -37,7 +37,7 @@ def train(
         split: from `make_split`, with the same configuration.
         on_episode: called after each episode, with its reward, loss and validation score.
         should_stop: polled ten times a second. When it gives True, the model so far is scored and returned.
-        start: a detector to go on from, whose encoder is kept.
+        start: a model or a detector to go on from, whose encoder is kept.
         callback: a Stable-Baselines3 callback, or a list of them.
         reward: replaces the five reward settings. It gets the true class and the verdict, by name.
 
@@ -52,7 +52,7 @@ def train(
         >>> model.report.test.accuracy > model.report.test.largest_class_accuracy
         True
     """
-    config = split.checked(config)
+    config, start = split.checked(config), start.detector if isinstance(start, Model) else start
     if reward and not config.applies("reward_missed_attack"):
         raise UserError("A supervised network does not learn from rewards. Use class_weights, or another algorithm.")
     encoder = start.encoder if start else split.encoder(config)
@@ -67,7 +67,8 @@ def train(
         if not np.isfinite(q).all():
             raise watcher.diverged()
         confusion = confusion_matrix(truth, q.argmax(axis=1), len(classes), len(classes))
-        episode = Episode(**progress._asdict(), validation=Score.of(confusion, classes, split.labels.normal))
+        score = Score.of(confusion, classes, split.labels.normal)
+        episode = Episode(**progress._asdict(), validation=score, greedy_reward=env.traffic.mean_reward(confusion))
         if on_episode:
             on_episode(episode)
         episodes.append(episode)
@@ -85,12 +86,8 @@ def train(
         report = Report(
             config=config,
             protocol=split.protocol,
-            parameters=sum(weights.size + biases.size for weights, biases in detector.layers),
-            updates=watcher.updates,
-            records_seen=watcher.steps_done * config.batch_size,
-            train_seconds=watcher.seconds,
-            stopped=watcher.was_stopped,
             change=change_from(start, detector, split) if start else None,
+            **watcher.facts(detector.layers),
             **scores,
         )
         return Model(detector, report, stock_dqn_zip(detector.layers, config), tuple(episodes))

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ from stable_baselines3.common.logger import Logger
 
 from idsenv.agent.passes import THREAD_POOLS
 from idsenv.config import RunConfig
+from idsenv.detector.network import Layer
+from idsenv.detector.report import FRAME_CURVE, FRAMES, Observer
 from idsenv.errors import UserError
 
 Callbacks = BaseCallback | list[BaseCallback] | None
@@ -63,6 +65,13 @@ class Watcher(BaseCallback):
         self._losses: list[float] = []
         self._started = self._polled = self._last_reward = self.seconds = 0.0
         self.updates = self.steps_done = 0
+        self._take_frame: Callable[[], None] | None = None
+        self._frame_steps = {round(config.episodes * steps * (n / FRAMES) ** FRAME_CURVE) for n in range(FRAMES + 1)}
+
+    def film(self, observer: Observer, frame: Callable[[], bytes]) -> None:
+        """Give the observer a picture of the untrained agent, and then others as it learns."""
+        self._take_frame = lambda: observer.record_frame(self.updates, frame())
+        self._take_frame()
 
     def run(self, agent: BaseAlgorithm, callback: Callbacks = None) -> None:
         agent.set_logger(Logger(None, []))  # the default logger leaves a temporary folder behind
@@ -75,9 +84,15 @@ class Watcher(BaseCallback):
                 raise self.diverged() from None
             raise
 
-    @property
-    def was_stopped(self) -> bool:
-        return self.steps_done < self._config.episodes * self._steps
+    def facts(self, layers: list[Layer]) -> dict[str, Any]:
+        """What every report says about its training."""
+        return {
+            "parameters": sum(weights.size + biases.size for weights, biases in layers),
+            "updates": self.updates,
+            "records_seen": self.steps_done * self._config.batch_size,
+            "train_seconds": self.seconds,
+            "stopped": self.steps_done < self._config.episodes * self._steps,
+        }
 
     def diverged(self) -> UserError:
         return UserError(
@@ -103,6 +118,8 @@ class Watcher(BaseCallback):
         self._count_step()
         if self._losses:
             self._end_episode()
+        if self._take_frame and self.steps_done not in self._frame_steps:
+            self._take_frame()
         self.seconds = time.perf_counter() - self._started
 
     def _count_step(self) -> None:
@@ -120,6 +137,8 @@ class Watcher(BaseCallback):
             raise self.diverged()
         self._rewards.append(self._last_reward)
         self._losses.append(float(loss))
+        if self._take_frame and self.steps_done in self._frame_steps:
+            self._take_frame()
         if len(self._losses) == self._steps:
             self._end_episode()
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from idsenv.analysis.comparison import data_title, figure_name, protocol_key, ranked_figure
+from idsenv.analysis.comparison import data_title, figure_name, protocol_key, ranked_value
 from idsenv.data.demo import DEMO
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
@@ -22,7 +22,7 @@ def boards(runs: list[Run], students: dict[str, str]) -> dict[str, Board]:
     """
     groups: dict[str, dict[str, list[Run]]] = {}
     for run in runs:
-        if run.workspace in students and run.has_model and run.kind != "trace" and not run.purpose:
+        if run.workspace in students and run.is_agent and run.has_result and run.kind != "trace" and not run.purpose:
             # Each student has a copy of the demo, and the copies are alike.
             data = (DEMO if run.data.origin.synthetic else run.dataset_id, *run.data_key[1:])
             groups.setdefault(protocol_key(data, run.config), {}).setdefault(run.workspace, []).append(run)
@@ -34,18 +34,13 @@ def _order(item: tuple[str, dict[str, list[Run]]]) -> tuple[int, int]:
     return -len(item[1]), first.config.split_seed
 
 
-def _score(run: Run) -> float:
-    assert run.validation is not None
-    return ranked_figure(run.validation, run.config.task)
-
-
 def _board(group: dict[str, list[Run]], students: dict[str, str]) -> Board:
-    best = sorted((max(runs, key=_score) for runs in group.values()), key=_score, reverse=True)
+    best = sorted((max(runs, key=ranked_value) for runs in group.values()), key=ranked_value, reverse=True)
     config = best[0].config
     table = pd.DataFrame(
         {
             "Student": students[run.workspace],
-            f"Best validation {figure_name(config.task)}": _score(run),
+            f"Best validation {figure_name(config)}": ranked_value(run),
             "Runs tried": len(group[run.workspace]),
             "Widths": layer_sizes(run.hidden),
             "Gamma": str(run.config.gamma),
@@ -54,4 +49,5 @@ def _board(group: dict[str, list[Run]], students: dict[str, str]) -> Board:
         }
         for run in best
     )
-    return Board(f"{data_title(best[0])}, split seed {config.split_seed}", table)
+    title = data_title(best[0].model_copy(update={"detector": f"each student's detector of {best[0].dataset}"}))
+    return Board(f"{title}, split seed {config.split_seed}", table)

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from idsenv.analysis.noise import pooled_margin
-from idsenv.config import RunConfig
+from idsenv.config import DEFENDER, RunConfig
 from idsenv.detector import Score
+from idsenv.settings import HOST_KEYS
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
 from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS, one_key_for_the_learner, varying
@@ -24,8 +25,21 @@ def ranked_figure(score: Score, task: str) -> float:
     return score.alarm.f1 if task == "binary" and score.alarm else score.macro_f1
 
 
-def figure_name(task: str) -> str:
-    return "alarm F1" if task == "binary" else "macro-F1"
+def ranked_value(run: Run, part: str = "validation") -> float:
+    if run.kind == "defend":
+        return run.host_scores(part)["agent"].mean_return
+    return ranked_figure(getattr(run, part), run.config.task)
+
+
+def figure_name(config: RunConfig) -> str:
+    if config.game == "response":
+        return "return"
+    return "alarm F1" if config.task == "binary" else "macro-F1"
+
+
+def group_key(run: Run, config: RunConfig) -> str:
+    """Defenders are ranked together only behind one detector."""
+    return protocol_key((*run.data_key, str(run.parent)) if run.kind == "defend" else run.data_key, config)
 
 
 def protocol_key(data_key: tuple[str, ...], config: RunConfig) -> str:
@@ -37,6 +51,9 @@ def protocol_key(data_key: tuple[str, ...], config: RunConfig) -> str:
 def data_title(run: Run) -> str:
     """A run's data and, once it has started, its test protocol."""
     parts = [run.dataset, run.config.task]
+    if run.kind == "defend":
+        game = [f"{key}={value}" for key, value in run.config.differences(DEFENDER).items() if key in HOST_KEYS]
+        parts = [f"simulated hosts seen through '{run.detector}'", *game]
     if run.protocol:
         parts.append(run.protocol.text)
     if run.config.hide:
@@ -74,7 +91,10 @@ class RunGroup:
     @cached_property
     def scores(self) -> list[float]:
         """The validation figure that ranks, for each repeat."""
-        return self.values("validation", lambda score: ranked_figure(score, self.config.task))
+        return self.ranked("validation")
+
+    def ranked(self, part: str) -> list[float]:
+        return [ranked_value(run, part) for run in self.runs]
 
     @property
     def mean(self) -> float:
@@ -114,7 +134,7 @@ class Comparison:
     @property
     def key(self) -> str:
         """It stays the same as more runs finish."""
-        return protocol_key(self.settings[0].first.data_key, self.settings[0].config)
+        return group_key(self.settings[0].first, self.settings[0].config)
 
     @property
     def title(self) -> str:
@@ -122,7 +142,11 @@ class Comparison:
 
     @property
     def figure(self) -> str:
-        return figure_name(self.settings[0].config.task)
+        return figure_name(self.settings[0].config)
+
+    @property
+    def is_response(self) -> bool:
+        return self.settings[0].config.game == "response"
 
     @property
     def has_guard(self) -> bool:
@@ -174,9 +198,9 @@ def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
     finished: dict[str, list[Run]] = {}
     for run in runs:
         # Within a study the seeds may be an axis, so only the repeat's offset is taken off.
-        seeds = {key: getattr(run.config, key) - run.repeat if one_study else 0 for key in ("seed", "split_seed")}
+        seeds = {key: getattr(run.config, key) - run.repeat if one_study else 0 for key in run.config.repeated_seeds}
         config = run.config.in_effect().model_copy(update=seeds)
-        key = protocol_key(run.data_key, config)
+        key = group_key(run, config)
         group = groups.setdefault(key, {})
         # A continued run is no repeat of a fresh one with the same settings.
         identity = config, run.method, run.model_name, run.class_balance, *(stage.run for stage in run.earlier)

@@ -5,6 +5,7 @@ from statistics import median
 
 from idsenv.config import RunConfig
 from idsenv.detector.network import parameter_count
+from idsenv.detector.response import OBSERVATION
 from idsenv.methods import METHODS
 from idsenv.store import Run, StoredDataset
 from idsenv.store.plan import Plan
@@ -27,6 +28,8 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
     for variant in plan.variants:
         config = variant.config
         parameters = parameter_count([summary.inputs, *config.widths(len(summary.features)), len(summary.classes)])
+        if config.game == "response":
+            parameters = parameter_count([len(OBSERVATION), *config.widths(len(OBSERVATION)), 2])
         work_seconds = _training_seconds(config, config.episodes * config.steps(rows), parameters)
         if not METHODS[variant.method].is_agent:
             work_seconds = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs

@@ -6,6 +6,9 @@ from idsenv.store import Run, Workspace
 
 def figure_of(workspace: Workspace, run: Run, name: str, part: str = "test") -> float | None:
     """Such as `accuracy`, `last loss`, `alarm recall` or `DoS missed`. None where the run has no such figure."""
+    if run.kind == "defend":
+        hosts = run.host_scores(part)["agent"]
+        return {"return": hosts.mean_return, "attackers stopped in time": hosts.stopped_in_time}.get(name)
     score: Score = getattr(run, part)
     if name in ("worst loss", "last loss", "last reward"):
         which, curve = name.split()

@@ -1,5 +1,6 @@
 """Guided lessons. The text gives the mechanism; what happened is always read off the runs."""
 
+import math
 import tomllib
 from functools import cache
 from statistics import fmean
@@ -34,6 +35,7 @@ class Lesson(BaseModel):
     contrasts: list[tuple[str, int, int]]  # a figure and two settings, fixed before any run is seen
     needs_test_file: bool = False
     curves: list[str] = []
+    in_response_game: "Lesson | None" = None  # the same question, asked of defenders
 
     @property
     def plan(self) -> Plan:
@@ -45,7 +47,13 @@ class Lesson(BaseModel):
     def start(self, workspace: Workspace, dataset: StoredDataset) -> Study:
         """A lesson is run once for each dataset: asking again gives the same study."""
         name, purpose = f"Lesson: {self.question}", f"lesson:{self.id}"
-        return workspace.studies.start(dataset, self.plan, name, purpose, since=0)
+        study = workspace.studies.start(dataset, self.plan, name, purpose, since=0)
+        second = self.in_response_game
+        if second and dataset.summary.normal and not second.study(workspace, dataset):
+            detector = workspace.runs.submit_once(dataset, preset(), math.inf, purpose=purpose)
+            options = {"name": f"Lesson: {second.question}", "purpose": f"lesson:{second.id}", "since": 0}
+            workspace.studies.of_defenders(detector, second.settings, {second.key: second.values}, _REPEATS, **options)
+        return study
 
     def study(self, workspace: Workspace, dataset: StoredDataset) -> Study | None:
         """The runs that answer it, however long ago they were made."""
@@ -62,7 +70,7 @@ class Lesson(BaseModel):
                 figures_of(workspace, [by_repeat[repeat] for repeat in shared], figure, self.part) for by_repeat in done
             ]
             if all(len(seeds) == len(shared) for seeds in values):
-                title = figure.replace("rarest", rarest_class(finished[0], self.part))
+                title = figure.replace("rarest", rarest_class(finished[0], self.part)) if "rarest" in figure else figure
                 if figure == "training time":
                     title += " in seconds"
                 table[title] = [spread(fmean(seeds), deviation(seeds)) for seeds in values]

@@ -20,6 +20,8 @@ def methods(runs: Sequence[Run]) -> str:
     agents = [run for run in runs if run.is_agent]
     baselines = [run for run in runs if run.method in BASELINES]
     sentences = [*_data(runs[0]), *_choices(runs[0])]
+    if runs[0].kind == "defend":
+        sentences += _response_game(runs[0])
     if agents:
         sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
     if baselines:
@@ -39,6 +41,8 @@ def cited_works(runs: Sequence[Run]) -> list[str]:
     """The keys of the references for these runs' methods."""
     preset = nearest_preset(runs[0].config)
     keys = [PAPERS[preset]] if preset in PAPERS else list(PAPERS.values())
+    if runs[0].kind == "defend":
+        keys = ["hammar2021", "page1954"]
     for run in runs:
         keys.append(METHODS[run.method].reference)
         if run.is_agent:
@@ -119,6 +123,19 @@ def _agents(runs: Sequence[Run]) -> list[str]:
             axes = f"these settings together: {'; '.join(settings)}"
         sentences.append(f"We varied {axes}, and ranked settings on validation records alone.")
     return sentences
+
+
+def _response_game(run: Run) -> list[str]:
+    config = run.config
+    return [
+        f"Simulated hosts were seen through the detector of run {run.parent} ('{run.detector}'), with its real errors.",
+        f"Each host sent {config.host_flows} flows, and {config.attacker_share:.0%} of hosts were taken over in their "
+        f"first half. From then on, {1 - config.stealth:.0%} of a host's flows were records of one attack class.",
+        f"A clean flow earned {config.clean_reward:g} and a block cost {config.block_cost:g}. Each flow cost "
+        f"{config.damage_cost:g} once {config.harmless_flows} had passed since a takeover.",
+        "The agent learned, and the rules were tuned by a grid search, on hosts made of validation records. Test hosts "
+        "were made of test records.",
+    ]
 
 
 def _earlier_training(runs: Sequence[Run]) -> list[str]:

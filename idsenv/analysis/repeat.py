@@ -4,15 +4,17 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from idsenv.config import PRESETS, RunConfig, nearest_preset
+from idsenv.config import PRESETS, RunConfig, defender_config, nearest_preset
 from idsenv.methods import OWN_MODEL
-from idsenv.settings import RULE_KEYS
+from idsenv.settings import HOST_KEYS, RULE_KEYS
 from idsenv.store import Run, StoredDataset, Workspace
 
 
 def command_for(workspace: Workspace, run: Run) -> str:
     if run.method == OWN_MODEL:
         return "# This model was trained outside idsenv, and added with idsenv.add_to_compare."
+    if run.kind == "defend":
+        return _line(["defend", str(run.parent)], run.config.differences(defender_config({}, run.config)))
     if run.kind == "rule":
         return _line(["rule", str(run.parent)], {key: getattr(run.config, key) for key in RULE_KEYS})
     if run.kind == "continue":
@@ -35,7 +37,7 @@ def command_for(workspace: Workspace, run: Run) -> str:
 def link_query(dataset: StoredDataset, config: RunConfig) -> dict[str, str]:
     """Every setting, so that a link means the same after a default changes. It holds no id and grants nothing."""
     data = {"data": dataset.name, "files": dataset.origin.fingerprint, "choices": dataset.choices.fingerprint}
-    return data | {key: str(value) for key, value in config if value is not None}
+    return data | {key: str(value) for key, value in config if value is not None and key not in HOST_KEYS}
 
 
 def _name(workspace: Workspace, dataset_id: str) -> str:

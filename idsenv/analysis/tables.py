@@ -10,6 +10,7 @@ import pandas as pd
 from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure, value_of
 from idsenv.detector import Score
 from idsenv.detector.predict import Prediction
+from idsenv.detector.response import POLICIES
 from idsenv.store.names import layer_sizes
 from idsenv.store.plan import BASELINE_KEYS
 from idsenv.store.run_record import Run
@@ -25,11 +26,35 @@ NOT_MATCHED = "This model was stored without the agent at the guard's false alar
 
 def curves_table(run: Run, curves: Curves) -> pd.DataFrame:
     names = {"accuracy": "validation_accuracy", "macro_f1": "validation_macro_f1"}
-    return pd.DataFrame(curves).rename(columns=names).assign(run=run.name, dataset=run.dataset)
+    table = pd.DataFrame(curves)
+    if run.kind == "defend":
+        table = table.drop(columns=list(names)).rename(columns={"greedy_reward": "validation_return"})
+    return table.rename(columns=names).assign(run=run.name, dataset=run.dataset)
+
+
+def policies_table(runs: Sequence[Run], part: str) -> pd.DataFrame:
+    """The agent beside each rule: for one defender, or as means over the repeats of one."""
+    titles = {
+        "mean_return": "mean return",
+        "innocent_blocked": "innocent blocked",
+        "stopped_in_time": "stopped in time",
+    }
+    rows = []
+    for name, title in POLICIES.items():
+        row: dict[str, Any] = {"policy": title}
+        for key, heading in titles.items():
+            values = [getattr(run.host_scores(part)[name], key) for run in runs]
+            row |= {heading: fmean(values)} | ({f"{heading} sd": deviation(values)} if len(runs) > 1 else {})
+        arena = runs[0].arena
+        rows.append(row | ({"tuned to": arena.rules.get(name, "")} if arena and len(runs) == 1 else {}))
+    return pd.DataFrame(rows)
 
 
 def scores_table(run: Run) -> pd.DataFrame:
     """One row for each figure, with the records it was measured on."""
+    if run.response:
+        parts = (policies_table([run], part).assign(hosts=f"simulated {part}") for part in ("validation", "test"))
+        return pd.concat(parts).assign(run=run.name, dataset=run.dataset)
     rows = []
     protocol = run.protocol.text if run.protocol else ""
     scores = {
@@ -99,6 +124,13 @@ def _figures(setting: RunGroup, figure: str, with_test: bool) -> dict[str, list[
     def ranked(score: Score) -> float:
         return ranked_figure(score, setting.config.task)
 
+    if setting.config.game == "response":
+        figures = {}
+        for part in ("validation", "test") if with_test else ("validation",):
+            scores = [run.host_scores(part)["agent"] for run in setting.runs]
+            figures[f"{part} return"] = [score.mean_return for score in scores]
+            figures[f"{part} innocent blocked"] = [score.innocent_blocked for score in scores]
+        return figures
     # The prefix of a run's scores, the key of its count of attacks caught, and how a column's name ends.
     variants = [("", "caught", "")]
     if setting.has_guard:

@@ -1,12 +1,15 @@
 """What a comparison shows, in words: which settings could be best, and how the baselines stand."""
 
+import math
 from statistics import fmean
 
 from idsenv.analysis.comparison import Comparison, Repeat, RunGroup, ranked_figure
 from idsenv.analysis.noise import margin
 from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
+from idsenv.detector.response import POLICIES, RULES
 from idsenv.methods import BASELINES
+from idsenv.store import Run
 
 _MOST_NAMED = 6
 
@@ -14,6 +17,8 @@ _MOST_NAMED = 6
 def findings(comparison: Comparison) -> list[str]:
     """The verdict, then whatever else a reader must know beside it."""
     sentences = [verdict(comparison), rare_class_warning(comparison), against_baselines(comparison)]
+    if comparison.is_response:
+        sentences.append(against_rules(comparison.ranked[0].runs, "validation"))
     if comparison.has_guard and "novelty_budget" in comparison.keys:
         sentences.append(
             "Validation records hold no unseen attack, so this ranking shows the guard's cost and not its gain. "
@@ -37,8 +42,8 @@ def verdict(comparison: Comparison) -> str:
         return f"{opening}, but without two repeats that all settings share, nobody can say whether that is noise."
     lead = best.mean - rivals[0].mean
     evidence = (
-        f"{_interval(lead, comparison.noise)}, from {comparison.shared_repeats} paired repeats of "
-        f"{len(comparison.ranked)} settings"
+        f"{_interval(lead, comparison.noise, math.inf if comparison.is_response else 1)}, "
+        f"from {comparison.shared_repeats} paired repeats of {len(comparison.ranked)} settings"
     )
     its_lead = f"its lead of {lead:.3f} over {rivals[0].label}"
     if len(comparison.contenders) == 1:
@@ -106,5 +111,24 @@ def _without_guard(setting: RunGroup) -> dict[Repeat, float]:
     return {repeat: ranked_figure(score, setting.config.task) for repeat, score in scores.items() if score}
 
 
-def _interval(centre: float, half_width: float) -> str:
-    return f"95% interval {max(centre - half_width, -1):+.3f} to {min(centre + half_width, 1):+.3f}"
+def against_rules(runs: list[Run], part: str) -> str:
+    """For one defender, or for the repeats of one."""
+    returns = {name: [run.host_scores(part)[name].mean_return for run in runs] for name in ("agent", *RULES)}
+    means = {name: fmean(values) for name, values in returns.items()}
+    rule = max(RULES, key=means.__getitem__)
+    lead, gain = means["agent"] - means[rule], means[rule] - means["never"]
+    winner = "The rule wins" if lead < 0 else "The agent wins" if lead else "They are level"
+    text = (
+        f"On simulated {part} hosts, the agent's mean return is {means['agent']:.2f}. The best rule is "
+        f"“{POLICIES[rule]}”, with {means[rule]:.2f}. {winner}"
+    )
+    if len(runs) > 1:
+        leads = [ours - theirs for ours, theirs in zip(returns["agent"], returns[rule], strict=True)]
+        text += f" ({_interval(lead, margin(leads), math.inf)} for the agent's lead, from {len(runs)} repeats)"
+    if gain > 0 > lead:
+        text += f", and the agent gets {max(0, math.floor(100 + 100 * lead / gain))}% of its gain over never blocking"
+    return f"{text}."
+
+
+def _interval(centre: float, half_width: float, most: float = 1) -> str:
+    return f"95% interval {max(centre - half_width, -most):+.3f} to {min(centre + half_width, most):+.3f}"

@@ -19,7 +19,7 @@ from idsenv.ui.text import for_chart
 
 Charts = dict[str, Callable[[], Chart]]
 
-_SCALES = {"sequential": "Blues", "diverging": "RdBu"}
+_SCALES = {"sequential": "Blues", "diverging": "RdBu", "blocking": "Oranges"}
 
 
 def figure(of: Model | Report | pd.DataFrame, name: str | None = None) -> go.Figure:

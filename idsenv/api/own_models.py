@@ -9,7 +9,7 @@ import pandas as pd
 from idsenv.baselines.fitting import report_of
 from idsenv.config import RunConfig
 from idsenv.data import Split
-from idsenv.detector import Report
+from idsenv.detector import Model, Report
 from idsenv.errors import UserError
 from idsenv.methods import OWN_MODEL
 from idsenv.store import Store
@@ -24,7 +24,7 @@ def score(model: Any, split: Split, config: RunConfig | None = None) -> Report:
         model: a scikit-learn classifier, a Stable-Baselines3 agent or policy, or a function. It gets the inputs that
             `split.arrays` gives, and answers with class indices, class names, or a score for each class.
         split: the split whose training records the model learned from.
-        config: the configuration that was given to `split.arrays` or to the environment, if any.
+        config: the configuration that was given to `split.arrays` or to the environment, if not the split's.
 
     Returns:
         A report, with its `validation` and `test` scores.
@@ -37,7 +37,9 @@ def score(model: Any, split: Split, config: RunConfig | None = None) -> Report:
         >>> score(tree, split).validation.accuracy > 0.9
         True
     """
-    config = split.checked(config) if config else RunConfig().changed(split.settings)
+    config = split.checked(config) if config else split.config
+    if isinstance(model, Model):
+        raise UserError("That model was trained by idsenv. Its scores are in model.report.")
     return report_of(partial(_verdicts, model, split.classes), config, split)
 
 
@@ -78,6 +80,8 @@ def _verdicts(model: Any, classes: list[str], inputs: np.ndarray) -> np.ndarray:
         raise UserError("The model must have a predict method, or be a function.")
     if answers.shape == (len(inputs), len(classes)):
         return np.asarray(answers.argmax(axis=1))
+    if answers.dtype == bool and len(classes) > 2:
+        raise UserError("The model only says True or False. Score it on a split made with preset(task='binary').")
     known = pd.Index(classes if answers.dtype.kind in "OUT" else range(len(classes)))
     verdicts = known.get_indexer(answers.ravel() * 1 if answers.dtype == bool else answers.ravel())
     if len(verdicts) != len(inputs) or (verdicts < 0).any():

@@ -98,6 +98,17 @@ def _parser() -> argparse.ArgumentParser:
     _add_data_options(more)
     more.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as episodes=30")
 
+    defend = command("defend", "defend:defend", "learn when to block simulated hosts, behind a run's detector")
+    defend.add_argument("run", metavar="RUN")
+    defend.add_argument(
+        "--set", metavar="KEY=VALUE", action="append", default=[], help="such as gamma=0 or stealth=0.8"
+    )
+    defend.add_argument("--seed", metavar="N", help="the same as --set seed=N")
+    defend.add_argument(
+        "--grid", metavar="KEY=V1,V2", action="append", default=[], help="make it a study, with an axis"
+    )
+    defend.add_argument("--seeds", type=int, metavar="N", help="make it a study, with this many repeats")
+
     stop = command("stop", "store:stop", "stop a run or a study, and keep what it has learned")
     stop.add_argument("id", metavar="ID", help="of a run or a study")
 
@@ -105,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
 
     command("runs", "runs:list_runs", "list the runs, newest first")
 
-    export = command("export", "runs:export", "save a run's model bundle")
+    export = command("export", "runs:export", "save a run's model bundle, or a defender's policy")
     export.add_argument("run", metavar="RUN")
     export.add_argument("out", metavar="OUT.zip")
 

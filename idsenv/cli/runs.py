@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from idsenv.analysis.tables import before_and_after, guard_note, guard_table
+from idsenv.analysis.tables import before_and_after, guard_note, guard_table, policies_table
+from idsenv.analysis.verdict import against_rules
 from idsenv.cli.data import dataset_for
 from idsenv.config import RunConfig, preset
 from idsenv.console import answer, columns, say, table_lines
 from idsenv.detector import Episode, Score
+from idsenv.detector.bundle import save_policy
+from idsenv.detector.report import Point
 from idsenv.errors import UserError
 from idsenv.store import Run, Store
 from idsenv.store.backup import back_up
@@ -25,27 +28,28 @@ def train(options: Namespace) -> int:
     config = config_from(options).changed({} if options.seed is None else {"seed": options.seed})
     store = Store()
     dataset = dataset_for(store.workspace(), options)
-    return _do_here(store, lambda: store.workspace().runs.submit(dataset, config), options)
+    return do_here(store, lambda: store.workspace().runs.submit(dataset, config), options)
 
 
 def rule(options: Namespace) -> int:
     store = Store()
     parent = store.workspace().runs.get(options.run)
-    return _do_here(store, lambda: store.workspace().linked.apply_rule(parent, _changes(options)), options)
+    return do_here(store, lambda: store.workspace().linked.apply_rule(parent, changes_from(options)), options)
 
 
 def keep_learning(options: Namespace) -> int:
     store = Store()
     parent = store.workspace().runs.get(options.run)
     added = dataset_for(store.workspace(), options) if options.data else None
-    return _do_here(store, lambda: store.workspace().linked.keep_learning(parent, _changes(options), added), options)
+    return do_here(store, lambda: store.workspace().linked.keep_learning(parent, changes_from(options), added), options)
 
 
-def _do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int:
+def do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int:
     def work(interrupted: threading.Event) -> tuple[Run, Exception | None]:
         with store.database.transaction():  # claimed as it is queued, so it lives and dies with this process
-            claim = store.queue.claim(only=submit().id)
-        assert claim is not None
+            run = submit()
+            if (claim := store.queue.claim(only=run.id)) is None:
+                raise UserError(f"The same work is already being done, as run {run.id}.")
         claim.interrupted = interrupted
         say(f"Run {claim.run.id} on {claim.run.dataset}")
         warm_up()
@@ -64,19 +68,25 @@ def _do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int
     return 130 if interrupted else 0
 
 
-def _progress(run: Run) -> Callable[[Episode], None]:
+def _progress(run: Run) -> Callable[[Point], None]:
     said = time.monotonic()
 
-    def tell(episode: Episode) -> None:
+    def tell(episode: Point) -> None:
         nonlocal said
         if time.monotonic() - said > 1:
             said = time.monotonic()
             say(
                 f"episode {episode.number}/{run.config.episodes}  reward {episode.reward:.3f}  "
-                f"loss {episode.loss:.4f}  validation accuracy {episode.validation.accuracy:.4f}"
+                f"loss {episode.loss:.4f}  {_validation(episode)}"
             )
 
     return tell
+
+
+def _validation(point: Point) -> str:
+    if isinstance(point, Episode):
+        return f"validation accuracy {point.validation.accuracy:.4f}"
+    return f"validation return {point.greedy_reward:.2f}"
 
 
 def until_done(work: Callable[[threading.Event], T]) -> tuple[T, bool]:
@@ -95,10 +105,10 @@ def until_done(work: Callable[[threading.Event], T]) -> tuple[T, bool]:
 
 
 def config_from(options: Namespace) -> RunConfig:
-    return preset(options.preset).changed(_changes(options))
+    return preset(options.preset).changed(changes_from(options))
 
 
-def _changes(options: Namespace) -> dict[str, str]:
+def changes_from(options: Namespace) -> dict[str, str]:
     return dict(pair(setting, "--set") for setting in options.set)
 
 
@@ -130,7 +140,10 @@ def list_runs(options: Namespace) -> None:
 def export(options: Namespace) -> None:
     runs = Store().workspace().runs
     run = runs.get(options.run)
-    runs.model(run).save(options.out)
+    if run.response:
+        save_policy(runs.bundle(run), options.out)
+    else:
+        runs.model(run).save(options.out)
     if run.privacy_warning:
         say(f"Note: {run.privacy_warning}")
     answer(options.json, {"run": options.run, "out": options.out}, lambda: [f"Saved {options.out}"])
@@ -156,6 +169,11 @@ def describe_score(score: Score) -> Iterator[str]:
 
 def _describe(run: Run) -> Iterator[str]:
     yield f"Run {run.id} {run.status}: {run.updates:,} updates in {run.train_seconds:.1f} s, hidden widths {run.hidden}"
+    if run.response and run.protocol:
+        yield f"Simulated test hosts, one seed ({run.protocol.text}):"
+        yield from table_lines(policies_table([run], "test"))
+        yield against_rules([run], "test")
+        yield f"Save the policy: idsenv export {run.id} policy.zip"
     if run.validation and run.test and run.protocol:
         yield f"Validation: accuracy {run.validation.accuracy:.4f}  macro-F1 {run.validation.macro_f1:.4f}"
         yield f"Test, one seed{', agent plus guard' if run.agent_test else ''} ({run.protocol.text}):"

@@ -29,17 +29,21 @@ if TYPE_CHECKING:
 def sweep(options: Namespace) -> int:
     if not options.grid and not options.baselines:
         raise UserError("Give an axis, such as --grid hidden_ratio=sqrt,1/2,2/3,1,3/2, or ask for --baselines.")
-    grid: dict[str, list[str]] = {}
-    for key, values in (pair(axis, "--grid") for axis in options.grid):
-        grid.setdefault(key, []).extend(filter(None, map(str.strip, values.split(","))))
     baselines = (
         list(BASELINES) if options.baselines == "all" else options.baselines.split(",") if options.baselines else []
     )
-    plan = Plan.of(config_from(options), grid, options.seeds, baselines)
+    plan = Plan.of(config_from(options), grid_from(options), options.seeds, baselines)
     store = Store()
     with _cluster(options) as cluster:
         study = store.workspace().studies.start(dataset_for(store.workspace(), options), plan)
-        return _report(study, *_complete(store, study, cluster), options)
+        return finish(store, study, cluster, options)
+
+
+def grid_from(options: Namespace) -> dict[str, list[str]]:
+    grid: dict[str, list[str]] = {}
+    for key, values in (pair(axis, "--grid") for axis in options.grid):
+        grid.setdefault(key, []).extend(filter(None, map(str.strip, values.split(","))))
+    return grid
 
 
 def resume(options: Namespace) -> int:
@@ -48,7 +52,7 @@ def resume(options: Namespace) -> int:
     with _cluster(options) as cluster:
         study = studies.get(options.study)
         studies.resume(study)
-        return _report(study, *_complete(store, study, cluster), options)
+        return finish(store, study, cluster, options)
 
 
 def papers(options: Namespace) -> int:
@@ -108,7 +112,8 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
     return runs, 130 if interrupted else 0 if finished else 2
 
 
-def _report(study: Study, runs: list[Run], code: int, options: Namespace) -> int:
+def finish(store: Store, study: Study, cluster: "Cluster | None", options: Namespace) -> int:
+    runs, code = _complete(store, study, cluster)
     comparisons = compare(runs)
 
     def text() -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from idsenv.config import RunConfig
+from idsenv.config import RunConfig, check_is_detection
 from idsenv.data.dataset import Dataset
 from idsenv.data.encoder import Encoder
 from idsenv.data.frames import Frame, LazyFrame, in_memory_if_small, view
@@ -85,7 +85,7 @@ class Split:
     classes: list[str]  # the agent's actions: the classes of the training records, normal first
     protocol: Protocol
     dataset: Dataset
-    settings: dict[str, Any]  # the values of `SPLIT_KEYS` that it was made with
+    config: RunConfig  # the one that it was made with
     hidden_attacks: frozenset[str] = frozenset()  # the attack names kept out of training on purpose
     added_test: Records | None = None  # held out of the traffic that a continued run was given
     notes: tuple[str, ...] = ()
@@ -102,7 +102,8 @@ class Split:
 
         Args:
             part: which records.
-            config: gives the encoder's settings, such as `scaling`. The encoder is fitted on training records alone.
+            config: gives the encoder's settings, such as `scaling`. The default is the split's own.
+                The encoder is fitted on training records alone.
 
         Returns:
             The inputs, with a row for each record, and each record's class as an index into `classes`.
@@ -117,11 +118,12 @@ class Split:
         if part not in ("train", "validation", "test"):
             raise UserError(f"The part must be train, validation or test, not {part!r}.")
         records: Records = getattr(self, part)
-        return self.encoder(config or RunConfig()).transform(records.frame, records.rows), records.codes(self.classes)
+        return self.encoder(config or self.config).transform(records.frame, records.rows), records.codes(self.classes)
 
     def checked(self, config: RunConfig) -> RunConfig:
         """The configuration with this split's seed. One that asks for other records than these is refused."""
-        made_with = config.changed(self.settings)
+        made_with = config.changed({key: getattr(self.config, key) for key in SPLIT_KEYS})
+        check_is_detection(config)
         differs = {
             "task": config.task != made_with.task,
             "test_on": config.test_on != made_with.test_on,
@@ -130,7 +132,7 @@ class Split:
         for key, is_different in differs.items():
             if is_different:
                 raise UserError(
-                    f"The split was made with {key}={self.settings[key]!r}, but the configuration has "
+                    f"The split was made with {key}={getattr(self.config, key)!r}, but the configuration has "
                     f"{key}={getattr(config, key)!r}. Make the split with make_split(dataset, config)."
                 )
         return made_with
@@ -204,8 +206,7 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
     protocol = describe_protocol(dataset, config.test_on)
     if only_alarm_is_comparable(classes, class_counts(test.classes), labels.normal):
         protocol.text += ", scored as alarm or no alarm"
-    settings = {key: getattr(config, key) for key in SPLIT_KEYS}
-    return Split(train, validation, test, features, labels, classes, protocol, dataset, settings, hidden)
+    return Split(train, validation, test, features, labels, classes, protocol, dataset, config, hidden)
 
 
 def cut(

@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 
@@ -67,7 +67,7 @@ class Model:
 
     def save(self, path: Path | str) -> None:
         """Write the bundle. An existing file is replaced only if it is a bundle too."""
-        with output_file(path, "a model bundle", _is_bundle) as file:
+        with output_file(path, "a model bundle", partial(_is_zip_of, {"detector.json", "weights.npz"})) as file:
             file.write(self.to_bytes())
 
     def to_bytes(self, portable: bool = True) -> bytes:
@@ -121,6 +121,8 @@ def load_model(file: File) -> Model:
         try:
             with zipfile.ZipFile(stream) as archive:
                 Budget(source.limit).count(source, "", sum(entry.file_size for entry in archive.infolist()))
+                if "policy.pth" in archive.namelist():
+                    raise UserError("It is a Stable-Baselines3 policy, not a detector's bundle.")
                 manifest = _read_manifest(_member(archive, "detector.json"))
                 arrays = _read_arrays(_member(archive, "weights.npz"))
             detector = Detector(
@@ -143,10 +145,15 @@ def load_model(file: File) -> Model:
             raise UserError(f"It is damaged, or is not a model bundle made by idsenv ({cause}).") from None
 
 
-def _is_bundle(path: Path) -> bool:
+def save_policy(dqn_zip: bytes, path: Path | str) -> None:
+    with output_file(path, "a blocking policy", partial(_is_zip_of, {"policy.pth", "README.md"})) as file:
+        file.write(dqn_zip)
+
+
+def _is_zip_of(names: set[str], path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            return {"detector.json", "weights.npz"} <= set(archive.namelist())
+            return names <= set(archive.namelist())
     except zipfile.BadZipFile:
         return False
 

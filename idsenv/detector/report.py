@@ -1,20 +1,45 @@
 """What training tells about itself: a point for each episode, and a report at the end."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from idsenv.config import RunConfig
 from idsenv.data.split import Protocol
 from idsenv.detector.metrics import Score
 
+FRAMES, FRAME_CURVE = 60, 2.5  # frames come closer together at the start of a run, where it learns fastest
 
-class Episode(BaseModel):
+
+class Point(BaseModel):
+    """One episode of training, in any game."""
+
     number: int
     updates: int  # since the run began
     seconds: float
-    reward: float  # the mean per record, exploration included
+    reward: float  # the mean per step, exploration included
     loss: float  # the algorithm's own
     epsilon: float
+    greedy_reward: float  # on validation and without exploration: per record, or a simulated host's whole return
+
+
+class Episode(Point):
     validation: Score
+
+
+class Observer:
+    """Gets what a run shows while it trains, beyond its curves. This one only keeps it."""
+
+    def __init__(self) -> None:
+        self.facts: dict[str, Any] = {}
+        self.frames: dict[int, bytes] = {}
+
+    def describe(self, **facts: Any) -> None:
+        """Fields of the stored run."""
+        self.facts |= facts
+
+    def record_frame(self, updates: int, frame: bytes) -> None:
+        self.frames[updates] = frame
 
 
 class AttackCount(BaseModel):
@@ -84,4 +109,5 @@ class Report(Scores):
             f"<Report: test accuracy {self.test.accuracy:.4f}, macro-F1 {self.test.macro_f1:.4f}; {self.protocol.text}>"
         )
 
-    __str__ = __repr__
+    def __str__(self) -> str:
+        return "\n".join([repr(self), *(f"Note: {note}" for note in self.notes)])

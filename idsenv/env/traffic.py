@@ -59,11 +59,11 @@ class Traffic:
 
         Args:
             split: from `make_split`.
-            config: gives the scaling, the rewards, the class balance and the episode's length.
+            config: gives the scaling, the rewards, the class balance and the episode's length. Default: the split's.
             encoder: one to use in the place of a newly fitted one.
             reward: replaces the configuration's five rewards. It gets the true class and the verdict, by name.
         """
-        config = split.checked(config) if config else RunConfig().changed(split.settings)
+        config = split.checked(config) if config else split.config
         train, classes = split.train, split.classes
         encoder = encoder or split.encoder(config)
         truth = train.codes(classes)
@@ -80,6 +80,12 @@ class Traffic:
 
     def __repr__(self) -> str:
         return f"<Traffic: {len(self.records):,} records of {self.encoder.width} inputs, {len(self.classes)} classes>"
+
+    def mean_reward(self, confusion: np.ndarray) -> float:
+        """What verdicts with this confusion matrix earn per record, when the classes come as often as in training."""
+        sizes = np.array([len(rows) for rows in self.rows_by_class]) * confusion.any(axis=1)
+        by_class = (confusion * self.rewards).sum(axis=1) / np.maximum(confusion.sum(axis=1), 1)
+        return float(class_shares(sizes, self.config.class_balance) @ by_class)
 
     def draw_rows(self, rng: np.random.Generator) -> np.ndarray:
         """The next rows to show: a whole shuffled pass, or independent draws with the chosen class balance."""

@@ -17,6 +17,14 @@ _NEW_TABLES = (
         document TEXT NOT NULL,
         PRIMARY KEY (dataset, choices)
     )""",
+    """CREATE TABLE frames (
+        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        updates INTEGER NOT NULL,
+        frame BLOB NOT NULL,
+        PRIMARY KEY (run, updates)
+    )""",
+    "ALTER TABLE episodes ADD COLUMN greedy_reward REAL",
+    "ALTER TABLE jobs ADD COLUMN after TEXT",  # a run that must end first
     "CREATE INDEX runs_by_name ON runs (workspace, json_extract(document, '$.name'))",
 )
 

@@ -1,12 +1,13 @@
-"""Runs that start from another run's model: a new decision rule, or further learning."""
+"""Runs that start from another run's model: a new decision rule, further learning, or a defender."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
-from idsenv.config import RunConfig
+from idsenv.config import RunConfig, defender_config
 from idsenv.data.extend import check_same_columns
 from idsenv.detector import Model
+from idsenv.detector.response import check_can_defend
 from idsenv.errors import UserError
 from idsenv.methods import OWN_MODEL
 from idsenv.settings import RULE_KEYS, SPLIT_KEYS
@@ -48,7 +49,8 @@ class Linked:
             for relative in family:
                 change_run(self._db, relative.id, rules_scored=count)
             columns = f"{', '.join(CURVES)}, confusion"
-            self._db.rows(f"INSERT INTO episodes SELECT ?, {columns} FROM episodes WHERE run = ?", run.id, parent.id)
+            query = f"INSERT INTO episodes (run, {columns}) SELECT ?, {columns} FROM episodes WHERE run = ?"
+            self._db.rows(query, run.id, parent.id)
         return run
 
     def keep_learning(
@@ -85,24 +87,44 @@ class Linked:
             return self._runs.submit(self._dataset_of(parent), config, **details)
         return self._runs.submit_once(self._dataset_of(parent), config, since, **details)
 
+    def defend(self, parent: Run, changes: Mapping[str, Any], since: float = math.inf) -> Run:
+        """Queue a response run. If its detector is still training, it waits for that."""
+        details = self.behind(parent)
+        return self._runs.submit_once(
+            self._dataset_of(parent), defender_config(changes, parent.config), since, **details
+        )
+
+    def behind(self, seen: Run) -> dict[str, Any]:
+        """The fields of a response run that sees its hosts through this run's detector."""
+        parent = self._runs.owned(seen)
+        if not (parent.is_active and parent.is_agent and parent.kind != "defend"):
+            self._runs.model(parent)
+            scores = {"validation": parent.validation, "test": parent.test}
+            alarms = {part: score.alarm for part, score in scores.items() if score and score.alarm}
+            counts = {part: (sum(alarm.matrix[1]), alarm.support) for part, alarm in alarms.items()}
+            check_can_defend(bool(alarms), counts)
+        return {"kind": "defend", "parent": parent.id, "detector": parent.name, "additions": parent.additions}
+
     def repeat(self, run: Run, since: float = math.inf) -> Run:
         """Queue the work that made a run once more, with the same data, choices and starting weights."""
         if run.method == OWN_MODEL:
             raise UserError("That model was trained outside idsenv, so it cannot be trained again here.")
         details: dict[str, Any] = {"method": run.method, "ignores_balance": run.ignores_balance}
+        if run.kind == "defend":
+            details = self.behind(self.parent(str(run.parent)))
         if run.earlier:
             details |= {"kind": "continue", "parent": run.earlier[-1].run}
             details |= {"additions": run.additions, "earlier": run.earlier}
-            self._model_of(run.earlier[-1].run)
+            self._runs.model(self.parent(run.earlier[-1].run))
         return self._runs.submit_once(self._dataset_of(self._runs.owned(run)), run.config, since, **details)
 
     def parent_model(self, run: Run) -> Model | None:
-        return self._model_of(run.parent) if run.parent else None
+        return self._runs.model(self.parent(run.parent)) if run.parent else None
 
-    def _model_of(self, parent_id: str) -> Model:
+    def parent(self, parent_id: str) -> Run:
         if (parent := self._runs.find(parent_id)) is None:
             raise UserError(f"Run {parent_id}, which this one starts from, has been deleted.")
-        return self._runs.model(parent)
+        return parent
 
     def _dataset_of(self, run: Run) -> StoredDataset:
         return self._datasets.as_it_was(run.dataset_id, run.choices)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 
-from idsenv.config import PRESETS, VARIANT_KEYS, RunConfig, nearest_preset
+from idsenv.config import PRESETS, VARIANT_KEYS, RunConfig, defender_config, nearest_preset
 from idsenv.errors import UserError
 from idsenv.store.run_record import Run
 
@@ -21,7 +21,11 @@ def checked_name(name: str) -> str:
 
 def unused_name(wanted: str, is_taken: Callable[[str], object]) -> str:
     """`wanted`, or the same with the first free number after it."""
-    stem = wanted[: MAX_NAME - 10].strip()
+    stem = (
+        wanted.strip()
+        if len(wanted) <= MAX_NAME - 10
+        else f"{wanted[: MAX_NAME - 11].rpartition(' ')[0] or wanted[: MAX_NAME - 11]}…"
+    )
     names = (stem if number == 1 else f"{stem} ({number})" for number in count(1))
     return next(name for name in names if not is_taken(name))
 
@@ -35,6 +39,11 @@ def default_name(run: Run, first_keys: Sequence[str] = ()) -> str:
     dataset, config = run.dataset[:30], run.config
     if run.kind == "trace":
         return f"{dataset}, recorded for Learn"
+    if run.kind == "defend":
+        changes = {key: getattr(config, key) for key in ("gamma", *first_keys)}
+        changes |= config.differences(defender_config({}, config))
+        learner = [] if run.learner == RunConfig().learner else [run.learner]
+        return ", ".join([f"{dataset} defender {layer_sizes(run.hidden)}", *learner, *_named(changes)])
     if not run.is_agent:
         return f"{dataset} {run.learner}, seed={config.seed}"
     parts = [f"{dataset} {layer_sizes(run.hidden)}"]

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from idsenv.config import VARIANT_KEYS, RunConfig
 from idsenv.errors import UserError
 from idsenv.methods import BASELINES
-from idsenv.settings import SPLIT_KEYS
+from idsenv.settings import HOST_KEYS, SPLIT_KEYS
 
 MAX_RUNS = 2000
 # Settings that change which records are scored, or what counts as right. Runs that differ in one are never ranked.
-PROTOCOL_KEYS = SPLIT_KEYS
+PROTOCOL_KEYS = (*SPLIT_KEYS, *HOST_KEYS)
 # Settings that help any learner. A baseline is trained with each value that the agents have.
 BASELINE_KEYS = ("class_balance", "class_weights", "scaling")
 
@@ -73,7 +73,7 @@ class Plan(BaseModel):
 
     def missing_baselines(self, baselines: Sequence[str]) -> list[Variant]:
         conditions: dict[tuple[Any, ...], RunConfig] = {}
-        for variant in self.variants:
+        for variant in (variant for variant in self.variants if variant.config.game == "detection"):
             values = tuple(getattr(variant.config, key) for key in (*PROTOCOL_KEYS, *BASELINE_KEYS))
             conditions.setdefault(values, variant.config)
         wanted = [

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from idsenv.detector import Episode, Report
+from idsenv.detector.report import Observer, Point
+from idsenv.detector.response import ResponseReport
 from idsenv.detector.trace import Trace
 from idsenv.errors import StoreError
 from idsenv.files import replacing
@@ -26,7 +28,8 @@ WORKER_DIED = (
 # Single runs go before studies. Within that, workspaces take turns, starting with whoever has waited longest.
 _IN_ORDER = """
 SELECT run FROM (
-    SELECT *, row_number() OVER (PARTITION BY workspace ORDER BY priority DESC, id) AS turn FROM jobs WHERE NOT claimed
+    SELECT *, row_number() OVER (PARTITION BY workspace ORDER BY priority DESC, id) AS turn FROM jobs
+    WHERE NOT claimed AND (after IS NULL OR after NOT IN (SELECT run FROM jobs))
 ) AS waiting JOIN workspaces ON workspaces.id = waiting.workspace
 WHERE ?1 IS NULL OR ?1 IN (run, study) ORDER BY priority DESC, turn, served, waiting.id LIMIT ?2
 """
@@ -35,7 +38,7 @@ WHERE ?1 IS NULL OR ?1 IN (run, study) ORDER BY priority DESC, turn, served, wai
 class Outcome(NamedTuple):
     """What a job leaves. A baseline has no bundle, and a job stopped before it learned anything has no report."""
 
-    report: Report | None
+    report: Report | ResponseReport | None
     bundle: bytes | None = None
     trace: Trace | None = None
 
@@ -59,13 +62,13 @@ def end_run(database: Database, run_id: str, **changes: Any) -> Run | None:
         )
         so_far = {"updates": last[0]["updates"], "train_seconds": last[0]["seconds"]} if last else {}
         run = change_run(database, run_id, **(so_far | changes))
-    if run is None or run.test is None:
+    if run is None or not run.has_result:
         for leftover in database.model_path(run_id).parent.glob(f"{run_id}.*"):
             leftover.unlink(missing_ok=True)
     return run
 
 
-class Claim:
+class Claim(Observer):
     """A job in hand, and everything that its worker may write."""
 
     def __init__(self, database: Database, job: int, run: Run) -> None:
@@ -89,17 +92,20 @@ class Claim:
         """True as well when the run has been deleted."""
         return self.interrupted.is_set() or self._db.value("SELECT stop FROM jobs WHERE run = ?", self.run.id) != 0
 
-    def record(self, episode: Episode) -> None:
-        score = episode.validation
+    def record(self, point: Point) -> None:
+        figures: tuple[float, float, bytes] = 0, 0, b""  # a response run has no classes
+        if isinstance(point, Episode):
+            score = point.validation
+            figures = score.accuracy, score.macro_f1, zlib.compress(np.array(score.confusion, "<i4").tobytes(), 1)
         self._db.rows(
-            "INSERT OR REPLACE INTO episodes SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ?",
-            *(episode.number, episode.updates, episode.seconds, episode.reward, episode.loss, episode.epsilon),
-            *(
-                score.accuracy,
-                score.macro_f1,
-                zlib.compress(np.array(score.confusion, "<i4").tobytes(), 1),
-                self.run.id,
-            ),
+            "INSERT OR REPLACE INTO episodes SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ?",
+            *(point.number, point.updates, point.seconds, point.reward, point.loss, point.epsilon),
+            *(*figures, point.greedy_reward, self.run.id),
+        )
+
+    def record_frame(self, updates: int, frame: bytes) -> None:
+        self._db.rows(
+            "INSERT OR REPLACE INTO frames SELECT id, ?, ? FROM runs WHERE id = ?", updates, frame, self.run.id
         )
 
     def finish(self, outcome: Outcome) -> None:

@@ -11,6 +11,7 @@ from idsenv.data.reading.table import Part
 from idsenv.data.split import Protocol
 from idsenv.detector import Score
 from idsenv.detector.report import Scores
+from idsenv.detector.response import Arena, HostScore
 from idsenv.methods import METHODS
 from idsenv.settings import Balance
 
@@ -81,8 +82,9 @@ class Run(Scores):
     variant: int = 0  # which of its study's settings
     repeat: int = 0
 
-    kind: Literal["train", "rule", "continue", "trace"] = "train"
+    kind: Literal["train", "rule", "continue", "trace", "defend"] = "train"
     parent: str | None = None  # the run whose model this one started from
+    detector: str = ""  # for a response run: its parent's name
     weights_of: str | None = None  # for a rule: the run that trained its weights
     rules_scored: int = 1  # how many decision rules have been scored on test with these weights
     additions: list[Addition] = []
@@ -107,6 +109,11 @@ class Run(Scores):
     parameters: int | None = None
     validation: Score | None = None
     test: Score | None = None
+
+    # A response run has these in the place of `validation` and `test`.
+    arena: Arena | None = None
+    response_validation: dict[str, HostScore] | None = None
+    response: dict[str, HostScore] | None = None
 
     @property
     def is_active(self) -> bool:
@@ -135,6 +142,13 @@ class Run(Scores):
         return self.is_agent and self.test is not None
 
     @property
+    def has_result(self) -> bool:
+        return bool(self.test or self.response)
+
+    def host_scores(self, part: str) -> dict[str, HostScore]:
+        return (self.response if part == "test" else self.response_validation) or {}
+
+    @property
     def privacy_warning(self) -> str | None:
         if self.version != "0.1.0":
             return None
@@ -145,7 +159,7 @@ class Run(Scores):
     @property
     def is_fresh_agent(self) -> bool:
         """Whether the Train page can make the same run from its settings alone."""
-        return self.is_agent and self.kind != "trace" and not self.earlier
+        return self.is_agent and self.kind not in ("trace", "defend") and not self.earlier
 
     @property
     def normal(self) -> str | None:
@@ -154,7 +168,8 @@ class Run(Scores):
     def as_json(self) -> dict[str, Any]:
         """As the command line prints it."""
         values = self.model_dump(
-            mode="json", exclude={"choices": True, "workspace": True, "additions": {"__all__": {"choices"}}}
+            mode="json",
+            exclude={"choices": True, "workspace": True, "arena": {"lanes"}, "additions": {"__all__": {"choices"}}},
         )
         protocol = values["protocol"] or {}
         return values | {

@@ -1,6 +1,7 @@
 """One workspace's runs: submitting, reading, stopping and deleting."""
 
 import json
+import math
 import secrets
 import time
 import zipfile
@@ -11,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from idsenv.config import RunConfig
+from idsenv.config import RunConfig, check_is_detection
 from idsenv.data.sampling import class_weights
 from idsenv.detector import Model, Score, load_model
 from idsenv.detector.network import parameter_count
+from idsenv.detector.response import OBSERVATION
 from idsenv.detector.trace import Trace
 from idsenv.errors import UserError, damaged_file
 from idsenv.limits import check_size
@@ -26,13 +28,16 @@ from idsenv.store.names import checked_name, default_name, unused_name
 from idsenv.store.queue import WORKER_DIED, Queue, change_run, end_run
 from idsenv.store.run_record import Listed, Run
 
-CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1")
+CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1", "greedy_reward")
 Curves = dict[str, list[float]]
 
 
 def check_run(dataset: StoredDataset, config: RunConfig, method: str | None = None) -> None:
     """Refuse what is already known not to work, before it is queued."""
     summary = dataset.summary
+    if config.game == "response":
+        check_size(config, 0, len(OBSERVATION), len(OBSERVATION), 2)
+        return
     if problem := summary.why_untrainable(config.task):
         raise UserError(problem)
     copies = 1 if METHODS[method or config.algorithm].is_agent else 4  # scikit-learn makes its own, some twice as large
@@ -50,6 +55,10 @@ class Runs:
     def submit(self, dataset: StoredDataset, config: RunConfig, axes: Sequence[str] = (), **details: Any) -> Run:
         """Queue a run. `axes` are the settings that its study varies, and `details` are further fields of `Run`."""
         method = details.get("method", config.algorithm)
+        is_response = details.get("kind") == "defend"
+        if not is_response:
+            check_is_detection(config)
+        features = len(OBSERVATION if is_response else dataset.summary.features)
         # New traffic may bring the classes that the weights name.
         check_run(dataset, config.changed({"class_weights": ""}) if details.get("additions") else config, method)
         fields = {
@@ -62,7 +71,7 @@ class Runs:
             "data": dataset.facts,
             "choices": dataset.choices,
             "config": config,
-            "hidden": config.widths(len(dataset.summary.features)) if METHODS[method].is_agent else [],
+            "hidden": config.widths(features) if METHODS[method].is_agent else [],
             "method": method,
         }
         run = Run(**(fields | details))
@@ -79,8 +88,8 @@ class Runs:
                     raise UserError(f"A dataset that '{run.name}' needs has been deleted.")
                 self._db.rows("INSERT INTO run_datasets VALUES (?, ?)", run.id, dataset_id)
             self._db.rows(
-                "INSERT INTO jobs (kind, workspace, study, priority, run) VALUES (?, ?, ?, ?, ?)",
-                *(run.kind, run.workspace, run.study, run.study is None, run.id),
+                "INSERT INTO jobs (kind, workspace, study, priority, run, after) VALUES (?, ?, ?, ?, ?, ?)",
+                *(run.kind, run.workspace, run.study, run.study is None, run.id, run.parent),
             )
         return run
 
@@ -163,9 +172,13 @@ class Runs:
         """The place in the queue of whichever of these runs starts first."""
         return self._queue.place(*(run.id for run in runs))
 
-    def curves(self, run: Run, most: int | None = None) -> Curves:
-        """A value of each curve for every episode, or for at most `most` evenly spaced ones, the last included."""
-        last = self._db.value("SELECT max(episode) FROM episodes WHERE run = ?", run.id) or 0
+    def curves(self, run: Run, most: int | None = None, until: float = math.inf) -> Curves:
+        """A value of each curve for every episode, or for at most `most` evenly spaced ones, the last included.
+
+        `until` is a number of updates.
+        """
+        query = "SELECT episode FROM episodes WHERE run = ? AND updates <= ? ORDER BY episode DESC LIMIT 1"
+        last = self._db.value(query, run.id, until) or 0
         wanted = [*range(1, last, -(-last // (most or last or 1)) or 1), last]
         rows = self._db.rows(
             f"SELECT {', '.join(CURVES)} FROM episodes WHERE run = ? AND episode IN (SELECT value FROM json_each(?))"
@@ -173,6 +186,11 @@ class Runs:
             *(run.id, json.dumps(wanted)),
         )
         return {name: [row[position] for row in rows] for position, name in enumerate(CURVES)}
+
+    def frames(self, run: Run, most: int = -1, until: float = math.inf) -> dict[int, bytes]:
+        """The latest pictures of the agent, oldest first, by the number of updates that it had made."""
+        query = "SELECT updates, frame FROM frames WHERE run = ? AND updates <= ? ORDER BY updates DESC LIMIT ?"
+        return {row[0]: row[1] for row in reversed(self._db.rows(query, run.id, until, most))}
 
     def validation_at(self, run: Run, episode: int) -> Score | None:
         packed = self._db.value("SELECT confusion FROM episodes WHERE run = ? AND episode = ?", run.id, episode)
@@ -185,10 +203,18 @@ class Runs:
         return Score.of(confusion, run.classes, run.normal)
 
     def bundle(self, run: Run) -> bytes:
-        return self.model(run).to_bytes()
+        """What the user downloads: a detector's bundle, or a response run's policy."""
+        if not (run := self.current(run)).response:
+            return self.model(run).to_bytes()
+        path = self._db.model_path(run.id)
+        if not zipfile.is_zipfile(path):
+            raise damaged_file(path, f"the policy of '{run.name}'", "Train it again to get the same policy.")
+        return path.read_bytes()
 
     def model(self, seen: Run) -> Model:
         run = self.current(seen)
+        if run.kind == "defend":
+            raise UserError(f"Run {run.id} is a defender, not a detector. Its detector is run {run.parent}.")
         if not run.has_model:
             why = run.status if run.is_agent else "kept for its scores alone"
             raise UserError(f"Run {run.id} has no model: it is {why}.")
@@ -234,11 +260,12 @@ class Runs:
         summary = dataset.summary
         caps.check_queue(self._db, self._workspace)
         caps.check_storage(self._db, self._workspace)
-        parameters = parameter_count([summary.inputs, *run.hidden, len(summary.classes)])
+        inputs = len(OBSERVATION) if run.kind == "defend" else summary.inputs
+        parameters = parameter_count([inputs, *run.hidden, len(summary.classes)])
         caps.check_run_size(
             run.config,
             dataset.rows_used,
-            summary.inputs,
+            inputs,
             max(parameters, 1),
             run.is_agent and METHODS[run.method].cost > 1,
         )

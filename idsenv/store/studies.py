@@ -2,19 +2,22 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
 from pydantic import BaseModel
 
+from idsenv.config import defender_config
 from idsenv.data.dataset import Choices
 from idsenv.errors import UserError
 from idsenv.methods import METHODS
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
+from idsenv.store.linked import Linked
 from idsenv.store.names import checked_name, unused_name
-from idsenv.store.plan import Plan, Variant
+from idsenv.store.plan import Grid, Plan, Variant
+from idsenv.store.run_record import Run
 from idsenv.store.runs import Runs, check_run
 
 
@@ -28,12 +31,14 @@ class Study(BaseModel):
     choices: Choices
     plan: Plan
     purpose: str | None = None  # the paper experiment or lesson that it answers
+    parent: str | None = None  # for a study of defenders: the run whose detector they all use
 
 
 class Studies:
     def __init__(self, database: Database, workspace: str) -> None:
         self._db, self._workspace = database, workspace
         self._runs, self._datasets = Runs(database, workspace), Datasets(database, workspace)
+        self._linked = Linked(database, workspace)
 
     def start(
         self,
@@ -42,13 +47,14 @@ class Studies:
         name: str | None = None,
         purpose: str | None = None,
         since: float | None = None,
+        parent: str | None = None,
     ) -> Study:
         """With `since`, a time, gives the same study again if it is still active, or was started after that time."""
         for variant in plan.variants:
             check_run(dataset, variant.config, variant.method)
         name = " ".join((name or f"{dataset.name[:40]}: {', '.join(plan.axes) or 'seeds'}").split())
         with self._db.transaction():
-            if since is not None and (twin := self._twin(dataset, plan, purpose, since)):
+            if since is not None and (twin := self._twin(dataset, plan, purpose, parent, since)):
                 return twin
             study = Study(
                 id=secrets.token_hex(4),
@@ -60,10 +66,21 @@ class Studies:
                 choices=dataset.choices,
                 plan=plan,
                 purpose=purpose,
+                parent=parent,
             )
             self._db.rows("INSERT INTO studies VALUES (?, ?, ?)", study.id, study.workspace, study.model_dump_json())
             self._queue_missing(study, dataset)
         return study
+
+    def of_defenders(self, parent: Run, changes: Mapping[str, Any], grid: Grid, repeats: int, **options: Any) -> Study:
+        """Defenders over settings and seeds, all behind one run's detector. `options` are those of `start`."""
+        plan = Plan.of(defender_config(changes, parent.config), grid, repeats)
+        for key, value in ((key, value) for key, values in grid.items() for value in values):
+            defender_config({key: value}, parent.config)  # refuses what a defender cannot change
+        options = {"name": f"{parent.dataset[:40]} defenders: {', '.join(plan.axes) or 'seeds'}"} | options
+        return self.start(
+            self._datasets.as_it_was(parent.dataset_id, parent.choices), plan, parent=parent.id, **options
+        )
 
     def all(self) -> list[Study]:
         """Newest first."""
@@ -122,11 +139,13 @@ class Studies:
                 self._runs.delete(run)
             self._db.rows("DELETE FROM studies WHERE id = ?", study.id)
 
-    def _twin(self, dataset: StoredDataset, plan: Plan, purpose: str | None, since: float) -> Study | None:
+    def _twin(
+        self, dataset: StoredDataset, plan: Plan, purpose: str | None, parent: str | None, since: float
+    ) -> Study | None:
         recent = "(id IN (SELECT study FROM jobs WHERE NOT stop) OR json_extract(document, '$.created') > ?)"
-        wanted = dataset.id, dataset.choices, plan, purpose
+        wanted = dataset.id, dataset.choices, plan, purpose, parent
         for study in self._select(f"{OWN} AND {recent}", since):
-            if (study.dataset_id, study.choices, study.plan, study.purpose) == wanted:
+            if (study.dataset_id, study.choices, study.plan, study.purpose, study.parent) == wanted:
                 return study
         return None
 
@@ -143,16 +162,18 @@ class Studies:
         )
         for run in unfinished:
             self._runs.rename(run, "replaced")  # which frees its name for the run that replaces it
+        linked = self._linked.behind(self._linked.parent(study.parent)) if study.parent else {}
         queued = 0
         for repeat, (number, variant) in product(range(study.plan.repeats), variants):
             if (number, repeat) not in present:
                 base = variant.config
-                config = base.changed({"seed": base.seed + repeat, "split_seed": base.split_seed + repeat})
+                config = base.changed({key: getattr(base, key) + repeat for key in base.repeated_seeds})
                 place: dict[str, Any] = {
                     "study": study.id,
                     "purpose": study.purpose,
                     "variant": number,
                     "repeat": repeat,
+                    **linked,
                 }
                 self._runs.submit(
                     dataset, config, axes, method=variant.method, ignores_balance=variant.ignores_balance, **place

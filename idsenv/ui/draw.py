@@ -7,7 +7,7 @@ from streamlit.components.v1 import declare_component
 
 from idsenv.paths import asset
 from idsenv.ui import address
-from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data
+from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
 
 _MOUNT = """
 export default function ({ data, parentElement, setTriggerValue }) {
@@ -31,7 +31,7 @@ def draw(key: str, charts: Sequence[Chart], source: str, columns: int = 1, view:
         "idsenv_charts",
         html='<div class="idsenv-charts"></div>',
         css=asset("charts.css"),
-        js=asset("charts.js") + _MOUNT,
+        js=scripts() + _MOUNT,
         isolate_styles=False,
     )
     data = as_data(charts, source, columns, view) | {"plotly": f"component/{files.name}/plotly.min.js"}

@@ -21,6 +21,7 @@ PAGES = {
     "Results": ("pages/3_Results.py", "fact_check"),
     "Compare": ("pages/4_Compare.py", "balance"),
     "Detect": ("pages/5_Detect.py", "radar"),
+    "Defend": ("pages/9_Defend.py", "security"),
     "Learn": ("pages/6_Learn.py", "school"),
     "Papers": ("pages/7_Papers.py", "article"),
     "Class": ("pages/8_Class.py", "groups"),

@@ -13,11 +13,12 @@ from idsenv.analysis import tables
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.methods import methods
 from idsenv.analysis.repeat import command_for
-from idsenv.analysis.verdict import findings
+from idsenv.analysis.verdict import against_rules, findings
+from idsenv.detector.response import PolicyFrame
 from idsenv.paths import asset
 from idsenv.store import Run, Workspace
-from idsenv.ui.charts import runs as run_charts, studies as study_charts
-from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data
+from idsenv.ui.charts import response, runs as run_charts, studies as study_charts
+from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
 from idsenv.ui.results import attacks, scores
 
 _MOST_MATRICES = 12
@@ -36,6 +37,8 @@ for (const grid of document.querySelectorAll(".idsenv-charts")) drawCharts(grid,
 
 
 def run_report(workspace: Workspace, run: Run) -> str:
+    if run.response:
+        return _defender_report(workspace, run)
     assert run.test and run.protocol
     charts = partial(_charts, run_charts.run_source(run))
     figures = {
@@ -71,6 +74,28 @@ def run_report(workspace: Workspace, run: Run) -> str:
     return _page(workspace.runs.owner_name(run), run.name, [*body, _text(command_for(workspace, run), "pre")])
 
 
+def _defender_report(workspace: Workspace, run: Run) -> str:
+    assert run.response and run.arena
+    charts, frame = (
+        partial(_charts, run_charts.run_source(run)),
+        PolicyFrame.of(*workspace.runs.frames(run, 1).values()),
+    )
+    learning = response.return_chart(run, run.arena, workspace.runs.curves(run, 1000))
+    body = [
+        _text("Scores on simulated test hosts", "h2"),
+        _text(f"{against_rules([run], 'test')} The run is {run.status}, and is one seed."),
+        _table(tables.policies_table([run], "test")),
+        charts([response.hosts_matrix(score, name, name) for name, score in run.response.items()], 2),
+        _text("Learning", "h2"),
+        charts([learning, response.policy_map(run, frame)], 2),
+        charts([response.lanes_chart(run, run.arena, frame, name, name) for name in ("agent", "first-alarm")], 2),
+        _text("Methods", "h2"),
+        _text(methods([run])),
+        _text(command_for(workspace, run), "pre"),
+    ]
+    return _page(workspace.runs.owner_name(run), run.name, body)
+
+
 def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: bool, by_name: bool) -> str:
     finished = sum(run.status == "finished" for run in runs)
     part, body = "test" if with_test else "validation", [_text(f"{finished} of its {len(runs)} runs finished.")]
@@ -85,13 +110,19 @@ def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: b
             _table(tables.readable(tables.comparison_table(comparison, with_test))),
             charts([study_charts.ranking_chart(comparison, part)], 1),
             charts(study_charts.band_charts(workspace, comparison), 2) if comparison.agents else "",
-            _text(f"Confusion matrices on {part}, as shares of the true class", "h3"),
-            _text(omitted) if len(drawn) < len(comparison.settings) else "",
-            charts(study_charts.matrix_charts(comparison, drawn, part), 2 if len(comparison.classes(part)) < 8 else 1),
-            charts([study_charts.class_f1_chart(comparison, part), *grid], 1),
-            _text("Methods", "h3"),
-            _text(methods(comparison.runs)),
         ]
+        if comparison.is_response:
+            body.append(_table(tables.readable(tables.policies_table(comparison.ranked[0].runs, part))))
+        else:
+            body += [
+                _text(f"Confusion matrices on {part}, as shares of the true class", "h3"),
+                _text(omitted) if len(drawn) < len(comparison.settings) else "",
+                charts(
+                    study_charts.matrix_charts(comparison, drawn, part), 2 if len(comparison.classes(part)) < 8 else 1
+                ),
+                charts([study_charts.class_f1_chart(comparison, part), *grid], 1),
+            ]
+        body += [_text("Methods", "h3"), _text(methods(comparison.runs))]
     return _page(workspace.runs.owner_name(runs[0]), title, body)
 
 
@@ -103,7 +134,7 @@ def _page(owner: str, title: str, body: list[str]) -> str:
         style=asset("report.css") + asset("charts.css"),
         body="\n".join(body),
         plotly=(PLOTLY_FOLDER / "plotly.min.js").read_text(encoding="utf-8"),
-        charts=asset("charts.js"),
+        charts=scripts(),
     )
 
 

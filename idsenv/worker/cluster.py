@@ -11,7 +11,7 @@ from typing import Any
 from distributed import Client, Event, Future, wait
 
 from idsenv.data import Dataset, make_split
-from idsenv.detector import Episode
+from idsenv.detector.report import Observer, Point
 from idsenv.errors import UserError
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
@@ -58,8 +58,10 @@ class Cluster:
                     Event(f"stop-{claim.run.id}", self._client).set()
                 with suppress(TimeoutError):
                     wait(future, timeout=0.2)
-            plan, episodes, outcome = future.result()
-            claim.describe(**plan)
+            observer, episodes, outcome = future.result()
+            claim.describe(**observer.facts)
+            for updates, frame in observer.frames.items():
+                claim.record_frame(updates, frame)
             for episode in episodes:
                 claim.record(episode)
             return Outcome(*outcome)
@@ -74,8 +76,10 @@ def _unpack(packed: bytes) -> Any:
     return pickle.loads(zlib.decompress(packed))  # our own bytes, on the channel that Dask itself pickles over
 
 
-def _perform_there(run: Run, dataset: Dataset) -> tuple[dict[str, Any], list[Episode], Outcome]:
+def _perform_there(run: Run, dataset: Dataset) -> tuple[Observer, list[Point], Outcome]:
     split = make_split(replace(dataset, choices=run.choices), run.config)
-    episodes: list[Episode] = []
-    outcome = perform(run, split, episodes.append, Event(f"stop-{run.id}").is_set)
-    return plan_of(run, split), episodes, outcome
+    episodes: list[Point] = []
+    observer = Observer()
+    observer.describe(**plan_of(run, split))
+    outcome = perform(run, split, episodes.append, Event(f"stop-{run.id}").is_set, observer)
+    return observer, episodes, outcome

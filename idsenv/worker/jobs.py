@@ -5,12 +5,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from idsenv.agent import train
+from idsenv.agent import defend, train
 from idsenv.agent.trace import record_trace
 from idsenv.baselines.fitting import fit_baseline
 from idsenv.data import Dataset, Split
-from idsenv.detector import Episode, Model
+from idsenv.detector import Model
 from idsenv.detector.evaluation import evaluate
+from idsenv.detector.report import Observer, Point
 from idsenv.errors import UserError
 from idsenv.methods import METHODS
 from idsenv.settings import SPLIT_KEYS
@@ -20,10 +21,10 @@ from idsenv.store.queue import Outcome
 _last_split: dict[tuple[Any, ...], Split] = {}
 
 
-def do_job(store: Store, claim: Claim, on_episode: Callable[[Episode], None] | None = None) -> Exception | None:
+def do_job(store: Store, claim: Claim, on_episode: Callable[[Point], None] | None = None) -> Exception | None:
     """Do a job in this process. Returns what made its run fail, if anything did."""
 
-    def record(episode: Episode) -> None:
+    def record(episode: Point) -> None:
         claim.record(episode)
         if on_episode:
             on_episode(episode)
@@ -32,7 +33,7 @@ def do_job(store: Store, claim: Claim, on_episode: Callable[[Episode], None] | N
         run, split = claim.run, _split(store, claim.run)
         parent = store.workspace(run.workspace).linked.parent_model(run)
         claim.describe(**plan_of(run, split))
-        return Outcome(None) if claim.should_stop() else perform(run, split, record, claim.should_stop, parent)
+        return Outcome(None) if claim.should_stop() else perform(run, split, record, claim.should_stop, claim, parent)
 
     return settle(claim, work)
 
@@ -50,8 +51,9 @@ def settle(claim: Claim, work: Callable[[], Outcome]) -> Exception | None:
 def perform(
     run: Run,
     split: Split,
-    on_episode: Callable[[Episode], None],
+    on_episode: Callable[[Point], None],
     should_stop: Callable[[], bool],
+    observer: Observer,
     parent: Model | None = None,
 ) -> Outcome:
     """The part of a job that needs no store, and so can be done on another computer."""
@@ -59,6 +61,11 @@ def perform(
         config = run.config.changed({"class_balance": run.class_balance})
         report = fit_baseline(run.method, config, split, should_stop)
         return Outcome(report and report.model_copy(update={"config": run.config}))
+    if run.kind == "defend":
+        if parent is None:
+            raise UserError("A defender needs its detector, so it cannot train on a cluster.")
+        defender = defend(parent, split, run.config.model_dump(), on_episode, should_stop, observer=observer)
+        return Outcome(defender.report, defender.dqn_zip) if defender.report.updates else Outcome(None)
     if parent and run.kind == "rule":
         ruled = parent.detector.with_rule(run.config.alarm_threshold, run.config.novelty_budget)
         detector, scores = evaluate(ruled, split)

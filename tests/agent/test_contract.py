@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import StopTrainingOnMaxEpisodes
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
@@ -110,6 +111,9 @@ def test_a_saved_agent_goes_on_and_holds_no_training_rows(env, tmp_path):
     assert sum(entry.file_size for entry in zipfile.ZipFile(tmp_path / "agent.zip").infolist()) < 40_000
     loaded, records = IntrusionDQN.load(tmp_path / "agent.zip", env), env.traffic.records[:200]
     assert loaded._last_obs is None
+    assert np.array_equal(
+        *(one.predict(records, deterministic=True)[0] for one in (DQN.load(tmp_path / "agent.zip"), agent))
+    )
     assert {key: getattr(loaded, key) for key in variants} == variants
     assert np.array_equal(loaded.passes.q_values(records), agent.passes.q_values(records))
     assert not np.array_equal(loaded.learn(500).passes.q_values(records), agent.passes.q_values(records))

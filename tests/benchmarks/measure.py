@@ -29,8 +29,8 @@ def row(*cells):
     )
 
 
-def spread(values):
-    return f"{mean(values):.3f} ± {stdev(values):.3f}"
+def spread(values, places=3):
+    return f"{mean(values):.{places}f} ± {stdev(values):.{places}f}"
 
 
 def seconds(action):

@@ -5,12 +5,13 @@ import time
 
 import numpy as np
 
-from idsenv.agent import train
+from idsenv.agent import defend, train
 from idsenv.baselines.fitting import fit_baseline
 from idsenv.config import preset
-from idsenv.data import load_dataset, make_split, summarise
+from idsenv.data import demo_dataset, load_dataset, make_split, summarise
 from idsenv.data.extend import extend_split
 from idsenv.detector import predict_file, recalibrate
+from idsenv.detector.response import POLICIES
 from idsenv.store.linked import MORE_EPISODES
 from idsenv.store.plan import ALGORITHMS
 from tests.benchmarks.measure import row, spread
@@ -39,6 +40,26 @@ def algorithms(_):
             scores = [train(base.changed(changes | {"seed": seed}), split).report.test.macro_f1 for seed in SEEDS]
             seconds = (time.process_time() - started) / len(SEEDS)
             row(name, base.changed(changes).differences(base), spread(scores), seconds)
+
+
+def defending(_):
+    """Each seed has its own split, detector, hosts and defender."""
+    datasets = {"demo": demo_dataset(), "NSL-KDD": load_dataset(KDD_TRAIN, KDD_TEST)}
+    datasets |= {name: load_dataset(OTHERS[name]) for name in ("UNSW-NB15", "CIC-IDS2017")}
+    row("data", *POLICIES, "agent at gamma 0", "share of the best rule's gain", "the same at gamma 0")
+    for name, dataset in datasets.items():
+        figures = []
+        for seed in SEEDS:
+            config = preset(seed=seed, split_seed=seed)
+            model = train(config, split := make_split(dataset, config))
+            scores, myopic = (
+                defend(model, split, {"seed": seed} | more).report.response for more in ({}, {"gamma": 0})
+            )
+            returns = [score.mean_return for score in [*scores.values(), myopic["agent"]]]
+            figures.append(returns)
+        agent, never, *rules, _, myopic = np.mean(figures, axis=0)
+        gains = ((own - never) / (max(rules) - never) for own in (agent, myopic))
+        row(name, *(spread(values, 1) for values in zip(*figures, strict=True)), *gains)
 
 
 def zero_day(_):

@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from idsenv.paths import asset
+
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind viewers.
 _COLOURS = (
     "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#b8a900", "#8c8c8c",
@@ -29,6 +31,11 @@ class Chart:
     height: int = 230
     span: int = 1
     clickable: bool = False
+    film: dict[str, Any] | None = None  # makes it play in time; see assets/films.js
+
+
+def scripts() -> str:
+    return asset("films.js") + asset("charts.js")
 
 
 def colour(index: int) -> str:

@@ -41,7 +41,6 @@ def curve_charts(curves: Curves, config: RunConfig, height: int = 175) -> list[C
         ]
         x_axis = {"range": [0, episodes * 1.02], **({"dtick": 1} if episodes < 6 else {})}
         layout = axes("episode", y, xaxis=x_axis, yaxis=y_axis) | {"hovermode": "x unified"}
-        layout["legend"] = {"x": 1, "xanchor": "right", "y": 0.02, "yanchor": "bottom"}
         return Chart(name, title, traces, {key: curves[key] for key in ("episode", *series)}, layout, height)
 
     mode = "lines+markers" if len(curves["episode"]) < 8 else "lines"

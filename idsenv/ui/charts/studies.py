@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure, value_of
+from idsenv.analysis.comparison import Comparison, RunGroup, value_of
 from idsenv.analysis.noise import margin
 from idsenv.analysis.tables import MATCHED_MEANING
 from idsenv.store import Workspace
 from idsenv.store.names import layer_sizes
 from idsenv.ui.charts.chart import Chart, axes, colour, line_style
+from idsenv.ui.charts.response import mean_returns, rule_lines
 from idsenv.ui.charts.runs import confusion_chart, heat_map, named_ticks, row_shares, rows_height
 from idsenv.ui.text import for_chart
 
-MOST_DRAWN = 8
+MOST_DRAWN = 10
 _MOST_RANKED = 24
 _MOST_POINTS = 100
 _MOST_SEEDS_DRAWN = 10
@@ -25,6 +26,7 @@ _CURVES = {
     "loss": "Training loss",
     "macro_f1": "Validation macro-F1",
     "accuracy": "Validation accuracy",
+    "greedy_reward": "Return on validation hosts",
 }
 
 
@@ -49,15 +51,16 @@ def caveats(comparison: Comparison) -> str:
     return f"{text} {MATCHED_MEANING}" if comparison.has_guard else text
 
 
-def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[str] = tuple(_CURVES)) -> list[Chart]:
+def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[str] = ()) -> list[Chart]:
     """Each curve's mean over the seeds, in a band from the lowest seed to the highest."""
     settings = sorted(comparison.agents[:MOST_DRAWN], key=lambda setting: setting.style)
     curves = [
         [workspace.runs.curves(run, _MOST_POINTS) for run in setting.runs[:_MOST_SEEDS_DRAWN]] for setting in settings
     ]
     has_few = max((setting.style for setting in settings), default=0) < MOST_DRAWN
+    usual = ("greedy_reward", "loss") if comparison.is_response else ("reward", "loss", "macro_f1", "accuracy")
     charts = []
-    for name in names:
+    for name in names or usual:
         traces: list[dict[str, Any]] = []
         table: dict[str, list[Any]] = {key: [] for key in ("setting", "episode", "mean", "lowest", "highest")}
         for place, (setting, seeds) in enumerate(zip(settings, curves, strict=True)):
@@ -81,9 +84,12 @@ def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[st
                 **line_style(style),
             }
             traces.append(line | ({"mode": "markers"} if len(x) == 1 else {}))
-            for column, cells in zip(table.values(), ([setting.label] * len(x), x, mean, low, high), strict=True):
-                column += cells
+            columns: list[list[Any]] = [[setting.label] * len(x), x, mean, low, high]
+            for key, cells in zip(table, columns, strict=True):
+                table[key].extend(cells)
         title = f"{_CURVES[name]}{', agent alone' if comparison.has_guard else ''}: mean, and range over seeds"
+        if name == "loss" and len({setting.config.algorithm for setting in settings}) > 1:
+            title = "Each algorithm's own loss. Compare their shapes, not their heights"
         if len(settings) < len(comparison.agents):
             title += f", for the best {len(settings)} settings"
         charts.append(
@@ -104,7 +110,7 @@ def ranking_chart(comparison: Comparison, part: str) -> Chart:
     agents = sorted(comparison.agents[:_MOST_RANKED], key=lambda setting: (setting.first.parameters, setting.style))
     settings = agents + [setting for setting in comparison.settings if not setting.is_agent]
     figure = f"{part} {comparison.figure}"
-    scores = [setting.values(part, lambda score: ranked_figure(score, settings[0].config.task)) for setting in settings]
+    scores = [setting.ranked(part) for setting in settings]
     kinds = [_kind(setting, comparison) for setting in settings]
     traces = []
     for kind, style in _KIND_STYLES.items():
@@ -113,10 +119,17 @@ def ranking_chart(comparison: Comparison, part: str) -> Chart:
             continue
         marker, values = line_style(style)["marker"], [scores[row] for row in rows]
         seeds = {"x": [value for row in rows for value in scores[row]], "y": [row for row in rows for _ in scores[row]]}
-        means = {"x": list(map(fmean, values)), "y": rows, "error_x": _intervals(values), "name": kind}
+        means = {
+            "x": list(map(fmean, values)),
+            "y": rows,
+            "error_x": _intervals(values, comparison.is_response),
+            "name": kind,
+        }
         traces.append({**seeds, "marker": marker | {"symbol": "circle-open", "size": 6}, "showlegend": False})
         traces.append({**means, "marker": marker | {"size": 11}})
     traces = [trace | {"mode": "markers", "hovertemplate": "%{x:.4f}<extra></extra>"} for trace in traces]
+    if comparison.is_response:
+        traces += rule_lines(mean_returns(comparison.ranked[0].runs, part), [-0.5, len(settings) - 0.5], True)
     cells = [
         (
             setting.label,
@@ -138,6 +151,8 @@ def ranking_chart(comparison: Comparison, part: str) -> Chart:
         " / ".join(comparison.keys) if comparison.is_grid else "",
         yaxis=named_ticks(names, 56, showgrid=True, range=[len(names) - 0.5, -0.5], fixedrange=True),
     )
+    if len(cells) == 1 and not comparison.is_response:
+        layout["xaxis"]["range"] = [0, 1]
     title = f"{figure[0].upper()}{figure[1:]}{_best_only(len(settings), comparison)}: each seed, mean and 95% interval"
     return Chart("score", title, traces, table, layout, rows_height(len(names), 28, 240))
 
@@ -156,10 +171,11 @@ def _row_name(setting: RunGroup, comparison: Comparison) -> str:
     return f"{name} ({layer_sizes(setting.first.hidden)})" if is_sized_by_ratio and not comparison.is_by_name else name
 
 
-def _intervals(scores: list[list[float]]) -> dict[str, Any]:
+def _intervals(scores: list[list[float]], is_unbounded: bool) -> dict[str, Any]:
     """95% intervals, cut off where a score cannot go."""
     widths = [(fmean(some), margin(some)) if len(some) > 1 else None for some in scores]
-    up, down = ([interval and min(interval[1], abs(end - interval[0])) for interval in widths] for end in (1, 0))
+    ends = (np.inf, -np.inf) if is_unbounded else (1, 0)
+    up, down = ([interval and min(interval[1], abs(end - interval[0])) for interval in widths] for end in ends)
     return {"array": up, "arrayminus": down, "symmetric": False, "thickness": 1.5}
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 
 from idsenv.analysis.comparison import Comparison, compare
 from idsenv.analysis.methods import methods
-from idsenv.analysis.tables import comparison_table, readable
+from idsenv.analysis.tables import comparison_table, policies_table, readable
 from idsenv.analysis.verdict import findings
 from idsenv.csv_files import csv_bytes
 from idsenv.methods import BASELINES
@@ -62,6 +62,8 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
         download("Report as HTML", "study.html", lambda: study_report(workspace, title, runs, with_test, not study))
     part = "test" if with_test else "validation"
     views = {"Ranking": _ranking, "Curves": _curves, "Confusion matrices": _matrices, "Methods": _methods}
+    if comparison.is_response:
+        del views["Confusion matrices"]
     show_tabs({name: partial(view, workspace, comparison, part) for name, view in views.items()})
     st.caption(plain(f"{comparison.title}. {study_charts.caveats(comparison)}"))
 
@@ -132,12 +134,13 @@ def _ranking(_: Workspace, comparison: Comparison, part: str) -> None:
     table = comparison_table(comparison, part == "test")
     st.dataframe(readable(table), hide_index=True, placeholder="", key=f"table-{table.shape}")
     download("Table as CSV", "comparison.csv", lambda: csv_bytes(table.assign(protocol=comparison.title)))
+    if comparison.is_response:
+        st.markdown(f"**The best setting beside the rules, on simulated {part} hosts**")
+        st.dataframe(readable(policies_table(comparison.ranked[0].runs, part)), hide_index=True)
 
 
 def _curves(workspace: Workspace, comparison: Comparison, _: str) -> None:
     draw("bands", study_charts.band_charts(workspace, comparison), comparison_source(comparison), columns=2)
-    if len(comparison.agents) > study_charts.MOST_DRAWN:
-        st.caption(f"The best {study_charts.MOST_DRAWN} settings on validation, as {' / '.join(comparison.keys)}.")
 
 
 def _matrices(_: Workspace, comparison: Comparison, part: str) -> None:

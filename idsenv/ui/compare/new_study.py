@@ -42,7 +42,8 @@ def new_study(workspace: Workspace) -> None:
     st.segmented_control("Compare", _KINDS, required=True, key=address.kept("kind", _RATIOS, _KINDS))
     data, start, seeds, others = st.columns([3, 3, 2, 4])
     with data:
-        dataset = pick_dataset(workspace)
+        on_train = workspace.runs.find(address.chosen("Train").get("run"))
+        dataset = pick_dataset(workspace, on_train.dataset_id if on_train else None)
     bases, text = _bases(), "Every setting that is not an axis comes from here."
     start.selectbox("Other settings", bases, help=text, key=address.kept("base", _base(), bases))
     text = "Repeats of each setting, each with its own seed and split."

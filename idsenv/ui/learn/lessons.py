@@ -34,10 +34,14 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
             actions.button(
                 "Prepare all lessons", f"lessons-{dataset.id}", partial(_start_all, workspace, dataset), help=text
             )
-    st.markdown(lesson.setup)
-    if study := studies.get(lesson.id):
-        follow(workspace, study, lambda runs: _answer(workspace, lesson, runs))
-        link("Compare", "Open these runs in Compare, or add repeats", study=study.id)
+    parts = [lesson, *([lesson.in_response_game] if lesson.in_response_game and dataset.summary.normal else [])]
+    started = [part.study(workspace, dataset) for part in parts]
+    for part, study in zip(parts, started, strict=True):
+        st.markdown(part.setup)
+        if study:
+            follow(workspace, study, partial(_answer, workspace, part))
+            link("Compare", "Open these runs in Compare, or add repeats", study=study.id)
+    if all(started):
         return
     if not lesson.fits(dataset):
         st.info("This lesson needs a dataset with a test file of its own, such as the demo or NSL-KDD.")
@@ -81,8 +85,9 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
         st.markdown("".join(f"- **{plain(sentence)}**\n" for sentence in sentences))
         st.dataframe(table, hide_index=True, key=f"lesson-{lesson.id}", row_height=28)
         data = "synthetic " if runs[0].data.origin.synthetic else ""
+        hosts = "simulated hosts made of " if runs[0].kind == "defend" else ""
         st.caption(
-            f"Mean ± deviation over seeds, on {data}{lesson.part} records. "
+            f"Mean ± deviation over seeds, on {hosts}{data}{lesson.part} records. "
             "A change is clear if its paired 95% interval leaves out 0."
         )
         st.markdown(f"**How it works.** {lesson.why}")
@@ -96,4 +101,4 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
         charts = [replace(chart, height=chart.height - 20) for chart in (matrices[0], matrices[-1])]
     with right:
         source = comparison_source(comparisons[0]) if len(comparisons) == 1 else f"Runs on {data}{runs[0].dataset}"
-        draw("lesson-charts", charts, source, view=lesson.id)
+        draw("lesson-response" if runs[0].kind == "defend" else "lesson-charts", charts, source, view=lesson.id)

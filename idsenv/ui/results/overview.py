@@ -11,8 +11,9 @@ from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import curves_table, scores_table
 from idsenv.csv_files import csv_bytes
 from idsenv.detector import Score
+from idsenv.settings import SPLIT_KEYS
 from idsenv.store import Run, Workspace
-from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS
+from idsenv.store.plan import BASELINE_KEYS
 from idsenv.store.run_record import Listed
 from idsenv.ui import actions, address
 from idsenv.ui.charts.runs import Shown, confusion_chart, curve_charts, recall_chart, rows_height, run_source
@@ -33,7 +34,9 @@ def downloads(workspace: Workspace, run: Run) -> None:
         download("Model bundle", f"idsenv-{run.id}.zip", lambda: workspace.runs.bundle(run))
         if run.privacy_warning:
             st.caption(run.privacy_warning, width=260)
-    if run.test:
+    if run.response:
+        download("Policy for Stable-Baselines3", f"policy-{run.id}.zip", lambda: workspace.runs.bundle(run))
+    if run.has_result:
         download("Report as HTML", f"report-{run.id}.html", lambda: run_report(workspace, run))
         download("Scores as CSV", f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run)))
     download("Curves as CSV", f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(run, workspace.runs.curves(run))))
@@ -105,7 +108,7 @@ def settings(run: Run) -> None:
     fields = type(run.config).model_fields
     values = dict(run.config) | {"class_balance": run.class_balance}
     keys = (
-        list(filter(run.config.applies, values)) if run.is_agent else (*PROTOCOL_KEYS, *BASELINE_KEYS, "seed")
+        list(filter(run.config.applies, values)) if run.is_agent else (*SPLIT_KEYS, *BASELINE_KEYS, "seed")
     )  # a baseline uses no others
     rows = [(fields[key].title, key, str(values[key])) for key in keys if values[key] is not None]
     st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)

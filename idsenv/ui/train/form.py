@@ -10,7 +10,7 @@ from pydantic import Field, FiniteFloat
 from idsenv.config import PRESETS, PUBLISHED_RATIOS, RunConfig, SettingsError
 from idsenv.errors import UserError
 from idsenv.methods import METHODS
-from idsenv.settings import fact_of
+from idsenv.settings import HOST_KEYS, fact_of
 from idsenv.store import StoredDataset
 from idsenv.store.runs import check_run
 from idsenv.ui import address
@@ -18,7 +18,7 @@ from idsenv.ui.charts.runs import epsilon_preview, network_chart
 from idsenv.ui.draw import draw
 from idsenv.ui.text import plain
 
-FIELDS = RunConfig.model_fields
+FIELDS = {key: field for key, field in RunConfig.model_fields.items() if key not in HOST_KEYS}
 _STEPS = {"gamma": 0.05, "epsilon_decay": 0.05, "learning_rate": 0.001, "weight_decay": 0.00001, "novelty_budget": 0.01}
 _RATIOS = (*PUBLISHED_RATIOS, "2.5")
 _WHOLE_NUMBER = Annotated[int, Field(gt=-(2**53), lt=2**53)]  # a browser holds no larger one
@@ -35,7 +35,7 @@ def fill(config: RunConfig) -> None:
     """The address holds the headline settings, and whichever others are not the default."""
     address.forget(*FIELDS)
     for name, value in config:
-        if name in _groups()["Headline"] or value != FIELDS[name].default:
+        if name in _groups()["Headline"] or (name in FIELDS and value != FIELDS[name].default):
             _set(name, value)
 
 

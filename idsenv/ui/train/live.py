@@ -1,13 +1,15 @@
 """A run as it happens, redrawn about once a second for as long as it is active."""
 
+import math
 import time
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
 from idsenv.store import Run, Workspace
 from idsenv.store.runs import Curves
-from idsenv.ui import actions
+from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts.chart import Chart
 from idsenv.ui.charts.runs import confusion_chart, curve_charts, recall_chart, run_source
@@ -15,6 +17,9 @@ from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link
 from idsenv.ui.server.hosting import the_pool
 from idsenv.ui.text import duration, plain, share
+from idsenv.ui.train import slow_motion
+
+Show = Callable[[Workspace, Run, Curves, float], None]  # the last is the number of updates to show
 
 _MOST_POINTS = 200
 _BADGES = {"queued": "gray", "running": "blue", "finished": "green", "stopped": "orange", "failed": "red"}
@@ -35,26 +40,37 @@ def wait_for_first_point(workspace: Workspace, run: Run) -> None:
         time.sleep(0.02)
 
 
-def live_panel(workspace: Workspace, run: Run) -> None:
+def live_panel(workspace: Workspace, run: Run, show: Show | None = None) -> None:
+    """The run's name, controls and progress, then `show`, which draws a detection run's charts by default."""
+    was_slow = slow_motion.updates_shown(workspace, run) < math.inf
+
     def panel() -> None:
         now = workspace.runs.find(run.id)
-        if now is None or now.is_active != run.is_active:
+        until = slow_motion.updates_shown(workspace, now or run)
+        if now is None or now.is_active != run.is_active or was_slow != (until < math.inf):
+            address.write()
             st.rerun()  # the whole page, which ends the timer
-        curves = workspace.runs.curves(now, _MOST_POINTS)
+        curves = workspace.runs.curves(now, _MOST_POINTS, until)
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**{plain(now.name)}** {badge(now)}", width="stretch")
-            if now.test:
-                link("Results", "See the results", run=now.id)
-            elif now.is_active:
+            status = ":violet-badge[slow motion]" if was_slow and now.status != "queued" else badge(now)
+            st.markdown(f"**{plain(now.name)}** {status}", width="stretch")
+            if now.is_active:
                 text = "Ends training now, and keeps and scores the model so far."
-                actions.button(
-                    "Stop", f"stop-{run.id}", partial(_stop, workspace, now), icon=":material/stop:", help=text
-                )
+                stop = partial(_stop, workspace, now)
+                actions.button("Stop", f"stop-{run.id}", stop, icon=":material/stop:", help=text)
+            elif now.has_result and workspace.runs.frames(now, 1):
+                slow_motion.button(now)
+            if now.test and not was_slow:
+                link("Results", "See the results", run=now.id)
         with st.container():
-            _progress(workspace, now, curves)
-        draw("live", live_charts(workspace, now, curves), run_source(now), columns=2)
+            _progress(workspace, now, curves, was_slow)
+        (show or _detection)(workspace, now, curves, until)
 
-    fragment(panel, 1 if run.is_active else None)
+    fragment(panel, 1 if run.is_active or was_slow else None)
+
+
+def _detection(workspace: Workspace, run: Run, curves: Curves, until: float) -> None:
+    draw("live", live_charts(workspace, run, curves), run_source(run), columns=2)
 
 
 def _stop(workspace: Workspace, run: Run, _: Press) -> Done:
@@ -74,28 +90,28 @@ def live_charts(workspace: Workspace, run: Run, curves: Curves) -> list[Chart]:
     return [reward, loss, confusion, recall, *others]
 
 
-def _progress(workspace: Workspace, run: Run, curves: Curves) -> None:
+def _progress(workspace: Workspace, run: Run, curves: Curves, is_slow: bool) -> None:
     if run.status == "failed":
         st.error(plain(run.error), icon=":material/error:")
     elif run.status == "queued":
-        st.progress(
-            0,
-            plain(
-                the_pool().trouble() or f"Waiting for a worker: number {workspace.runs.place(run) or 1} in the queue"
-            ),
-        )
+        place = workspace.runs.place(run)
+        waiting = f"Waiting for a worker: number {place or 1} in the queue"
+        if run.parent and not place:
+            waiting = "Waiting for its detector to finish training"
+        st.progress(0, plain(the_pool().trouble() or waiting))
     elif run.kind == "rule" and run.is_active:
         st.progress(0, "Scoring the same weights under the new rule")
     elif not curves["episode"]:
-        st.progress(
-            0, "Preparing the data and running the first episode" if run.is_active else "Stopped before it began"
-        )
+        first = "Preparing the data and running the first episode" if run.is_active else "Stopped before it began"
+        st.progress(0, "The first episode" if is_slow else first)
     else:
         done, seconds = min(1.0, curves["updates"][-1] / max(run.planned_updates, 1)), curves["seconds"][-1]
         timing = f"about {duration(seconds / done - seconds)} left" if run.is_active else f"took {duration(seconds)}"
+        if is_slow:
+            timing = f"{seconds:.2f} s of real training"
         data = "synthetic validation data" if run.data.origin.synthetic else "validation"
-        st.progress(
-            done,
-            f"Episode {curves['episode'][-1]:,} of {run.config.episodes:,} · {timing} · "
-            f"{data}: accuracy **{share(curves['accuracy'][-1])}**, macro-F1 **{curves['macro_f1'][-1]:.3f}**",
-        )
+        if run.kind == "defend":
+            score = f"simulated hosts from {data}: mean return **{curves['greedy_reward'][-1]:.1f}**"
+        else:
+            score = f"{data}: accuracy **{share(curves['accuracy'][-1])}**, macro-F1 **{curves['macro_f1'][-1]:.3f}**"
+        st.progress(done, f"Episode {curves['episode'][-1]:,} of {run.config.episodes:,} · {timing} · {score}")

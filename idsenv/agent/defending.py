@@ -1,0 +1,182 @@
+"""`defend()`: training the DQN to decide when to block a host, and scoring it beside the rules."""
+
+import io
+import zipfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from idsenv.agent.algorithms import dqn
+from idsenv.agent.export import stock_dqn_zip
+from idsenv.agent.folding import folded
+from idsenv.agent.training import train
+from idsenv.agent.watching import Callbacks, Progress, Watcher, one_run_at_a_time
+from idsenv.baselines.blocking import Rule, blocks_of, score_blocks, tuned_rules
+from idsenv.config import DEFENDER, RunConfig, defender_config, preset
+from idsenv.data import Split, demo_dataset, make_split
+from idsenv.detector import Model
+from idsenv.detector.bundle import save_policy
+from idsenv.detector.network import Layer, q_values
+from idsenv.detector.report import Observer, Point
+from idsenv.detector.response import LANES, MAP_SHAPE, OBSERVATION, Arena, HostScore, Lane, PolicyFrame, ResponseReport
+from idsenv.env.hosts import ALLOW, BLOCK, Evidence, Hosts, first_block, response_spaces
+from idsenv.env.response import BatchedResponseEnv, ResponseEnv
+from idsenv.errors import UserError
+from idsenv.limits import check_size
+
+TUNING_HOSTS, SCORED_HOSTS, WATCHED_HOSTS = 4000, 5000, 400
+_ATTACKER_LANES = 5
+
+
+@dataclass(frozen=True)
+class Defender:
+    """A trained blocking policy: its `report`, its curves in `episodes`, and `save` for a stock DQN's zip."""
+
+    layers: list[Layer]
+    report: ResponseReport
+    dqn_zip: bytes
+    episodes: tuple[Point, ...]
+
+    def __repr__(self) -> str:
+        return f"<Defender: {self.report!r}>"
+
+    def save(self, path: Path | str) -> None:
+        """Write a zip for `stable_baselines3.DQN.load`. Its README.md describes the observation."""
+        save_policy(self.dqn_zip, path)
+
+
+def defend(
+    model: Model,
+    split: Split,
+    changes: Mapping[str, Any] | None = None,
+    on_episode: Callable[[Point], None] | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    *,
+    callback: Callbacks = None,
+    observer: Observer | None = None,
+) -> Defender:
+    """Learn when to block simulated hosts that are seen through a trained detector.
+
+    The agent learns, and the rules are tuned, on hosts made of validation records. Test hosts are scored once.
+
+    Args:
+        model: the detector, from `train`.
+        split: the one that the model was trained on.
+        changes: to the default defender's settings, such as `{"gamma": 0, "stealth": 0.8}`.
+        on_episode, should_stop, callback, observer: as for `train`.
+
+    Returns:
+        The defender. `report.response` has the test scores of the agent and of each rule.
+
+    Examples:
+        >>> split = make_split(demo_dataset())
+        >>> scores = defend(train(preset(episodes=5), split), split, {"episodes": 10}).report.response
+        >>> scores["never"].mean_return < scores["agent"].mean_return < scores["oracle"].mean_return
+        True
+    """
+    if split.checked(model.report.config).split_seed != model.report.config.split_seed:
+        raise UserError("The split has another split_seed than the model, so its held-out records were trained on.")
+    config = defender_config(changes or {}, model.report.config)
+    check_size(config, 0, len(OBSERVATION), len(OBSERVATION), 2)
+    validation, test = (Evidence.of(model.detector, getattr(split, part), part) for part in ("validation", "test"))
+    rng = np.random.default_rng([config.seed, 2])
+    points: list[Point] = []
+
+    def end_episode(progress: Progress) -> None:
+        greedy_return = watched.hosts.mean_return(first_block(_would_block(folded(agent), watched.hosts)))
+        points.append(Point(**progress._asdict(), greedy_reward=greedy_return))
+        if on_episode:
+            on_episode(points[-1])
+
+    with one_run_at_a_time():
+        rules = tuned_rules(Hosts.simulate(validation, config, TUNING_HOSTS, rng))
+        watched = _Watched(Hosts.simulate(validation, config, WATCHED_HOSTS, rng))
+        agent = dqn(BatchedResponseEnv(validation, config), config, config.widths(len(OBSERVATION)))
+        arena = watched.arena(rules, folded(agent))
+        watcher = Watcher(config, config.steps(0), end_episode, should_stop)
+        if observer:
+            observer.describe(arena=arena)
+            watcher.film(observer, lambda: watched.frame(folded(agent)).to_bytes())
+        watcher.run(agent, callback)
+        layers = folded(agent)
+        report = ResponseReport(
+            config=config,
+            response_validation=_scores(layers, rules, Hosts.simulate(validation, config, SCORED_HOSTS, rng)),
+            response=_scores(layers, rules, Hosts.simulate(test, config, SCORED_HOSTS, rng)),
+            arena=arena,
+            **watcher.facts(layers),
+        )
+        return Defender(layers, report, _policy_zip(layers, config), tuple(points))
+
+
+def response_env(evidence: Evidence | None = None, config: RunConfig = DEFENDER, **options: Any) -> ResponseEnv:
+    """What `gymnasium.make("idsenv/Response-v0")` calls."""
+    return ResponseEnv(evidence or _demo_evidence(), config, **options)
+
+
+@cache
+def _demo_evidence() -> Evidence:
+    split = make_split(demo_dataset())
+    return Evidence.of(train(preset(episodes=10), split).detector, split.validation)
+
+
+class _Watched:
+    """The validation hosts behind the live charts."""
+
+    def __init__(self, hosts: Hosts) -> None:
+        self.hosts = hosts
+        attackers = np.flatnonzero(hosts.is_attacker)[:_ATTACKER_LANES]
+        self._lanes = np.append(attackers, np.flatnonzero(~hosts.is_attacker))[:LANES]
+        rows, columns = MAP_SHAPE
+        evidence = hosts.observations[:, :, 1:4].mean(axis=2)
+        row = np.minimum((evidence * rows).astype(int), rows - 1)
+        self._cells = (row * columns + np.arange(hosts.flows) * min(columns, hosts.flows) // hosts.flows).ravel()
+        flows = np.bincount(self._cells, minlength=rows * columns)
+        self._flows_in_cells = np.where(flows, flows, np.nan)
+
+    def arena(self, rules: dict[str, Rule], untrained: list[Layer]) -> Arena:
+        hosts, blocks = self.hosts, blocks_of(rules, self.hosts)
+        lanes = [
+            Lane(
+                alarms=np.flatnonzero(hosts.alarms[host]).tolist(),
+                takeover=hosts.takeover[host] if hosts.is_attacker[host] else None,
+                blocked_at={name: blocked_at[host] for name, blocked_at in blocks.items()},
+            )
+            for host in self._lanes
+        ]
+        blocks["agent"] = first_block(_would_block(untrained, hosts))
+        returns = {name: hosts.mean_return(blocked_at) for name, blocked_at in blocks.items()}
+        return Arena(rules={name: rule.text for name, rule in rules.items() if rule.text}, returns=returns, lanes=lanes)
+
+    def frame(self, layers: list[Layer]) -> PolicyFrame:
+        would_block = _would_block(layers, self.hosts)
+        shares = np.bincount(self._cells, would_block.ravel(), len(self._flows_in_cells)) / self._flows_in_cells
+        return PolicyFrame(shares.reshape(MAP_SHAPE), first_block(would_block[self._lanes]))
+
+
+def _would_block(layers: list[Layer], hosts: Hosts) -> np.ndarray:
+    q = q_values(layers, hosts.observations.reshape(-1, len(OBSERVATION)))
+    return np.asarray(q[:, BLOCK] > q[:, ALLOW]).reshape(len(hosts), hosts.flows)
+
+
+def _scores(layers: list[Layer], rules: dict[str, Rule], hosts: Hosts) -> dict[str, HostScore]:
+    blocks = {"agent": first_block(_would_block(layers, hosts)), **blocks_of(rules, hosts)}
+    return {name: score_blocks(hosts, blocked_at) for name, blocked_at in blocks.items()}
+
+
+def _policy_zip(layers: list[Layer], config: RunConfig) -> bytes:
+    numbered = "\n".join(f"{place}. {meaning}" for place, meaning in enumerate(OBSERVATION))
+    readme = (
+        "# A blocking policy trained with idsenv\n\nLoad this zip with `stable_baselines3.DQN.load`. Action 0 allows a "
+        f"flow, and action 1 blocks the host. It learned on simulated hosts of {config.host_flows} flows, seen through "
+        f"one detector. The observation is six float32 numbers:\n\n{numbered}\n\nA flow raises an alarm if its "
+        "evidence is above 0.5. An alarm that only the novelty guard raised has evidence 0.75.\n"
+    )
+    file = io.BytesIO(stock_dqn_zip(layers, config, response_spaces()))
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("README.md", readme)
+    return file.getvalue()

@@ -1,0 +1,92 @@
+"""Choosing a detector and a defender's settings, and starting it."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from idsenv.config import DEFENDER, RunConfig, SettingsError, defender_config, preset
+from idsenv.data.demo import DEMO
+from idsenv.errors import UserError
+from idsenv.methods import METHODS
+from idsenv.settings import HOST_KEYS
+from idsenv.store import Run, Workspace
+from idsenv.ui import actions, address
+from idsenv.ui.actions import Done, Press
+from idsenv.ui.pickers import pick, run_names
+from idsenv.ui.text import plain
+from idsenv.ui.train import slow_motion
+
+_HEADLINE = {
+    "hidden_ratio": "Neurons in each hidden layer, for each of the six numbers that the agent sees.",
+    "gamma": "How much future rewards count. Try 0: a block then always costs more than the next flow can.",
+    "epsilon_decay": "Epsilon, the share of actions taken at random, is multiplied by this after each episode.",
+}
+_OTHERS = (*(key for key in HOST_KEYS if key != "game"), "episodes", "seed")
+_NEW_DETECTOR = "new"
+_GAMMAS, _REPEATS = [0, 0.5, 0.9], 3
+
+
+def controls(workspace: Workspace, shown: Run | None) -> None:
+    """The settings start as those of the run on show."""
+    if shown and address.value("settings_of") != shown.id:
+        address.choose("settings_of", shown.id)
+        address.choose("detector", shown.parent)
+        for key in (*_HEADLINE, *_OTHERS):
+            value = getattr(shown.config, key)
+            address.choose(key, _text(getattr(DEFENDER, key) if value is None else value))
+    runs = (run for run in workspace.runs.listing() if METHODS[run.method].is_agent and not run.owner)
+    ready = (run for run in runs if run.test_accuracy is not None or run.status in ("queued", "running"))
+    detectors = run_names(run for run in ready if run.kind != "defend") | {_NEW_DETECTOR: "A new one, on the demo"}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        pick("detector", "Detector", detectors, help="Hosts are made of its held-out records, and seen through it.")
+        for key, meaning in _HEADLINE.items():
+            _field(key, meaning, 185)
+        with st.popover("Hosts and costs", icon=":material/tune:"):
+            for key in _OTHERS:
+                _field(key, RunConfig.model_fields[key].description, "stretch")
+        look = {"type": "primary", "icon": ":material/play_arrow:"}
+        actions.button("Train a defender", "defend", partial(_start, workspace), **look)
+    with st.container():
+        try:
+            defender_config(_changes())
+        except SettingsError as error:
+            for key, problem in error.problems.items():
+                st.error(plain(f"{RunConfig.model_fields[key].title}: {problem}"))
+
+
+def study_button(workspace: Workspace, run: Run) -> None:
+    def start(press: Press) -> Done:
+        parent = workspace.linked.parent(str(run.parent))
+        study = workspace.studies.of_defenders(
+            parent, dict(run.config), {"gamma": _GAMMAS}, _REPEATS, since=press.drawn
+        )
+        return Done(press.started(study), {"study": study.id}, page="Compare")
+
+    text = f"A study of gamma {', '.join(map(str, _GAMMAS))}, with {_REPEATS} seeds each."
+    actions.button("Compare gammas over seeds", f"gammas-{run.id}", start, icon=":material/balance:", help=text)
+
+
+def _text(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _field(key: str, meaning: str | None, width: Any) -> None:
+    kept = address.kept(key, _text(getattr(DEFENDER, key)))
+    st.text_input(str(RunConfig.model_fields[key].title), help=meaning, key=kept, width=width)
+
+
+def _changes() -> dict[str, str]:
+    return {key: text.strip() for key, text in address.chosen().items() if key in (*_HEADLINE, *_OTHERS)}
+
+
+def _start(workspace: Workspace, press: Press) -> Done:
+    defender_config(_changes())  # before any detector is started
+    if (chosen := address.value("detector")) == _NEW_DETECTOR:
+        detector: Run | None = workspace.runs.submit_once(workspace.datasets.get(DEMO), preset(), press.drawn)
+    else:
+        detector = workspace.runs.find(chosen)
+    if detector is None:
+        raise UserError("That detector has been deleted. Choose another.")
+    run = workspace.linked.defend(detector, _changes(), press.drawn)
+    return Done(press.started(run), {"run": run.id, slow_motion.CHOICE: True})

@@ -1,0 +1,48 @@
+"""A response run: live while it learns, and then its scores on test hosts."""
+
+import math
+
+import streamlit as st
+
+from idsenv.analysis.methods import methods
+from idsenv.analysis.tables import policies_table
+from idsenv.analysis.verdict import against_rules
+from idsenv.detector.response import POLICIES, PolicyFrame
+from idsenv.store import Run, Workspace
+from idsenv.store.runs import Curves
+from idsenv.ui import address
+from idsenv.ui.charts.response import hosts_matrix, lanes_chart, policy_map, return_chart, returns_chart
+from idsenv.ui.charts.runs import run_source
+from idsenv.ui.draw import draw
+from idsenv.ui.results.scores import figures_table
+from idsenv.ui.text import plain
+
+_SIDES = {"left": "agent", "right": "first-alarm"}
+
+
+def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) -> None:
+    frames = workspace.runs.frames(run, 1, until)
+    if run.arena is None or not frames:
+        return
+    frame, source = PolicyFrame.of(*frames.values()), run_source(run)
+    draw("learning", [return_chart(run, run.arena, curves), policy_map(run, frame)], source, columns=2)
+    policies = {side: _policy(side) for side in _SIDES}
+    lanes = [lanes_chart(run, run.arena, frame, policy, f"lanes-{side}") for side, policy in policies.items()]
+    draw("lanes", lanes, source, columns=2)
+    for column, (side, usual) in zip(st.columns(2), _SIDES.items(), strict=True):
+        key = address.kept(side, usual, POLICIES)
+        column.selectbox(f"Policy on the {side}", list(POLICIES), format_func=POLICIES.__getitem__, key=key)
+    if not run.response or until < math.inf:
+        return
+    matrices = [hosts_matrix(run.response[policy], policy, f"hosts-{side}") for side, policy in policies.items()]
+    draw("hosts", matrices, source, columns=2)
+    st.info(f"{plain(against_rules([run], 'test'))} This is one seed.", icon=":material/balance:")
+    draw("returns", [returns_chart(run.response)], source)
+    figures_table(policies_table([run], "test"))
+    st.caption("In time means before any damage. The rules were tuned on validation hosts, where the agent learned.")
+    with st.expander("Methods"):
+        st.code(methods([run]), None, wrap_lines=True)
+
+
+def _policy(side: str) -> str:
+    return str(chosen if (chosen := address.value(side)) in POLICIES else _SIDES[side])

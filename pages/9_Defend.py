@@ -1,0 +1,54 @@
+"""When should a host be blocked? This is the game in which gamma matters."""
+
+import streamlit as st
+
+from idsenv.store import Run, Workspace
+from idsenv.ui import address
+from idsenv.ui.defend import form
+from idsenv.ui.defend.panel import show_defender
+from idsenv.ui.frame import link, run_page
+from idsenv.ui.pickers import warn_gone
+from idsenv.ui.results.overview import downloads
+from idsenv.ui.train.live import live_panel
+
+THE_GAME = """
+1. A simulated host sends flows, one after another. Some hosts are taken over by an attacker on the way.
+2. A trained detector judges each flow. It misses some attacks, and raises some false alarms.
+3. The agent sees only those alarms. After each flow, it **allows** the host or **blocks** it.
+
+A block costs now, and prevents damage later. So the agent must count future rewards, and **gamma** says how much.
+Press **Train a defender**. Then set gamma to 0, and train another.
+"""
+
+
+def show(workspace: Workspace) -> None:
+    run = watched_run(workspace)
+    form.controls(workspace, run)
+    if run is None:
+        st.header("When should a host be blocked?")
+        st.markdown(THE_GAME)
+        return
+    live_panel(workspace, run, show_defender)
+    if run.response:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            form.study_button(workspace, run)
+            downloads(workspace, run)
+            link("Results", "Rename or delete it", run=run.id)
+    with st.expander("How the game works"):
+        st.markdown(THE_GAME)
+
+
+def watched_run(workspace: Workspace) -> Run | None:
+    wanted = address.value("run")
+    if (run := workspace.runs.find(wanted)) and run.kind == "defend":
+        return run
+    run = next((other for other in workspace.runs.singles(50) if other.kind == "defend"), None)
+    if wanted:
+        warn_gone("run", wanted, run.name if run else None)
+        address.forget("run")
+    if run:
+        address.show_default("run", run.id)
+    return run
+
+
+run_page("Defend", show)
