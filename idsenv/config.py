@@ -108,7 +108,7 @@ class RunConfig(Settings):
         """The hidden widths for a dataset. Ratios count source features, not one-hot columns."""
         if self.hidden_ratio is None:
             return [int(width) for width in str(self.hidden).split("x")]
-        n_features = min(n_features, self.counted_features)
+        n_features = min(n_features, self.counted_features, self.top_features or n_features)
         exact = math.sqrt(n_features) if self.hidden_ratio == "sqrt" else Fraction(self.hidden_ratio) * n_features
         width = max(1, round(exact))
         if width > MAX_WIDTH:
@@ -144,7 +144,8 @@ class RunConfig(Settings):
     @property
     def unused(self) -> tuple[str, ...]:
         """The settings that this algorithm or this game does not use."""
-        return METHODS[self.algorithm].unused + (DETECTION_KEYS if self.game == "response" else HOST_KEYS)
+        folds = () if self.test_on == "k-fold" else ("folds",)
+        return METHODS[self.algorithm].unused + (DETECTION_KEYS if self.game == "response" else HOST_KEYS) + folds
 
     @property
     def repeated_seeds(self) -> tuple[str, ...]:
@@ -198,7 +199,10 @@ def _problems(error: ValidationError) -> dict[str, str]:
     return problems
 
 
-_AS_IN_BOTH_PAPERS = {"scaling": "minmax", "class_balance": "none", "learning_schedule": "constant"}
+_AS_IN_BOTH_PAPERS = {
+    "scaling": "minmax", "bins": 0, "class_balance": "none", "learning_schedule": "constant", "epsilon_min": 0.05,
+    "batch_size": 500, "weight_decay": 0, "dropout": 0, "hidden_layers": 2,
+}  # fmt: skip
 
 PRESETS: dict[str, RunConfig] = {
     "recommended": RunConfig(),
@@ -216,7 +220,7 @@ PRESETS: dict[str, RunConfig] = {
 
 DEFENDER = RunConfig(
     game="response", hidden_ratio="5", gamma=0.9, epsilon_decay=0.75, epsilon_min=0.02, episodes=40,
-    steps_per_episode=100, batch_size=128, target_update=25,
+    steps_per_episode=100, batch_size=128, learning_rate=0.01, target_update=25,
 )  # fmt: skip
 
 

@@ -10,8 +10,8 @@ MAX_BATCH_WORK = 4_000_000_000  # batch x parameters: keeps a step, and so Stop,
 _OTHER_BYTES_PER_ROW = 100  # its class, its key and its place in the split
 
 
-def check_size(config: RunConfig, rows: int, features: int, inputs: int, classes: int, copies: int = 1) -> None:
-    """`copies` is how many times the learner holds the encoded records."""
+def check_size(config: RunConfig, rows: int, features: int, inputs: int, classes: int, held: int = 0) -> None:
+    """`held` is how many numbers the learner holds for each record."""
     sizes = [inputs, *config.widths(features), classes]
     parameters = parameter_count(sizes)
     if parameters > MAX_PARAMETERS:
@@ -26,4 +26,4 @@ def check_size(config: RunConfig, rows: int, features: int, inputs: int, classes
     largest_replay = usable_memory() // 2 // (8 * inputs)
     if config.algorithm == "qr-dqn" and config.replay_size > largest_replay:  # the stock buffer holds whole records
         raise SettingsError({"replay_size": f"That replay needs too much memory; the limit is {largest_replay:,}."})
-    check_fits("Training on", rows, 4 * inputs * copies + _OTHER_BYTES_PER_ROW)
+    check_fits("Training on", rows, 4 * held + _OTHER_BYTES_PER_ROW)

@@ -6,7 +6,7 @@ Each takes a record's inputs and gives a score for each class. The algorithms co
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 SVM_RECORDS = 10_000
 OWN_MODEL = "own"
@@ -29,6 +29,9 @@ class Method:
     updates_per_step: int = 1
     cost: float = 1.0  # about how long it takes, against the DQN or against a typical baseline
     most_records: int | None = None
+    # How a baseline gets the bins. Trees need none, since they make their own borders.
+    bins: Literal["whole", "in batches", "none"] = "whole"
+    is_quick: bool = True
 
     def load_builder(self) -> Callable[..., Any]:
         module, name = self.builder.split(":")
@@ -42,6 +45,11 @@ def _algorithm(title: str, reference: str, builder: str, description: str, **fac
 
 def _classifier(title: str, builder: str, **facts: Any) -> Method:
     return Method(title, "pedregosa2011", f"baselines.classifiers:{builder}", **facts)
+
+
+def _network(title: str, builder: str, description: str, reference: str = "paszke2019") -> Method:
+    facts: dict[str, Any] = {"description": description, "bins": "in batches", "is_quick": False, "cost": 3}
+    return Method(title, reference, f"baselines.{builder}", **facts)
 
 
 METHODS = {
@@ -73,12 +81,39 @@ METHODS = {
     ),
     "logistic-regression": _classifier("logistic regression", "logistic_regression"),
     "svm": _classifier(f"RBF SVM (on at most {SVM_RECORDS:,} records)", "svm", most_records=SVM_RECORDS),
-    "random-forest": _classifier("random forest", "random_forest"),
-    "gradient-boosting": _classifier("gradient boosting (histogram)", "gradient_boosting"),
-    "adaboost": _classifier("AdaBoost", "adaboost"),
+    "random-forest": _classifier("random forest", "random_forest", bins="none"),
+    "gradient-boosting": _classifier("gradient boosting (histogram)", "gradient_boosting", bins="none"),
+    "adaboost": _classifier("AdaBoost", "adaboost", bins="none"),
     "naive-bayes": _classifier("naive Bayes", "naive_bayes"),
     "mlp": _classifier("MLP", "mlp"),
+    "dnn": _network("fully connected DNN", "networks:dnn", "hidden layers of 256, 128 and 64, and dropout of 0.1"),
+    "cnn": _network(
+        "CNN", "networks:cnn",
+        "the inputs as a row of at most 128 places, two convolutions of 16 and 32 filters with pooling, and a dense "
+        "layer of 64",
+    ),
+    "bilstm": _network("BiLSTM", "networks:bilstm", "the inputs cut into 16 steps, and 32 units in each direction"),
+    "cnn-bilstm": _network(
+        "CNN-BiLSTM", "networks:cnn_bilstm", "a convolution of 32 filters, pooled to 16 steps, and then the same BiLSTM"
+    ),
+    "vae": _network(
+        "variational autoencoder", "networks:vae",
+        "a hidden layer of 64 and 16 latent values, trained together with a classifier of those values",
+    ),
+    "dbn": _network(
+        "deep belief network", "networks:dbn",
+        "restricted Boltzmann machines of 100 and 50 units, trained one after the other on 20,000 records, and then "
+        "fine-tuned as a classifier",
+    ),
+    "som": _network(
+        "self-organising map", "kohonen:SelfOrganisingMap",
+        "MiniSom's map of 15 by 15 nodes, trained on 20,000 records. A node answers with the classes of the training "
+        "records that are nearest to it",
+        "kohonen1982",
+    ),
     OWN_MODEL: Method("your own model", ""),
 }  # fmt: skip
 
 BASELINES = {name: method.title for name, method in METHODS.items() if method.builder and not method.is_agent}
+QUICK_BASELINES = [name for name in BASELINES if METHODS[name].is_quick]
+NETWORK_UPDATES, NETWORK_BATCH = 1500, 256  # for the baselines on PyTorch, with Adam at its usual rate

@@ -79,6 +79,38 @@ REFERENCES = {
         "Hammar, Kim and Stadler, Rolf", "Learning Intrusion Prevention Policies through Optimal Stopping", "CNSM", 2021
     ),
     "page1954": _article("Page, E. S.", "Continuous Inspection Schemes", "Biometrika", 1954),
+    "gorishniy2022": Reference(
+        "Gorishniy, Yury and Rubachev, Ivan and Babenko, Artem",
+        "On Embeddings for Numerical Features in Tabular Deep Learning", "NeurIPS", 2022,
+    ),
+    "chawla2002": _article(
+        "Chawla, Nitesh V. and Bowyer, Kevin W. and Hall, Lawrence O. and Kegelmeyer, W. Philip",
+        "SMOTE: Synthetic Minority Over-sampling Technique", "Journal of Artificial Intelligence Research", 2002,
+    ),
+    "ledoit2004": _article(
+        "Ledoit, Olivier and Wolf, Michael", "A well-conditioned estimator for large-dimensional covariance matrices",
+        "Journal of Multivariate Analysis", 2004,
+    ),
+    "kohonen1982": _article(
+        "Kohonen, Teuvo", "Self-organized formation of topologically correct feature maps", "Biological Cybernetics",
+        1982,
+    ),
+    "paszke2019": Reference(
+        "Paszke, Adam and others", "PyTorch: An Imperative Style, High-Performance Deep Learning Library",
+        "NeurIPS", 2019,
+    ),
+    "tavallaee2009": Reference(
+        "Tavallaee, Mahbod and Bagheri, Ebrahim and Lu, Wei and Ghorbani, Ali A.",
+        "A Detailed Analysis of the KDD CUP 99 Data Set", "CISDA", 2009,
+    ),
+    "moustafa2015": Reference(
+        "Moustafa, Nour and Slay, Jill", "UNSW-NB15: a comprehensive data set for network intrusion detection systems",
+        "MilCIS", 2015,
+    ),
+    "aouini2022": _article(
+        "Aouini, Zied and Pekar, Adrian", "NFStream: A flexible network data analysis framework", "Computer Networks",
+        2022,
+    ),
     "raffin2021": _article(
         "Raffin, Antonin and others", "Stable-Baselines3: Reliable Reinforcement Learning Implementations",
         "Journal of Machine Learning Research", 2021,

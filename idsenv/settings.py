@@ -12,7 +12,7 @@ MAX_STEPS = 1_000_000
 
 Task = Literal["multiclass", "binary"]
 Scaling = Literal["log-standard", "standard", "minmax"]
-Balance = Literal["none", "sqrt", "equal", "adversarial"]
+Balance = Literal["none", "sqrt", "equal", "adversarial", "smote"]
 Algorithm = Literal["dqn", "qr-dqn", "ppo", "a2c", "supervised"]
 # A split setting chooses the records, a training setting changes the weights, and a rule setting changes neither.
 # A hosts setting makes the response game.
@@ -153,18 +153,34 @@ class Settings(BaseModel):
         "How numbers are brought to one scale. Log-standard tames byte counts that span many orders of magnitude; "
         "minmax is what both papers use.",
     )  # fmt: skip
+    bins: int = _setting(
+        0, "Data", "Bins",
+        "Each number also gets up to this many inputs, one for each range between its quantiles. The network can then "
+        "draw sharp borders, as a tree does. 0 is off.",
+        cite="gorishniy2022", ge=0, le=128,
+    )  # fmt: skip
+    top_features: int = _setting(
+        0, "Data", "Top features",
+        "Keeps only this many features: those with the most mutual information with the class, on training records. "
+        "0 keeps all.",
+        ge=0, le=2000,
+    )  # fmt: skip
     class_balance: Balance = _setting(
         "sqrt", "Data", "Class balance",
         "How often each class is shown: as often as it occurs (none), by the square root of its size, or equally. "
-        "Adversarial adds AE-RL's opponent, which learns to show the attacks that the agent gets wrong.",
-        cite="caminero2019",
+        "Adversarial adds AE-RL's opponent (Caminero et al., 2019), which learns to show the attacks that the agent "
+        "gets wrong. SMOTE (Chawla et al., 2002) adds synthetic records to the small classes, and shows all equally.",
     )  # fmt: skip
-    test_on: Literal["dataset", "random"] = _setting(
+    test_on: Literal["dataset", "random", "k-fold", "time"] = _setting(
         "dataset", "Data", "Test records",
         "Dataset uses the test file or the split chosen for the dataset. Random sets any test file aside and holds "
-        "out part of the training file, which usually scores far higher.",
+        "out part of the training file, which usually scores far higher. K-fold tests on one fold of the training "
+        "file, and a study goes through all folds. Time tests on its latest records.",
         "split",
     )  # fmt: skip
+    folds: int = _setting(
+        5, "Data", "Folds", "How many folds k-fold has. The split seed picks one.", "split", ge=2, le=20
+    )
     split_seed: int = _setting(
         0,
         "Data",
@@ -193,6 +209,12 @@ class Settings(BaseModel):
         "The share of normal traffic that the novelty guard may flag as unfamiliar, to catch attacks that the agent "
         "never saw. 0 is off.",
         "rule", ge=0, le=0.5,
+    )  # fmt: skip
+
+    guard: Literal["prototypes", "gaussian"] = _setting(
+        "prototypes", "Decision rule", "Novelty guard",
+        "What stands for normal traffic: many prototypes, or one Gaussian (Ledoit and Wolf, 2004). The Gaussian scores "
+        "higher on KDDTest+, but it was found with that file in view.",
     )  # fmt: skip
 
     reward_right_normal: float = _reward(1.0, "Right normal", "a normal record is let through")
@@ -256,3 +278,4 @@ DETECTION_KEYS = tuple(
     for key in Settings.model_fields
     if fact_of(key, "group") in ("Data", "Decision rule", "Rewards") and key not in SPLIT_KEYS
 )
+ENCODER_KEYS = ("scaling", "bins", "top_features")

@@ -10,17 +10,24 @@ from idsenv.analysis.methods import PAPERS
 from idsenv.analysis.papers import Experiment
 from idsenv.csv_files import csv_bytes
 from idsenv.references import REFERENCES
-from idsenv.store import Run, StoredDataset, Workspace
-from idsenv.ui import actions
+from idsenv.store import Run, StoredDataset, Study, Workspace
+from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts.studies import band_charts, comparison_source, matrix_charts
 from idsenv.ui.compare.comparison import follow
 from idsenv.ui.compare.new_study import cost
 from idsenv.ui.draw import draw
-from idsenv.ui.frame import link, run_page
+from idsenv.ui.frame import link, refusals, run_page
 from idsenv.ui.pickers import pick
 from idsenv.ui.server.downloads import download
 from idsenv.ui.text import plain
+
+SEEDS = 3
+HOW_TO_READ = (
+    f"Measured figures are test means ± standard deviations over the finished seeds. Reproduced means within "
+    f"{reproduction.CLOSE} of the published figure, on the paper's own protocol. A random split tests on attacks "
+    "like those in training, so it cannot replace the official file."
+)
 
 
 def show(workspace: Workspace) -> None:
@@ -34,22 +41,37 @@ def show(workspace: Workspace) -> None:
     study = papers.study_of(workspace, experiment, dataset) if dataset else None
 
     st.markdown(f"{experiment.about} :gray[{plain(REFERENCES[PAPERS[experiment.paper]].long)}.]")
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         if dataset is None:
             st.markdown(f"To measure it, first add {experiment.data} with its test file.", width="content")
             link("Data", "Go to Data")
-        elif study:
-            link("Compare", "Is any difference more than noise? Open it in Compare", study=study.id)
         else:
-            name, action = f"{experiment.id}-{dataset.id}", partial(start, workspace, experiment, dataset)
-            actions.button("Run it here", name, action, type="primary", icon=":material/play_arrow:")
-            st.markdown(f"{cost(workspace, dataset, experiment.plan())}.")
+            run_controls(workspace, experiment, dataset, study)
     if study:
         follow(workspace, study, partial(figures, workspace, experiment, dataset))
+    elif recorded := papers.recorded(experiment):
+        st.markdown(
+            f":orange-badge[recorded] These are the project's own figures, not this computer's. {recorded.lstrip()}"
+        )
+        st.caption(HOW_TO_READ)
     else:
         figures(workspace, experiment, dataset, [])
     st.subheader("What we had to assume")
-    st.markdown("\n".join(f"- {line}" for line in papers.assumptions(experiment.paper)))
+    st.markdown("\n".join(f"- {line}" for line in papers.assumptions(experiment)))
+
+
+def run_controls(workspace: Workspace, experiment: Experiment, dataset: StoredDataset, study: Study | None) -> None:
+    text = "Repeats of each setting, each with its own seed and split."
+    seeds = st.number_input("Seeds", step=1, help=text, width=140, key=address.kept("seeds", SEEDS))
+    name, action = f"{experiment.id}-{dataset.id}", partial(start, workspace, experiment, dataset)
+    with refusals():
+        if study is None or seeds > study.plan.repeats:
+            price = cost(workspace, dataset, experiment.plan(seeds - (study.plan.repeats if study else 0)))
+            label = "Add the missing seeds" if study else "Run it here"
+            actions.button(label, name, action, type="primary", icon=":material/play_arrow:")
+            st.markdown(f"{price}.", width="content")
+    if study:
+        link("Compare", "Is any difference more than noise? Open it in Compare", study=study.id)
 
 
 def pick_data(workspace: Workspace, experiment: Experiment) -> StoredDataset | None:
@@ -57,25 +79,27 @@ def pick_data(workspace: Workspace, experiment: Experiment) -> StoredDataset | N
     if not fitting:
         return None
     real = [key for key, dataset in fitting.items() if experiment.is_papers_data(dataset.facts, dataset.choices)]
-    names = {key: dataset.name if key in real else f"{dataset.name} (a stand-in)" for key, dataset in fitting.items()}
+    names = {
+        key: dataset.name if key in real else f"{dataset.name} (a substitute file)" for key, dataset in fitting.items()
+    }
     best = max(fitting, key=lambda key: (key in real, fitting[key].summary.test_rows))
     return fitting[pick("data", experiment.data, names, best)]
 
 
 def start(workspace: Workspace, experiment: Experiment, dataset: StoredDataset, press: Press) -> Done:
     workspace.datasets.check_unchanged(dataset)
-    return Done(press.started(papers.start_experiment(workspace, experiment, dataset, since=press.drawn)))
+    seeds = address.value("seeds", SEEDS)
+    if study := papers.study_of(workspace, experiment, dataset):
+        added = workspace.studies.resume(study, seeds)
+        return Done(f"Queued {added} more runs of '{study.name}'." if added else press.started(study))
+    return Done(press.started(papers.start_experiment(workspace, experiment, dataset, seeds, press.drawn)))
 
 
 def figures(workspace: Workspace, experiment: Experiment, dataset: StoredDataset | None, runs: list[Run]) -> None:
     lines = reproduction.reproduce(workspace, experiment, dataset, runs)
     st.markdown(reproduction.tally(lines))
     st.dataframe(reproduction.as_text(lines), hide_index=True, height=min(38 + 35 * len(lines), 740))
-    st.caption(
-        f"Measured figures are test means ± standard deviations over the finished seeds. Reproduced means within "
-        f"{reproduction.CLOSE} of the published figure, on the paper's own protocol. A random split tests on attacks "
-        "like those in training, so it is no substitute for the official file."
-    )
+    st.caption(HOW_TO_READ)
     download("Table as CSV", f"{experiment.id}.csv", lambda: csv_bytes(reproduction.as_numbers(lines)))
     for comparison in compare(runs)[:1] if experiment.charts else []:
         source = comparison_source(comparison)

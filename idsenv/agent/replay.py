@@ -9,6 +9,7 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
 from idsenv.agent.passes import Observations
+from idsenv.data.encoder import Inputs
 
 ALPHA, FIRST_BETA = 0.6, 0.4  # Schaul et al.'s values for proportional priorities
 _SMALLEST_ERROR = 1e-3
@@ -27,7 +28,7 @@ class Batch(NamedTuple):
 class RowReplay(ReplayBuffer):
     """Holds each record's row number in `records`, which takes 4 bytes however wide the record is."""
 
-    def __init__(self, records: np.ndarray, size: int, action_space: spaces.Space, n_envs: int, device: Any) -> None:
+    def __init__(self, records: Inputs, size: int, action_space: spaces.Space, n_envs: int, device: Any) -> None:
         row_number = spaces.Box(0, len(records), (1,), np.int32)
         super().__init__(size, row_number, action_space, device, n_envs, handle_timeout_termination=False)
         self.records = records
@@ -78,7 +79,7 @@ def batch_at(buffer: ReplayBuffer, positions: np.ndarray, normalizer: VecNormali
         at(buffer.rewards),
     )
     if isinstance(buffer, RowReplay):  # whose game never terminates
-        now, then = buffer.records.take(now[:, 0], axis=0), buffer.records.take(then[:, 0], axis=0)
+        now, then = buffer.records[now[:, 0]], buffer.records[then[:, 0]]
         return Batch(now, actions[:, 0], rewards, then, np.zeros_like(rewards))
     return Batch(
         buffer._normalize_obs(now, normalizer),

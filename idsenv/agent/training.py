@@ -56,7 +56,7 @@ def train(
     if reward and not config.applies("reward_missed_attack"):
         raise UserError("A supervised network does not learn from rewards. Use class_weights, or another algorithm.")
     encoder = start.encoder if start else split.encoder(config)
-    check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes))
+    check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes), encoder.plain_width)
     layer_sizes = config.widths(len(encoder.inputs))
     inputs = encoder.transform(split.validation.frame, split.validation.rows)
     truth, classes = split.validation.codes(split.classes), split.classes
@@ -85,7 +85,7 @@ def train(
         scores["notes"] += _notes(config, has_own_reward=reward is not None)
         report = Report(
             config=config,
-            protocol=split.protocol,
+            kept_features=list(encoder.features) if config.top_features else [],
             change=change_from(start, detector, split) if start else None,
             **watcher.facts(detector.layers),
             **scores,

@@ -27,7 +27,9 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
     seconds = []
     for variant in plan.variants:
         config = variant.config
-        parameters = parameter_count([summary.inputs, *config.widths(len(summary.features)), len(summary.classes)])
+        parameters = parameter_count(
+            [summary.inputs + summary.ramps(config.bins), *config.widths(len(summary.features)), len(summary.classes)]
+        )
         if config.game == "response":
             parameters = parameter_count([len(OBSERVATION), *config.widths(len(OBSERVATION)), 2])
         work_seconds = _training_seconds(config, config.episodes * config.steps(rows), parameters)

@@ -13,12 +13,13 @@ from idsenv.data.frames import in_memory, stacked
 from idsenv.data.labels import NO, NORMAL_WORDS, label_key
 from idsenv.data.reading.layouts import KDD, KDD_TEST, UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, Layout, OfficialTest
 from idsenv.errors import UserError
-from idsenv.methods import METHODS
+from idsenv.methods import METHODS, NETWORK_BATCH, NETWORK_UPDATES
 from idsenv.paths import asset
 from idsenv.store import StoredDataset, Study, Workspace
 from idsenv.store.plan import Plan
 from idsenv.store.run_record import DataFacts
 
+RECORDED = "recorded-papers.md"
 _NOT_FEATURES = {"id", "label", "difficulty", "attack_cat"}
 
 
@@ -33,14 +34,13 @@ _POOLED = {"split": "repeats", "sample": 200_000, "test_share": 0.5}
 
 
 class Row(BaseModel):
-    """One line of a published table. With `quoted`, it is a model that we do not train."""
+    """One line of a published table."""
 
     model_config = ConfigDict(extra="forbid")
 
     label: str = ""
     settings: dict[str, Any] = {}
     method: str = "dqn"
-    quoted: bool = False
     best: bool = False  # stands for whichever setting is best on validation
     published: dict[str, float] = {}
 
@@ -90,8 +90,18 @@ def _published() -> dict[str, Any]:
     return tomllib.loads(asset("papers.toml"))
 
 
-def assumptions(paper: str) -> list[str]:
-    return list(_published()["assumed"][paper])
+def assumptions(experiment: Experiment) -> list[str]:
+    networks = [METHODS[row.method] for row in experiment.rows if not METHODS[row.method].is_quick]
+    lines = [f"{method.title[0].upper()}{method.title[1:]}: {method.description}." for method in networks]
+    if networks:
+        lines.append(f"Each of those networks gets {NETWORK_UPDATES:,} updates of {NETWORK_BATCH} records, with Adam.")
+    return [*_published()["assumed"][experiment.paper], *lines]
+
+
+def recorded(experiment: Experiment) -> str | None:
+    """The project's own measurement with its command, as Markdown. The `papers` benchmark writes it."""
+    sections = (section.partition("\n") for section in asset(RECORDED).split("\n## ")[1:])
+    return next((text for heading, _, text in sections if heading.startswith(f"`{experiment.id}`")), None)
 
 
 def experiments() -> dict[str, Experiment]:

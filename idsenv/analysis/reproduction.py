@@ -18,7 +18,7 @@ CLOSE = 0.03
 NOT_MEASURED = "not measured"
 _COUNTS = ("seconds", "right", "false", "missed")
 
-Outcome = Literal["reproduced", "lower", "higher", "not measured", "quoted", "none"]
+Outcome = Literal["reproduced", "lower", "higher", "not measured", "none"]
 
 
 class Line(NamedTuple):
@@ -51,7 +51,7 @@ def reproduce(
         label = row.label or BASELINES.get(row.method, "")
         if row.best and settings["dataset"]:
             label += f": {settings['dataset'].label}"
-        for figure in row.published if row.quoted else experiment.figures:
+        for figure in experiment.figures:
             values = {
                 test_on: figures_of(workspace, setting.runs if setting else [], figure)
                 for test_on, setting in settings.items()
@@ -70,8 +70,7 @@ def as_text(lines: list[Line]) -> pd.DataFrame:
         row = {"setting": line.setting, "figure": line.figure, "published": published}
         places = 0 if line.figure.split()[-1] in _COUNTS else 3
         for title, seeds in line.measured.items():
-            absent = "" if line.outcome == "quoted" else NOT_MEASURED
-            row[title] = spread(fmean(seeds), deviation(seeds), places) if seeds else absent
+            row[title] = spread(fmean(seeds), deviation(seeds), places) if seeds else NOT_MEASURED
         rows.append(row | {"reading": line.reading})
     return pd.DataFrame(rows)
 
@@ -108,7 +107,7 @@ def _has_papers_classes(run: Run) -> bool:
 
 def _setting_of(row: Row, experiment: Experiment, settings: list[RunGroup]) -> RunGroup | None:
     wanted = preset(experiment.paper, **(experiment.settings | row.settings))
-    for setting in [] if row.quoted else settings:
+    for setting in settings:
         has_the_values = all(getattr(setting.config, key) == getattr(wanted, key) for key in row.settings)
         if setting.first.method == row.method and has_the_values:
             return setting
@@ -116,8 +115,6 @@ def _setting_of(row: Row, experiment: Experiment, settings: list[RunGroup]) -> R
 
 
 def _outcome(row: Row, figure: str, values: dict[str, list[float]]) -> tuple[Outcome, str]:
-    if row.quoted:
-        return "quoted", "quoted; not trained here"
     if figure not in row.published or figure in ("seconds", "worst loss"):
         return "none", ""
     if not values.get("dataset"):

@@ -40,7 +40,7 @@ def score(model: Any, split: Split, config: RunConfig | None = None) -> Report:
     config = split.checked(config) if config else split.config
     if isinstance(model, Model):
         raise UserError("That model was trained by idsenv. Its scores are in model.report.")
-    return report_of(partial(_verdicts, model, split.classes), config, split)
+    return report_of(partial(_verdicts, model, split.classes), split.encoder(config), config, split)
 
 
 def add_to_compare(
@@ -79,7 +79,7 @@ def _verdicts(model: Any, classes: list[str], inputs: np.ndarray) -> np.ndarray:
     else:
         raise UserError("The model must have a predict method, or be a function.")
     if answers.shape == (len(inputs), len(classes)):
-        return np.asarray(answers.argmax(axis=1))
+        return np.asarray(answers, dtype=float)
     if answers.dtype == bool and len(classes) > 2:
         raise UserError("The model only says True or False. Score it on a split made with preset(task='binary').")
     known = pd.Index(classes if answers.dtype.kind in "OUT" else range(len(classes)))

@@ -73,7 +73,9 @@ def _parser() -> argparse.ArgumentParser:
     sweep = command("sweep", "studies:sweep", "compare settings over seeds")
     _add_run_options(sweep)
     sweep.add_argument("--grid", metavar="KEY=V1,V2", action="append", default=[], help="an axis; several make a grid")
-    sweep.add_argument("--baselines", metavar="A,B", nargs="?", const="all", help="add scikit-learn baselines")
+    sweep.add_argument(
+        "--baselines", metavar="A,B", nargs="?", const="all", help="add baselines; default: the quick ones"
+    )
     _add_study_options(sweep)
 
     resume = command("resume", "studies:resume", "finish a study that was stopped")

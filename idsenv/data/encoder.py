@@ -1,10 +1,12 @@
 """Features as network inputs. Fitted on training rows only, and stored as plain JSON."""
 
-from typing import Annotated, Literal, Self
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from idsenv.data.frames import Frame, Rows, columns_at
 from idsenv.data.identity import Kind, compared_as
@@ -13,12 +15,15 @@ from idsenv.data.reading.cells import TRUTH_VALUES, as_numbers, as_words
 from idsenv.settings import Scaling
 
 MAX_CATEGORIES = 100
+MAX_RAMPS = 2000  # for all numbers together
+_NARROWEST_BIN = 1e-6
+_QUANTILE_ROWS = 50_000
 CLIP = 10.0
 HUGE = 1e100  # far past any measurement, and safe to square
 
 
 class NumberInput(BaseModel):
-    """One input, and a second that flags gaps if training had any."""
+    """One input, and a second that flags missing values if training had any. Its ramps come after all other inputs."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -30,6 +35,14 @@ class NumberInput(BaseModel):
     centre: float
     scale: float = Field(gt=0)
     flags_gaps: bool
+    edges: list[float] = []  # of its bins, on the scale of its input. Each bin has a ramp from -0.5 to 0.5
+
+    @field_validator("edges")
+    @classmethod
+    def _check_edges(cls, edges: list[float]) -> list[float]:
+        if len(edges) == 1 or (np.diff(edges) < _NARROWEST_BIN).any():
+            raise ValueError("the edges must rise")
+        return edges
 
     @property
     def width(self) -> int:
@@ -66,9 +79,10 @@ class Encoder(BaseModel):
     inputs: list[Annotated[NumberInput | TextInput, Field(discriminator="kind")]]
 
     @classmethod
-    def fit(cls, frame: Frame, rows: Rows, features: dict[str, Kind], scaling: Scaling) -> Self:
+    def fit(cls, frame: Frame, rows: Rows, features: dict[str, Kind], scaling: Scaling, bins: int = 0) -> Self:
+        bins = bins_for(bins, list(features.values()).count("number"))
         inputs = [
-            _fit_number(name, as_numbers(values), scaling)
+            _fit_number(name, as_numbers(values), scaling, bins)
             if kind == "number"
             else _fit_text(name, as_words(values), kind)
             for (name, kind), values in zip(features.items(), columns_at(frame, features, rows), strict=True)
@@ -77,7 +91,28 @@ class Encoder(BaseModel):
 
     @property
     def width(self) -> int:
+        return self.plain_width + sum(len(edges) - 1 for edges in self.edges.values())
+
+    @property
+    def plain_width(self) -> int:
+        """Without the bins' ramps."""
         return sum(item.width for item in self.inputs)
+
+    @property
+    def edges(self) -> dict[str, list[float]]:
+        return {item.name: item.edges for item in self.inputs if isinstance(item, NumberInput) and item.edges}
+
+    def without_bins(self) -> "Encoder":
+        inputs = [item.model_copy(update={"edges": []}) if item.kind == "number" else item for item in self.inputs]
+        return Encoder(scaling=self.scaling, inputs=inputs)
+
+    def ramps(self) -> "Ramps":
+        spans, edges = self.spans, self.edges
+        bins = [(spans[name].start, *pair) for name in edges for pair in pairwise(edges[name])]
+        sources, lows, highs = np.array(bins, dtype=float).reshape(-1, 3).T
+        return Ramps(
+            sources.astype(int), ((lows + highs) / 2).astype(np.float32), (1 / (highs - lows)).astype(np.float32)
+        )
 
     @property
     def features(self) -> dict[str, Kind]:
@@ -85,7 +120,7 @@ class Encoder(BaseModel):
 
     @property
     def spans(self) -> dict[str, slice]:
-        """Which inputs each source feature fills."""
+        """Which of the plain inputs each source feature fills."""
         ends = np.cumsum([item.width for item in self.inputs]).tolist()
         return {item.name: slice(end - item.width, end) for item, end in zip(self.inputs, ends, strict=True)}
 
@@ -102,8 +137,12 @@ class Encoder(BaseModel):
         return found
 
     def transform(self, frame: Frame, rows: Rows = None) -> np.ndarray:
-        """A column at a time, so that a table on disk is read only once."""
-        encoded = np.zeros((len(frame if rows is None else rows), self.width), dtype=np.float32)
+        """The network's inputs."""
+        return self.ramps().added_to(self.plain(frame, rows))
+
+    def plain(self, frame: Frame, rows: Rows = None) -> np.ndarray:
+        """The inputs without their ramps. A column at a time, so that a table on disk is read only once."""
+        encoded = np.zeros((len(frame if rows is None else rows), self.plain_width), dtype=np.float32)
         columns = zip(self.inputs, self.spans.values(), columns_at(frame, self.features, rows), strict=True)
         for item, span, values in columns:
             if isinstance(item, TextInput):
@@ -119,26 +158,79 @@ class Encoder(BaseModel):
         return encoded
 
 
+@dataclass(frozen=True)
+class Ramps:
+    """Piecewise-linear bins. Each ramp is `clip((input - middle) * slope, -0.5, 0.5)` of one plain input."""
+
+    sources: np.ndarray
+    middles: np.ndarray
+    slopes: np.ndarray
+
+    def added_to(self, plain: np.ndarray) -> np.ndarray:
+        if not len(self.sources):
+            return plain
+        width = plain.shape[1]
+        inputs = np.empty((width + len(self.sources), len(plain)), dtype=np.float32)  # a row for each input is faster
+        inputs[:width] = plain.T
+        ramps = inputs[:width].take(self.sources, axis=0, out=inputs[width:], mode="clip")
+        ramps -= self.middles[:, None]
+        ramps *= self.slopes[:, None]
+        ramps.clip(np.float32(-0.5), np.float32(0.5), out=ramps)
+        return inputs.T
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Encoded records. Ramps are made for the rows that are asked for, so memory does not grow with the bins."""
+
+    plain: np.ndarray
+    ramps: Ramps
+
+    def __len__(self) -> int:
+        return len(self.plain)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        """As for an array: a slice, a row number, or an array of row numbers."""
+        plain = self.plain[rows] if isinstance(rows, slice) else self.plain.take(rows, axis=0)
+        inputs = self.ramps.added_to(plain.reshape(-1, plain.shape[-1]))
+        return inputs.reshape(*plain.shape[:-1], inputs.shape[1])
+
+
+def bins_for(wanted: int, numbers: int) -> int:
+    """Very wide data gets fewer bins, so that all its ramps together stay within the limit."""
+    return min(wanted, MAX_RAMPS // max(numbers, 1))
+
+
 def _fit_text(name: str, words: pd.Categorical, kind: Kind) -> TextInput:
     counts = pd.Series(class_counts(words), dtype=np.int64)
     commonest = counts.groupby(compared_as(counts.index.astype("str"), kind)).sum().nlargest(MAX_CATEGORIES)
     return TextInput(name=name, kind="text" if kind == "text" else "cased text", categories=sorted(commonest.index))
 
 
-def _fit_number(name: str, numbers: np.ndarray, scaling: Scaling) -> NumberInput:
+def _fit_number(name: str, numbers: np.ndarray, scaling: Scaling, bins: int) -> NumberInput:
     finite = np.clip(numbers[np.isfinite(numbers)], -HUGE, HUGE)
     low, high, fill = (finite.min(), finite.max(), np.sort(finite)[len(finite) // 2]) if len(finite) else (0, 0, 0)
     plain = _plain(numbers, fill, low, high, scaling)
     centre, scale = (low, high - low) if scaling == "minmax" else (plain.mean(), plain.std())
+    scale = scale if low < high and scale > 1 / HUGE else 1
     return NumberInput(
         name=name,
         fill=fill,
         low=low,
         high=high,
         centre=centre,
-        scale=scale if low < high and scale > 1 / HUGE else 1,
+        scale=scale,
         flags_gaps=bool(np.isnan(numbers).any()),
+        edges=_edges(np.clip((plain - centre) / scale, -CLIP, CLIP), bins) if bins > 1 and len(plain) else [],
     )
+
+
+def _edges(values: np.ndarray, bins: int) -> list[float]:
+    """Quantiles, each once. A single bin would only repeat the plain input, so then there are none."""
+    sample = np.append(values[:: len(values) // _QUANTILE_ROWS + 1], [values.min(), values.max()]).astype(np.float32)
+    quantiles = np.unique(np.quantile(sample, np.linspace(0, 1, bins + 1), method="nearest")).astype(float)
+    edges = quantiles[np.append(True, np.diff(quantiles) >= _NARROWEST_BIN)]
+    return list(edges.tolist()) if len(edges) > 2 else []
 
 
 def _plain(numbers: np.ndarray, fill: float, low: float, high: float, scaling: Scaling) -> np.ndarray:

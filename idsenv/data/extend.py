@@ -31,6 +31,8 @@ def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
     if own_labels is None:
         raise UserError("The new traffic has no label column, so there is nothing to learn from it.")
     labels, renamed = _joint_labels(old, new, own_labels)
+    if config.test_on in ("k-fold", "time"):
+        config = config.changed({"test_on": "random"})
     parts = cut(new, own_labels, {found[name]: kind for name, kind in old.features.items()}, config)
     train, validation, test = (_as_model_knows_it(part, found, renamed, old.features) for part in parts)
 

@@ -12,7 +12,7 @@ from idsenv.data.reading.sampler import RARE_CLASS_KEEPS
 from idsenv.settings import Balance
 
 SMALLEST_SHARED_CLASS = 5
-_BALANCE_POWER = {"none": 1.0, "sqrt": 0.5, "equal": 0.0, "adversarial": 0.0}
+_BALANCE_POWER = {"none": 1.0, "sqrt": 0.5, "equal": 0.0, "adversarial": 0.0, "smote": 0.0}
 _COMMON_SHARE, _COMMON_COPIES = 0.005, 10
 
 
@@ -49,6 +49,31 @@ def hold_out(
             held.append(free[: max(1, round(len(members) * share))])
     held_rows = np.sort(np.concatenate(held))
     return rows[~pd.Series(keys[rows]).isin(keys[held_rows]).to_numpy()], held_rows
+
+
+def hold_out_fold(
+    rows: np.ndarray, keys: np.ndarray, classes: np.ndarray, folds: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `hold_out`, for one fold. Seeds 0 to `folds` - 1 hold out each record once, and the next ones shuffle anew."""
+    shuffled = np.random.default_rng(seed // folds).permutation(rows)
+    records = shuffled[~pd.Series(keys[shuffled]).duplicated().to_numpy()]
+    is_small = np.bincount(classes[records], minlength=classes.max() + 1) < SMALLEST_SHARED_CLASS
+    records = records[~np.isin(keys[records], keys[rows][is_small[classes[rows]]])]
+    by_class = records[np.argsort(classes[records], kind="stable")]
+    held_rows = np.sort(by_class[seed % folds :: folds])
+    return rows[~pd.Series(keys[rows]).isin(keys[held_rows]).to_numpy()], held_rows
+
+
+def hold_out_latest(
+    rows: np.ndarray, keys: np.ndarray, times: np.ndarray, share: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The earlier rows, and once each later record that is new. Rows without a time are in neither."""
+    border = np.nanquantile(times, 1 - share, method="lower")
+    if border == np.nanmax(times):  # the last moment alone has more than the share
+        border = np.nextafter(border, -np.inf)
+    earlier, later = rows[times <= border], rows[times > border]
+    later_keys = pd.Series(keys[later])
+    return earlier, later[~(later_keys.duplicated() | later_keys.isin(keys[earlier])).to_numpy()]
 
 
 def subsample(rows: np.ndarray, classes: np.ndarray, size: int | None) -> np.ndarray:

@@ -6,17 +6,26 @@ from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
 from idsenv.config import RunConfig, check_is_detection
 from idsenv.data.dataset import Dataset
 from idsenv.data.encoder import Encoder
-from idsenv.data.frames import Frame, LazyFrame, in_memory_if_small, view
+from idsenv.data.frames import Frame, LazyFrame, in_memory_if_small, values_at, view
 from idsenv.data.hiding import check_hidden
-from idsenv.data.identity import Kind, official_test, record_keys
+from idsenv.data.identity import Kind, record_keys
 from idsenv.data.labels import Labels, class_counts, label_key, only_alarm_is_comparable
+from idsenv.data.protocol import Protocol, describe_protocol, method_of, timestamp_of
 from idsenv.data.reading.table import Part
-from idsenv.data.sampling import SMALLEST_SHARED_CLASS, common_records, hold_out, subsample
+from idsenv.data.sampling import (
+    SMALLEST_SHARED_CLASS,
+    common_records,
+    hold_out,
+    hold_out_fold,
+    hold_out_latest,
+    subsample,
+)
+from idsenv.data.selection import top_features
+from idsenv.data.times import seconds_of
 from idsenv.errors import UserError
 from idsenv.memory import give_back_memory
 from idsenv.settings import SPLIT_KEYS
@@ -25,13 +34,6 @@ T = TypeVar("T")
 
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION = 20_000  # it is scored after every episode, and more would only slow the run
-
-
-class Protocol(BaseModel):
-    """How the test records were made. It stands beside every test score."""
-
-    name: Literal["official", "supplied", "random", "random-with-repeats", "by-file"]
-    text: str
 
 
 @dataclass(frozen=True)
@@ -112,13 +114,14 @@ class Split:
         Examples:
             >>> from idsenv import demo_dataset, make_split
             >>> inputs, classes = make_split(demo_dataset()).arrays("validation")
-            >>> inputs.shape, classes.shape
-            ((2000, 19), (2000,))
+            >>> len(inputs), len(classes)
+            (2000, 2000)
         """
         if part not in ("train", "validation", "test"):
             raise UserError(f"The part must be train, validation or test, not {part!r}.")
         records: Records = getattr(self, part)
-        return self.encoder(config or self.config).transform(records.frame, records.rows), records.codes(self.classes)
+        inputs = self.encoder(config or self.config).transform(records.frame, records.rows)
+        return inputs, records.codes(self.classes)
 
     def checked(self, config: RunConfig) -> RunConfig:
         """The configuration with this split's seed. One that asks for other records than these is refused."""
@@ -127,6 +130,7 @@ class Split:
         differs = {
             "task": config.task != made_with.task,
             "test_on": config.test_on != made_with.test_on,
+            "folds": config.test_on == "k-fold" and config.folds != made_with.folds,
             "hide": set(map(label_key, config.hidden_attacks)) != set(map(label_key, made_with.hidden_attacks)),
         }
         for key, is_different in differs.items():
@@ -145,8 +149,12 @@ class Split:
         return cast(T, self._made[name][1])
 
     def encoder(self, config: RunConfig) -> Encoder:
-        scaling = config.scaling
-        return self.once(scaling, None, lambda: Encoder.fit(self.train.frame, self.train.rows, self.features, scaling))
+        def fit() -> Encoder:
+            frame, rows = self.train.frame, self.train.rows
+            features = top_features(frame, rows, self.train.classes.codes, self.features, config.top_features)
+            return Encoder.fit(frame, rows, features, config.scaling, config.bins)
+
+        return self.once("encoder", (config.scaling, config.bins, config.top_features), fit)
 
 
 def why_untrainable(counts: dict[str, int], labels: Labels | None, n_features: int, task: str) -> str | None:
@@ -203,7 +211,7 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
             replace(part, classes=_as_alarms(part.classes, labels)) for part in (train, validation, test)
         )
     classes = list(class_counts(train.classes, labels.normal))
-    protocol = describe_protocol(dataset, config.test_on)
+    protocol = describe_protocol(dataset, config)
     if only_alarm_is_comparable(classes, class_counts(test.classes), labels.normal):
         protocol.text += ", scored as alarm or no alarm"
     return Split(train, validation, test, features, labels, classes, protocol, dataset, config, hidden)
@@ -213,7 +221,7 @@ def cut(
     dataset: Dataset, labels: Labels, features: dict[str, Kind], config: RunConfig
 ) -> tuple[Records, Records, Records]:
     """Training, validation and test records."""
-    choices, method = dataset.choices, _method(dataset, config.test_on)
+    choices, method = dataset.choices, method_of(dataset, config.test_on)
     rng = np.random.default_rng(config.split_seed)
 
     def loaded(records: Records) -> Records:
@@ -226,13 +234,27 @@ def cut(
     pool = loaded(whole.where(subsample(usable, whole.classes.codes, choices.sample)))
 
     rows, classes = np.arange(len(pool)), pool.classes.codes
-    keys = rows if choices.split == "repeats" else record_keys(pool.frame, features, pool.rows)
+    keys = (
+        rows
+        if choices.split == "repeats" and method not in ("k-fold", "time")
+        else record_keys(pool.frame, features, pool.rows)
+    )
     # A held-out record loses all its copies. If it was much of the normal traffic, the model would not know that.
     common = keys[:0]
     if not dataset.origin.may_hold_out_common_flows:
         common = common_records(keys[np.asarray(pool.classes == labels.normal)])
     if method == "random":
         rows, test_rows = hold_out(rows, keys, classes, choices.test_share, rng, common)
+        test = pool.where(test_rows)
+    elif method == "k-fold":
+        rows, test_rows = hold_out_fold(rows, keys, classes, config.folds, config.split_seed)
+        test = pool.where(test_rows)
+    elif method == "time":
+        name = timestamp_of(dataset)
+        times = seconds_of(name, values_at(dataset.train, name, pool.rows_in_files()))
+        if len(np.unique(times[~np.isnan(times)])) < 2:
+            raise UserError(f"Column '{name}' does not hold two different times, so the data cannot be split by it.")
+        rows, test_rows = hold_out_latest(rows, keys, times, choices.test_share)
         test = pool.where(test_rows)
     elif method == "supplied" and dataset.test is not None:
         test = _all_records(dataset.test, labels, dataset.origin.test_parts)
@@ -268,43 +290,3 @@ def _names_to_hide(wanted: list[str], train: Records, test: Records, labels: Lab
     return frozenset(
         name for attack_class, name in [*trained, *tested] if keys & {label_key(attack_class), label_key(name)}
     )
-
-
-def _method(dataset: Dataset, test_on: str = "dataset") -> Literal["supplied", "by-file", "random"]:
-    if test_on == "random":
-        return "random"
-    if dataset.test is not None:
-        return "supplied"
-    return "by-file" if dataset.choices.split == "by-file" else "random"
-
-
-def describe_protocol(dataset: Dataset, test_on: str = "dataset") -> Protocol:
-    choices, origin, labels = dataset.choices, dataset.origin, dataset.choices.labels
-    method = _method(dataset, test_on)
-    data = "synthetic data, " if origin.synthetic else ""
-    without = f", without {', '.join(labels.left_out)}" if labels and labels.left_out else ""
-    merged = [f"{old} as {new}" for old, new in labels.merged.items()] if labels else []
-    counting = f", counting {', '.join(merged)}" if len(merged) <= 3 else ", with classes merged"
-    changed = without + counting if merged else without
-    if method == "by-file":
-        files = ", ".join(part.name for number, part in enumerate(origin.parts) if number in choices.test_parts)
-        return Protocol(name="by-file", text=f"{data}held-out files ({files}){changed}")
-    if method == "random":
-        share = f"{data}random split, {choices.test_share:.0%} of"
-        if choices.split == "repeats":
-            return Protocol(name="random-with-repeats", text=f"{share} rows, copies left in training{changed}")
-        return Protocol(name="random", text=f"{share} distinct records{changed}")
-    assert dataset.test is not None
-    official = official_test(dataset.test, labels) if labels and not without else None
-    text = f"official test file ({official.title})" if official else f"supplied test file ({origin.test_parts[0].name})"
-    share_seen = overlap(dataset) / sum(part.rows for part in origin.test_parts)
-    seen = f"; {share_seen:.0%} of it also occurs in training" if share_seen >= 0.05 else ""
-    return Protocol(name="official" if official else "supplied", text=f"{data}{text}{changed}{seen}")
-
-
-def overlap(dataset: Dataset, train_keys: np.ndarray | None = None) -> int:
-    """How many records of the supplied test file also occur in the training file."""
-    assert dataset.test is not None
-    if train_keys is None:
-        train_keys = record_keys(dataset.train, dataset.features)
-    return int(pd.Series(record_keys(dataset.test, dataset.features)).isin(train_keys).sum())

@@ -177,6 +177,7 @@ def _read_manifest(content: bytes) -> _Manifest:
     values = json.loads(content)
     if values["format"] > FORMAT:
         raise UserError(f"It is a bundle of format {values['format']}, made by a newer idsenv. Upgrade idsenv.")
+    values["report"]["config"].setdefault("bins", 0)  # format 1 had none
     try:
         return _Manifest.model_validate(values)
     except ValidationError:

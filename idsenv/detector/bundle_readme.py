@@ -51,7 +51,7 @@ _STOCK_DQN = """
 ## With Stable-Baselines3 alone
 
 `dqn.zip` is the network alone as a stock DQN, whatever trained it, with no threshold or guard.
- `DQN.load` unpickles, so only load one from someone you trust.
+`DQN.load` unpickles, so only load one from someone you trust.
 The network takes encoded records, which `encoder` in `detector.json` describes:
 
 ```python
@@ -64,7 +64,7 @@ from stable_baselines3 import DQN
 with open("detector.json", encoding="utf-8") as file:
     detector = json.load(file)
 traffic = pd.read_csv("traffic.csv").rename(columns=lambda name: " ".join(name.split()))
-inputs = []
+inputs, ramps = [], []
 for item in detector["encoder"]["inputs"]:
     column = traffic[item["name"]]
     if item["kind"] != "number":
@@ -77,10 +77,12 @@ for item in detector["encoder"]["inputs"]:
     if detector["encoder"]["scaling"] == "log-standard":
         x = np.sign(x) * np.log1p(np.abs(x))
     inputs.append(np.clip((x - item["centre"]) / item["scale"], -10, 10))
+    for low, high in zip(item["edges"], item["edges"][1:]):
+        ramps.append(np.clip((inputs[-1] - low) / (high - low), 0, 1) - 0.5)
     if item["flags_gaps"]:
         inputs.append(np.isnan(raw))
 
-actions, _ = DQN.load("dqn.zip").predict(np.column_stack(inputs).astype(np.float32), deterministic=True)
+actions, _ = DQN.load("dqn.zip").predict(np.column_stack(inputs + ramps).astype(np.float32), deterministic=True)
 verdicts = [detector["classes"][action] for action in actions]
 ```
 """

@@ -7,7 +7,9 @@ import pandas as pd
 
 from idsenv.config import RunConfig
 from idsenv.data import Encoder, Split
-from idsenv.detector.guard import Guard, fit_guard
+from idsenv.data.reading.layouts import KDD, layout_of
+from idsenv.detector.explain import roc_of
+from idsenv.detector.guard import FOUND_IN_VIEW, Guard, fit_guard
 from idsenv.detector.model import Detector, Measures
 from idsenv.detector.network import Layer
 from idsenv.detector.report import AttackCount, Change
@@ -17,18 +19,18 @@ def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunCon
     """Trained weights with their guard and rule. The guard is always fitted, so that it can be switched on later."""
 
     def guard() -> Guard | None:
-        guard_encoder = encoder if encoder.scaling == "log-standard" else split.encoder(RunConfig())
-        rows = split.train.rows[split.train.classes == split.labels.normal]
-        return fit_guard(
-            guard_encoder, split.train.frame, np.unique(rows)
-        )  # a continued run lists new rows several times
+        frame, guard_encoder = split.train.frame, encoder.without_bins()
+        if encoder.scaling != "log-standard":
+            guard_encoder = Encoder.fit(frame, split.train.rows, encoder.features, "log-standard")
+        rows = np.unique(split.train.rows[split.train.classes == split.labels.normal])  # new rows are listed repeatedly
+        return fit_guard(guard_encoder, frame, rows, config.guard)
 
     return Detector(
         encoder,
         layers,
         split.classes,
         split.labels,
-        split.once("guard", encoder, guard),
+        split.once("guard", (encoder, config.guard), guard),
         config.alarm_threshold,
         config.novelty_budget,
         float(encoder.outside(split.validation.frame, split.validation.rows).mean()),
@@ -54,7 +56,12 @@ def evaluate(detector: Detector, split: Split) -> tuple[Detector, dict[str, Any]
         for prefix, variant in variants.items()
         for part, records in parts.items()
     }
+    protocol = split.protocol
+    if has_guard and detector.guard and detector.guard.is_gaussian and layout_of(split.features) is KDD:
+        protocol = protocol.model_copy(update={"text": f"{protocol.text}; {FOUND_IN_VIEW}"})
     return detector, scores | {
+        "protocol": protocol,
+        "test_roc": roc_of(measures["test"].q, detector.classes, split.labels.normal, split.test),
         "notes": list(filter(None, [*split.notes, detector.why_guard_is_off()])),
         "matched_threshold": detector.matched_threshold,
         "attacks": [] if scores["test"].is_alarm_only else _attacks(detector, split, measures["test"]),

@@ -11,6 +11,7 @@ from idsenv.data.encoder import Encoder
 from idsenv.data.frames import Frame, in_memory, view
 from idsenv.data.identity import record_keys
 
+FOUND_IN_VIEW = "the Gaussian guard was found with KDDTest+ in view"
 PROTOTYPES = 128
 MAX_INPUTS = 1500  # its covariance matrix grows with the square of this
 FEWEST_PER_PROTOTYPE = 5
@@ -31,6 +32,11 @@ class Guard:
     whitening: np.ndarray
     prototypes: np.ndarray  # already centred and whitened
     calibration: np.ndarray  # the sorted novelty of normal records that the fit never saw
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Its only prototype is then the mean of normal traffic."""
+        return not self.prototypes.any()
 
     def novelty(self, inputs: np.ndarray) -> np.ndarray:
         white = (inputs - self.centre) @ self.whitening
@@ -56,7 +62,7 @@ def guard_rows(normal_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[apart:][:_MOST_FITTED], rows[:apart]
 
 
-def fit_guard(encoder: Encoder, frame: Frame, normal_rows: np.ndarray) -> Guard | None:
+def fit_guard(encoder: Encoder, frame: Frame, normal_rows: np.ndarray, kind: str) -> Guard | None:
     """Fit on some of the normal records and calibrate on others. None if they are too few or too wide."""
     if encoder.width > MAX_INPUTS:
         return None
@@ -69,11 +75,22 @@ def fit_guard(encoder: Encoder, frame: Frame, normal_rows: np.ndarray) -> Guard 
         return None
     centre = fitted.mean(axis=0, dtype=np.float64).astype(np.float32)
     fitted -= centre
-    variances, directions = np.linalg.eigh((fitted.T @ fitted).astype(np.float64) / len(fitted))
-    whitening = (directions / np.sqrt(np.maximum(variances, 0) + _RIDGE)).astype(np.float32)
-    guard = Guard(encoder, centre, whitening, _prototypes(fitted[is_first_copy] @ whitening), np.empty(0))
+    if kind == "gaussian":
+        from sklearn.covariance import ledoit_wolf  # slow to import
+
+        whitening = _whitening(ledoit_wolf(fitted.astype(np.float64), assume_centered=True)[0], 1e-9)
+        prototypes = np.zeros((1, encoder.width), dtype=np.float32)
+    else:
+        whitening = _whitening((fitted.T @ fitted).astype(np.float64) / len(fitted), _RIDGE)
+        prototypes = _prototypes(fitted[is_first_copy] @ whitening)
+    guard = Guard(encoder, centre, whitening, prototypes, np.empty(0))
     novelty = guard.novelty(encoder.transform(frame, calibrating))
     return replace(guard, calibration=np.sort(novelty) * _ROUNDING_ALLOWANCE)
+
+
+def _whitening(covariance: np.ndarray, ridge: float) -> np.ndarray:
+    variances, directions = np.linalg.eigh(covariance)
+    return np.asarray(directions / np.sqrt(np.maximum(variances, 0) + ridge), dtype=np.float32)
 
 
 def _offsets(prototypes: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from idsenv.data.encoder import Encoder
+from idsenv.data.encoder import Encoder, Inputs
 from idsenv.data.frames import Frame
 from idsenv.data.labels import Labels
 from idsenv.data.split import Records
 from idsenv.detector.guard import MAX_INPUTS, Guard, records_needed
 from idsenv.detector.metrics import Score, Tally
-from idsenv.detector.network import Layer, q_values
+from idsenv.detector.network import Layer, alarm_margins, q_values
 
 _BLOCK_CELLS = 4_000_000
 
@@ -69,7 +69,7 @@ class Detector:
             return None
         if self.normal is None:
             return "The novelty guard is off: the data has no normal class."
-        if self.encoder.width > MAX_INPUTS:
+        if self.encoder.plain_width > MAX_INPUTS:
             return f"The novelty guard is off: it takes at most {MAX_INPUTS:,} inputs."
         return (
             f"The novelty guard is off: too few normal records. A budget of {100 * self.novelty_budget:g}% needs "
@@ -101,20 +101,18 @@ class Detector:
     def measure(self, frame: Frame, rows: np.ndarray | None = None, novelty: bool = True) -> Measures:
         rows = np.arange(len(frame)) if rows is None else rows
         guard, q, distances = self.guard if novelty else None, [], []
-        for block in np.array_split(rows, len(rows) * self.encoder.width // _BLOCK_CELLS + 1):
-            inputs = self.encoder.transform(frame, block)
-            q.append(q_values(self.layers, inputs))
+        ramps, is_shared = self.encoder.ramps(), guard and guard.encoder == self.encoder.without_bins()
+        for block in np.array_split(rows, len(rows) * self.encoder.plain_width // _BLOCK_CELLS + 1):
+            plain = self.encoder.plain(frame, block)
+            q.append(q_values(self.layers, Inputs(plain, ramps)))
             if guard:
-                is_shared = guard.encoder == self.encoder
-                distances.append(guard.novelty(inputs if is_shared else guard.encoder.transform(frame, block)))
+                distances.append(guard.novelty(plain if is_shared else guard.encoder.plain(frame, block)))
         return Measures(np.concatenate(q), np.concatenate(distances) if guard else None)
 
     def margins(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each record's best attack, and how far its Q-value is above normal's."""
-        attacks = q.copy()
-        attacks[:, self.normal] = -np.inf
-        best = attacks.argmax(axis=1)
-        return best, q[np.arange(len(q)), best] - q[:, self.normal]
+        assert self.normal is not None
+        return alarm_margins(q, self.normal)
 
     def decide(self, measures: Measures) -> Decisions:
         unfamiliar = np.zeros(len(measures.q), dtype=bool)

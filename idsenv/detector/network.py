@@ -5,9 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from idsenv.data.encoder import Inputs
+
 Layer = tuple[np.ndarray, np.ndarray]  # weights as (outputs, inputs), and biases
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 1024
 
 
 def activations(layers: Sequence[Layer], inputs: np.ndarray, masks: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
@@ -26,12 +28,20 @@ def activations(layers: Sequence[Layer], inputs: np.ndarray, masks: Sequence[np.
     return values
 
 
-def q_values(layers: Sequence[Layer], inputs: np.ndarray) -> np.ndarray:
+def q_values(layers: Sequence[Layer], inputs: np.ndarray | Inputs) -> np.ndarray:
     """In blocks, so that the hidden values stay in cache however many records there are."""
     if len(inputs) <= _BLOCK_ROWS:
-        return activations(layers, inputs)[-1]
+        return activations(layers, inputs[:])[-1]
     starts = range(0, len(inputs), _BLOCK_ROWS)
     return np.concatenate([activations(layers, inputs[start : start + _BLOCK_ROWS])[-1] for start in starts])
+
+
+def alarm_margins(scores: np.ndarray, normal: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each record's best attack, and how far its score is above normal's."""
+    attacks = scores.copy()
+    attacks[:, normal] = -np.inf
+    best = attacks.argmax(axis=1)
+    return best, scores[np.arange(len(scores)), best] - scores[:, normal]
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

@@ -36,6 +36,11 @@ def onnx_bytes(detector: Detector) -> bytes:
     graph, features = _Graph(), detector.encoder.features
     prediction, q_values, is_unfamiliar, novelty = (name + ("_" if name in features else "") for name in _OUTPUTS)
     inputs = q = _encode(graph, detector.encoder)
+    if len((ramps := detector.encoder.ramps()).sources):
+        rising = graph(
+            "Mul", graph("Sub", graph("Gather", inputs, ramps.sources.tolist(), axis=1), ramps.middles), ramps.slopes
+        )
+        q = graph("Concat", inputs, graph("Clip", rising, _single(-0.5), _single(0.5)), axis=1)
     for depth, (weights, biases) in enumerate(detector.layers):
         q = graph("Gemm", graph("Relu", q) if depth else q, _single(weights), _single(biases), transB=1)
     outputs: dict[str, tuple[int, list[Any]]] = {
@@ -50,7 +55,7 @@ def onnx_bytes(detector: Detector) -> bytes:
         margin = graph("Sub", graph("ReduceMax", attacks, [1], keepdims=0), graph("Gather", q, detector.normal, axis=1))
         alarm = graph("Greater", margin, _single(detector.alarm_threshold))
         if (guard := detector.guard) and detector.cutoff is not None:
-            own_inputs = inputs if guard.encoder == detector.encoder else _encode(graph, guard.encoder)
+            own_inputs = inputs if guard.encoder == detector.encoder.without_bins() else _encode(graph, guard.encoder)
             white = graph("MatMul", graph("Sub", own_inputs, _single(guard.centre)), _single(guard.whitening))
             offsets = graph(
                 "Gemm", white, _single(-2 * guard.prototypes), _single((guard.prototypes**2).sum(1)), transB=1

@@ -12,10 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from idsenv.csv_files import write_csv
 from idsenv.data.dataset import check_labels
+from idsenv.data.reading.layouts import KDD, layout_of
 from idsenv.data.reading.names import quoted
 from idsenv.data.reading.sources import File
 from idsenv.data.reading.threads import ahead
 from idsenv.detector.blocks import frames_for
+from idsenv.detector.guard import FOUND_IN_VIEW
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.model import Decisions, Detector, Measures
 from idsenv.errors import UserError
@@ -138,6 +140,9 @@ class _Totals:
             notes.append(
                 "The guard was recalibrated. If this file holds the records it was given, its scores are too high."
             )
+        guard = self._detector.guard if self._detector.cutoff is not None else None
+        if guard and guard.is_gaussian and layout_of(guard.encoder.features) is KDD:
+            notes.append(f"If this file is KDDTest+ or part of it, its scores are too high: {FOUND_IN_VIEW}.")
         if unlabelled := self.rows - self._tally.total:
             notes.append(f"{unlabelled:,} record(s) have no label, or one that was left out, and are not scored.")
         score = self._tally.score()

@@ -51,7 +51,9 @@ def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
             "Either they are not normal traffic, or this network needs a model trained on its own."
         )
     rows = np.arange(len(normal))
-    guard = fit_guard(detector.guard.encoder if detector.guard else detector.encoder, normal, rows)
+    guard = fit_guard(
+        detector.guard.encoder if detector.guard else detector.encoder.without_bins(), normal, rows, config.guard
+    )
     detector = replace(detector, guard=guard, is_recalibrated=True, novelty_budget=config.novelty_budget)
     if problem := detector.why_guard_is_off():
         raise UserError(f"{problem} About half of the file's {seen:,} normal records calibrate, and the rest fit.")

@@ -5,9 +5,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from idsenv.config import RunConfig
-from idsenv.data.split import Protocol
+from idsenv.data.protocol import Protocol
 from idsenv.detector.metrics import Score
 
+FALSE_ALARM_STEPS = [round((step / 60) ** 2, 5) for step in range(61)]
+RECALL_STEPS = [step / 50 for step in range(1, 51)]
 FRAMES, FRAME_CURVE = 60, 2.5  # frames come closer together at the start of a run, where it learns fastest
 
 
@@ -54,6 +56,15 @@ class AttackCount(BaseModel):
     caught_by_matched: int | None = None  # by the agent alone, at the guard's false alarms
 
 
+class Roc(BaseModel):
+    """The alarm at every threshold, without any guard. Its steps are fixed, so that repeats can be averaged."""
+
+    auc: float
+    average_precision: float
+    recall: list[float]  # at each of FALSE_ALARM_STEPS
+    precision: list[float]  # at each of RECALL_STEPS
+
+
 class Change(BaseModel):
     """A continued run against its parent. The old data's score afterwards is the run's own test score."""
 
@@ -72,6 +83,8 @@ class Scores(BaseModel):
     matched_test: Score | None = None
     attacks: list[AttackCount] = []
     records_seen: int | None = None  # in training, with repeats
+    test_roc: Roc | None = None
+    kept_features: list[str] = []  # if `top_features` chose them
     change: Change | None = None
     notes: list[str] = []
 

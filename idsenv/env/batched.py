@@ -17,7 +17,7 @@ class BatchedIntrusionEnv(ArrayVecEnv):
 
     Examples:
         >>> from idsenv import Traffic, demo_dataset, make_split, preset
-        >>> BatchedIntrusionEnv(Traffic.of(make_split(demo_dataset()), preset(batch_size=8))).reset().shape
+        >>> BatchedIntrusionEnv(Traffic.of(make_split(demo_dataset()), preset(batch_size=8, bins=0))).reset().shape
         (8, 19)
     """
 
@@ -33,11 +33,11 @@ class BatchedIntrusionEnv(ArrayVecEnv):
         if (seed := self.new_seed()) is not None:
             self.episodes = self._new_episodes(seed)
         self.episodes.restart()
-        return self.traffic.records.take(self.episodes.shown, axis=0)
+        return self.traffic.records[self.episodes.shown]
 
     def step_wait(self) -> VecEnvStepReturn:
         truth, rewards, truncated = self.episodes.step(self._actions)
-        records = self.traffic.records.take(self.episodes.shown, axis=0)
+        records = self.traffic.records[self.episodes.shown]
         infos: list[dict[str, Any]] = [{"true_class": true_class} for true_class in truth.tolist()]
         if truncated:
             for info, record in zip(infos, records.copy(), strict=True):
@@ -45,5 +45,5 @@ class BatchedIntrusionEnv(ArrayVecEnv):
         return records, rewards, np.full(self.num_envs, truncated), infos
 
     def _new_episodes(self, seed: int | None) -> Episodes:
-        steps = self.traffic.config.steps(len(self.traffic.truth))
+        steps = self.traffic.config.steps(len(self.traffic.split.train))
         return Episodes(self.traffic, self.num_envs, steps, np.random.default_rng(seed))

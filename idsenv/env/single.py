@@ -67,7 +67,7 @@ class IntrusionEnv(gymnasium.Env[np.ndarray, np.int64]):
                 self.traffic, 1, len(self.traffic.truth) if steps == "pass" else steps, self.np_random
             )
         self._episodes.restart()
-        return self.traffic.records[self._episodes.shown[0]].copy(), {}
+        return self.traffic.records[self._episodes.shown[0]], {}
 
     def step(self, action: np.int64) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self._episodes is None:
@@ -76,4 +76,4 @@ class IntrusionEnv(gymnasium.Env[np.ndarray, np.int64]):
             raise ValueError(f"The action must be from 0 to {len(self.traffic.classes) - 1}, not {action}.")
         truth, rewards, truncated = self._episodes.step(np.asarray(action))
         info = {"true_class": int(truth[0])}
-        return self.traffic.records[self._episodes.shown[0]].copy(), float(rewards[0]), False, truncated, info
+        return self.traffic.records[self._episodes.shown[0]], float(rewards[0]), False, truncated, info

@@ -8,9 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from idsenv.config import RunConfig
-from idsenv.data.encoder import CLIP, Encoder
+from idsenv.data.encoder import CLIP, Encoder, Inputs
 from idsenv.data.sampling import class_shares, class_weights
 from idsenv.data.split import Split
+from idsenv.data.training_set import training_set
 from idsenv.env.adversary import Adversary
 from idsenv.errors import UserError
 
@@ -40,7 +41,7 @@ class Traffic:
 
     split: Split
     encoder: Encoder
-    records: np.ndarray
+    records: Inputs
     truth: np.ndarray
     classes: list[str]
     rewards: np.ndarray
@@ -64,9 +65,9 @@ class Traffic:
             reward: replaces the configuration's five rewards. It gets the true class and the verdict, by name.
         """
         config = split.checked(config) if config else split.config
-        train, classes = split.train, split.classes
+        classes = split.classes
         encoder = encoder or split.encoder(config)
-        truth = train.codes(classes)
+        records, truth = training_set(split, config, encoder)
         normal = classes.index(split.labels.normal) if split.labels.normal in classes else None
         rewards = reward_table(config, len(classes), normal)
         if reward:
@@ -75,7 +76,6 @@ class Traffic:
             raise UserError("The reward function must give a finite number for every true class and verdict.")
         rewards *= class_weights(config, classes)[:, None]
         rows_by_class = [np.flatnonzero(truth == code) for code in range(len(classes))]
-        records = split.once("inputs", encoder, lambda: encoder.transform(train.frame, train.rows))
         return cls(split, encoder, records, truth, classes, rewards, config, rows_by_class)
 
     def __repr__(self) -> str:

@@ -40,7 +40,7 @@ def migrate(connection: sqlite3.Connection) -> None:
     for study in studies.values():
         _migrate_study(study, [run for run in runs.values() if run["study"] == study["id"]])
         for variant in study["plan"]["variants"]:
-            _count_all_features(variant["config"], datasets.get(study["dataset_id"]))
+            _as_it_was_meant(variant["config"], datasets.get(study["dataset_id"]))
     for run in runs.values():
         _migrate_run(run, datasets[run["dataset_id"]])
     for run in runs.values():
@@ -76,8 +76,9 @@ def _migrate_study(study: Json, runs: list[Json]) -> None:
         _mark_unbalanced(variant)
 
 
-def _count_all_features(config: Json, dataset: Json | None) -> None:
-    """The hidden ratio counted every feature. That only makes a difference for a very wide dataset."""
+def _as_it_was_meant(config: Json, dataset: Json | None) -> None:
+    """There were no bins. The hidden ratio counted every feature, which matters only for a very wide dataset."""
+    config["bins"] = 0
     config["counted_features"] = _ALL_FEATURES if dataset and len(dataset["summary"]["columns"]) > 400 else 400
 
 
@@ -89,7 +90,7 @@ def _mark_unbalanced(run_or_variant: Json) -> None:
 
 def _migrate_run(run: Json, dataset: Json) -> None:
     summary, choices = dataset["summary"], run["choices"]
-    _count_all_features(run["config"], dataset)
+    _as_it_was_meant(run["config"], dataset)
     not_features = {*choices["ignored"], choices["labels"]["column"]}
     features = sum(column["name"] not in not_features for column in summary["columns"])
     run["version"] = "0.1.0"

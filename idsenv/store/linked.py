@@ -10,7 +10,7 @@ from idsenv.detector import Model
 from idsenv.detector.response import check_can_defend
 from idsenv.errors import UserError
 from idsenv.methods import OWN_MODEL
-from idsenv.settings import RULE_KEYS, SPLIT_KEYS
+from idsenv.settings import ENCODER_KEYS, RULE_KEYS, SPLIT_KEYS
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.queue import change_run
@@ -18,7 +18,15 @@ from idsenv.store.run_record import Addition, Run, Stage
 from idsenv.store.runs import CURVES, Runs
 
 MORE_EPISODES = 40
-_INHERITED_KEYS = ("algorithm", "hidden", "hidden_ratio", "hidden_layers", "counted_features", "scaling", *SPLIT_KEYS)
+_INHERITED_KEYS = (
+    "algorithm",
+    "hidden",
+    "hidden_ratio",
+    "hidden_layers",
+    "counted_features",
+    *ENCODER_KEYS,
+    *SPLIT_KEYS,
+)
 
 
 class Linked:

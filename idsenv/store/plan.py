@@ -10,13 +10,13 @@ from pydantic import BaseModel
 from idsenv.config import VARIANT_KEYS, RunConfig
 from idsenv.errors import UserError
 from idsenv.methods import BASELINES
-from idsenv.settings import HOST_KEYS, SPLIT_KEYS
+from idsenv.settings import ENCODER_KEYS, HOST_KEYS, SPLIT_KEYS
 
 MAX_RUNS = 2000
 # Settings that change which records are scored, or what counts as right. Runs that differ in one are never ranked.
 PROTOCOL_KEYS = (*SPLIT_KEYS, *HOST_KEYS)
 # Settings that help any learner. A baseline is trained with each value that the agents have.
-BASELINE_KEYS = ("class_balance", "class_weights", "scaling")
+BASELINE_KEYS = ("class_balance", "class_weights", *ENCODER_KEYS)
 
 # The one-click study of the algorithms.
 _PLAIN_DQN = {"algorithm": "dqn", "double": False, "dueling": False, "replay": "uniform", "loss": "squared"}
@@ -64,7 +64,7 @@ class Plan(BaseModel):
             raise UserError(f"There is no baseline '{unknown[0]}'. The baselines are: {', '.join(BASELINES)}.")
         configs = dict.fromkeys(base.changed(changes).in_effect() for changes in settings)
         variants = [Variant(config=config, method=config.algorithm) for config in configs]
-        return cls(variants=variants, repeats=repeats).with_baselines(baselines)
+        return cls(variants=variants, repeats=repeats).with_repeats(repeats).with_baselines(baselines)
 
     def with_baselines(self, baselines: Sequence[str]) -> "Plan":
         variants = self.variants + self.missing_baselines(baselines)
@@ -82,8 +82,12 @@ class Plan(BaseModel):
         return [variant for variant in wanted if variant not in self.variants]
 
     def with_repeats(self, at_least: int) -> "Plan":
-        check_count(len(self.variants), max(self.repeats, at_least))
-        return Plan(variants=self.variants, repeats=max(self.repeats, at_least))
+        """Cross-validation gets whole rounds of its folds."""
+        configs = (variant.config for variant in self.variants if variant.config.game == "detection")
+        folds = math.lcm(*(config.folds for config in configs if config.test_on == "k-fold"))
+        repeats = folds * math.ceil(max(self.repeats, at_least) / folds)
+        check_count(len(self.variants), repeats)
+        return Plan(variants=self.variants, repeats=repeats)
 
     @property
     def axes(self) -> list[str]:

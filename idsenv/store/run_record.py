@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from idsenv import __version__
 from idsenv.config import RunConfig
 from idsenv.data.dataset import Choices, Origin
+from idsenv.data.protocol import Protocol
 from idsenv.data.reading.table import Part
-from idsenv.data.split import Protocol
 from idsenv.detector import Score
 from idsenv.detector.report import Scores
 from idsenv.detector.response import Arena, HostScore

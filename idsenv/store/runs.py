@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from idsenv.config import RunConfig, check_is_detection
+from idsenv.config import RunConfig, SettingsError, check_is_detection
 from idsenv.data.sampling import class_weights
+from idsenv.data.times import NO_TIMESTAMP, time_column
 from idsenv.detector import Model, Score, load_model
 from idsenv.detector.network import parameter_count
 from idsenv.detector.response import OBSERVATION
@@ -40,9 +41,14 @@ def check_run(dataset: StoredDataset, config: RunConfig, method: str | None = No
         return
     if problem := summary.why_untrainable(config.task):
         raise UserError(problem)
-    copies = 1 if METHODS[method or config.algorithm].is_agent else 4  # scikit-learn makes its own, some twice as large
+    if config.test_on == "time" and not time_column(dataset.choices.ignored | dataset.choices.overruled):
+        raise SettingsError({"test_on": NO_TIMESTAMP})
+    learner, inputs = METHODS[method or config.algorithm], summary.inputs + summary.ramps(config.bins)
+    held = summary.inputs
+    if not learner.is_agent:  # scikit-learn makes its own copies, some twice as large
+        held = 4 * (inputs if learner.bins == "whole" and not learner.most_records else summary.inputs)
     classes = dataset.trained_classes(config)
-    check_size(config, dataset.rows_used, len(summary.features), summary.inputs, len(classes), copies)
+    check_size(config, dataset.rows_used, len(summary.features), inputs, len(classes), held)
     if config.task == "binary" and len(summary.classes) > 2:
         classes = [str(summary.normal), "Attack"]
     class_weights(config, classes)
@@ -261,7 +267,8 @@ class Runs:
         caps.check_queue(self._db, self._workspace)
         caps.check_storage(self._db, self._workspace)
         inputs = len(OBSERVATION) if run.kind == "defend" else summary.inputs
-        parameters = parameter_count([inputs, *run.hidden, len(summary.classes)])
+        ramps = 0 if run.kind == "defend" else summary.ramps(run.config.bins)
+        parameters = parameter_count([inputs + ramps, *run.hidden, len(summary.classes)])
         caps.check_run_size(
             run.config,
             dataset.rows_used,

@@ -11,7 +11,10 @@ SECTIONS = {
     **dict.fromkeys(["files", "memory"], "files"),
     **dict.fromkeys(["first_point", "watched", "refresh", "compare", "classroom"], "pages"),
     "features": "features",
-    **dict.fromkeys(["algorithms", "zero_day", "forest", "hidden", "continuing", "another_network"], "quality"),
+    "papers": "published",
+    **dict.fromkeys(
+        ["algorithms", "defending", "zero_day", "forest", "hidden", "continuing", "another_network"], "quality"
+    ),
 }
 
 

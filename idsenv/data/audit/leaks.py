@@ -84,7 +84,7 @@ def columns_to_ignore(frame: Frame, labels: Labels | None) -> dict[str, str]:
         if labels and name == labels.column:
             continue
         by_content = _by_content(column) or (BOOKKEEPING if name in difficulty else None)
-        reason = EMPTY if by_content == EMPTY else _by_name(name) or by_content
+        reason = EMPTY if by_content == EMPTY else reason_by_name(name) or by_content
         if not reason and evidence:
             sample, words = column.iloc[evidence.rows], _words(name)
             is_measured = name in measured or re.search(_MEASUREMENT, words) or re.fullmatch(_PROTOCOL_FIELD, words)
@@ -149,7 +149,7 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
 
 
-def _by_name(name: str) -> str | None:
+def reason_by_name(name: str) -> str | None:
     words = _words(name)
     return next((reason for reason, pattern in _BY_NAME.items() if re.fullmatch(pattern, words)), None)
 

@@ -1,21 +1,24 @@
 """What is in a dataset, worked out once so that pages and `inspect` need not open its tables."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from idsenv.config import RunConfig
 from idsenv.data.audit.leaks import strong_features
 from idsenv.data.dataset import Dataset
-from idsenv.data.encoder import MAX_CATEGORIES
+from idsenv.data.encoder import MAX_CATEGORIES, bins_for
 from idsenv.data.frames import Frame, view
 from idsenv.data.identity import Kind, official_test, record_keys
 from idsenv.data.labels import Labels, class_counts, only_alarm_is_comparable
+from idsenv.data.protocol import describe_protocol, overlap
 from idsenv.data.reading.layouts import KDD_CONTENT_FEATURES, KDD_EXTRACTOR, layout_of
 from idsenv.data.reading.names import quoted
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS
-from idsenv.data.split import describe_protocol, overlap, why_untrainable
+from idsenv.data.split import why_untrainable
 from idsenv.memory import give_back_memory
 
 
@@ -24,7 +27,8 @@ class Column(BaseModel):
     kind: Kind
     gaps: int
     infinities: int
-    inputs: int  # how many network inputs it fills, at most
+    inputs: int  # how many network inputs it fills, at most, without bins
+    variety: float = 1  # about what share of its quantiles differ
 
 
 class Summary(BaseModel):
@@ -56,6 +60,12 @@ class Summary(BaseModel):
     def inputs(self) -> int:
         return sum(column.inputs for column in self.columns)
 
+    def ramps(self, bins: int) -> int:
+        """About how many inputs the bins add."""
+        numbers = [column for column in self.columns if column.kind == "number" and column.inputs]
+        counts = (math.ceil(bins_for(bins, len(numbers)) * column.variety) for column in numbers)
+        return sum(count for count in counts if count > 1)
+
     def why_untrainable(self, task: str) -> str | None:
         labels = Labels(column=self.label, normal=self.normal) if self.label else None
         return why_untrainable(self.classes, labels, len(self.features), task)
@@ -70,7 +80,7 @@ def summarise(dataset: Dataset) -> Summary:
     Returns:
         Its `classes`, `features`, the columns that are `ignored` with their reasons, and `notes`.
     """
-    protocol = describe_protocol(dataset)
+    protocol = describe_protocol(dataset, RunConfig())
     if protocol.name == "by-file":
         is_test = dataset.is_in_test_part()
         dataset = replace(
@@ -125,8 +135,14 @@ def _column(name: str, column: pd.Series, kind: Kind | None) -> Column:
         kind=kind or ("number" if column.dtype == float else "text"),
         gaps=gaps,
         inputs=inputs,
+        variety=_variety(column.to_numpy()) if kind == "number" and column.dtype == float else 0,
         infinities=int(np.isinf(column).sum()) if column.dtype == float and not is_clean else 0,
     )
+
+
+def _variety(numbers: np.ndarray) -> float:
+    sample = np.sort(numbers[:: len(numbers) // 2000 + 1])
+    return (len(np.unique(sample[np.linspace(0, len(sample) - 1, 17).astype(int)])) - 1) / 16 if len(sample) else 0
 
 
 def _add_classes(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarray) -> None:

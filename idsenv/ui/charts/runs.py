@@ -204,7 +204,7 @@ def network_chart(features: int, inputs: int, hidden: list[int], actions: int) -
     names = [f"{inputs} inputs", *map(str, hidden), f"{actions} verdicts"]
     ticks = named_ticks(names, fixedrange=True, range=[-0.45, len(sizes) - 0.55])
     layout = {"xaxis": ticks, "yaxis": {"visible": False, "fixedrange": True}, "showlegend": False, "margin": {"t": 0}}
-    title = f"{features} features, {parameter_count(sizes):,} parameters"
+    title = f"{features} features, about {parameter_count(sizes):,} parameters"
     return Chart("network", title, traces, {"layer": list(range(len(sizes))), "neurons": sizes}, layout, height=105)
 
 

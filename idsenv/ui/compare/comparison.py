@@ -11,7 +11,7 @@ from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import comparison_table, policies_table, readable
 from idsenv.analysis.verdict import findings
 from idsenv.csv_files import csv_bytes
-from idsenv.methods import BASELINES
+from idsenv.methods import BASELINES, QUICK_BASELINES
 from idsenv.store import Run, Study, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
@@ -120,9 +120,9 @@ def _extend(workspace: Workspace, study: Study) -> None:
         more_repeats,
         help="With fresh seeds and splits. Runs that are missing are queued too.",
     )
-    if study.plan.missing_baselines(list(BASELINES)):
-        baselines = partial(_resume, workspace, study, baselines=list(BASELINES))
-        text = f"With the study's class balancing: {', '.join(BASELINES.values())}."
+    if study.plan.missing_baselines(QUICK_BASELINES):
+        baselines = partial(_resume, workspace, study, baselines=QUICK_BASELINES)
+        text = f"With the study's class balancing: {', '.join(map(BASELINES.__getitem__, QUICK_BASELINES))}."
         add("Add baselines", f"baselines-{study.id}", baselines, help=text)
 
 

@@ -34,6 +34,9 @@ _SUGGESTED = {
     "learning_rate": "0.001, 0.003, 0.01",
     "dropout": "0, 0.2, 0.4",
     "class_balance": "none, sqrt, equal",
+    "bins": "0, 8, 24",
+    "top_features": "5, 10, 0",
+    "guard": "prototypes, gaussian",
     "scaling": "log-standard, standard, minmax",
 }
 
@@ -54,7 +57,7 @@ def new_study(workspace: Workspace) -> None:
         format_func=BASELINES.__getitem__,
         key=address.kept("baselines", [], BASELINES),
         placeholder="None",
-        help="From scikit-learn, with the same inputs and class balancing as the agent.",
+        help="They get the same inputs and class balancing as the agent.",
     )
     if address.value("kind") == _OWN:
         _own_axes()

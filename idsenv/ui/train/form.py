@@ -42,7 +42,7 @@ def fill(config: RunConfig) -> None:
 def current() -> RunConfig:
     """The settings on the Train page."""
     values: dict[str, Any] = {name: text for name, text in address.chosen(_PAGE).items() if name in FIELDS}
-    for name in METHODS.get(values.get("algorithm", ""), METHODS["dqn"]).unused:
+    for name in _unused():
         values.pop(name, None)  # it is not on the form, so it is not used
     if values.get("hidden"):
         values["hidden_ratio"] = None
@@ -80,10 +80,11 @@ def settings(dataset: StoredDataset, config: RunConfig | None, problems: dict[st
     with st.container(key="network"):
         if config:
             verdicts = 2 if config.task == "binary" else len(dataset.trained_classes(config))
-            features = len(summary.features)
-            network = network_chart(features, summary.inputs, config.widths(features), verdicts)
+            features = min(len(summary.features), config.top_features or len(summary.features))
+            inputs = (summary.inputs + summary.ramps(config.bins)) * features // len(summary.features)
+            network = network_chart(features, inputs, config.widths(features), verdicts)
             draw("network-drawing", [network], f"The network for {dataset.name}")
-    unused = METHODS.get(_text("algorithm"), METHODS["dqn"]).unused
+    unused = _unused()
     for column, name in zip(st.columns(2), ("gamma", "epsilon_decay"), strict=True):
         with column:
             if name not in unused:
@@ -104,6 +105,12 @@ def summary_of(problems: dict[str, str]) -> str:
     if _WHOLE_FORM in problems:
         return plain(problems[_WHOLE_FORM])
     return f"To train, first put right: {', '.join(str(FIELDS[name].title) for name in problems)}."
+
+
+def _unused() -> tuple[str, ...]:
+    chosen = address.chosen(_PAGE)
+    unused = METHODS.get(chosen.get("algorithm", ""), METHODS["dqn"]).unused
+    return unused if chosen.get("test_on") == "k-fold" else (*unused, "folds")
 
 
 def _groups() -> dict[str, list[str]]:

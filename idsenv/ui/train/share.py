@@ -5,7 +5,7 @@ from urllib.parse import urlencode, urljoin
 import streamlit as st
 
 from idsenv.analysis.repeat import command_for, link_query
-from idsenv.config import RunConfig
+from idsenv.config import RunConfig, preset
 from idsenv.data.reading.names import quoted
 from idsenv.errors import UserError
 from idsenv.store import Run, StoredDataset, Workspace
@@ -37,8 +37,8 @@ def follow_link(workspace: Workspace) -> None:
         problems.append(f"Not settings, so ignored in the link: {quoted(strays)}.")
     address.forget(*strays, "data", "files", "choices")
     if "data" in given:
-        try:
-            form.fill(RunConfig().changed({key: value for key, value in given.items() if key in form.FIELDS}))
+        try:  # a link that names no bins is from before there were any
+            form.fill(preset(bins=0).changed({key: value for key, value in given.items() if key in form.FIELDS}))
         except UserError as error:
             address.forget(*form.FIELDS)
             problems.append(f"The link's settings were not used. {error}")
