@@ -29,12 +29,12 @@ function wrapped(text, width) {
   return lines.map((line) => line.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
 }
 
-async function download({ chart: whole, shown, source }, format) {
+async function download({ chart: whole, shown, source, titleBox }, format) {
   const chart = whole.film?.frames ? shown : whole;
   if (format === "csv") return save(`${chart.id}.csv`, URL.createObjectURL(new Blob([csv(chart, source)], { type: "text/csv" })));
   const figure = themed(chart, "rgb(0,0,0)", "Helvetica, Arial, sans-serif");
   // The title and the source go above the plot and the legend below it, each with the room that it needs.
-  const lines = [...wrapped(chart.title, 80), ...wrapped(source, 100).map((line) => `<span style="font-size:11px">${line}</span>`)];
+  const lines = !titleBox.checked ? [] : [...wrapped(chart.title, 80), ...wrapped(source, 100).map((line) => `<span style="font-size:11px">${line}</span>`)];
   const named = figure.data.filter((trace) => trace.name && trace.showlegend !== false).length;
   const top = 24 + 19 * lines.length;
   let plotHeight = Math.max(330, chart.height);
@@ -65,6 +65,10 @@ function csv(chart, source) {
 function newCard() {
   const card = Object.assign(document.createElement("figure"), { className: "idsenv-chart" });
   card.append(...["figcaption", "nav", "div"].map((tag) => document.createElement(tag)));
+  card.titleBox = Object.assign(document.createElement("input"), { type: "checkbox", checked: true });
+  const label = Object.assign(document.createElement("label"), { title: "Untick it for a figure that gets a caption of its own" });
+  label.append(card.titleBox, "title");
+  card.children[1].append(label);
   for (const format of ["svg", "png", "csv"]) {
     const button = Object.assign(document.createElement("button"), { textContent: format.toUpperCase(), title: "Download" });
     button.onclick = () => download(card, format);

@@ -4,6 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, Self
 
@@ -81,7 +82,7 @@ class RunConfig(Settings):
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if (self.hidden is None) == (self.hidden_ratio is None):
-            raise SettingsError({"hidden_ratio": "Give either a ratio or explicit widths."})
+            raise SettingsError({"hidden_ratio": "Give either a ratio or hidden layer sizes."})
         if self.epsilon_min > self.epsilon_start and self.applies("epsilon_min"):
             raise SettingsError({"epsilon_min": "The floor cannot be above epsilon at the start."})
         if self.replay_size < self.batch_size and self.applies("replay_size"):
@@ -89,7 +90,10 @@ class RunConfig(Settings):
         return self
 
     def changed(self, changes: Mapping[str, Any]) -> "RunConfig":
-        """A checked copy. Setting one of `hidden` and `hidden_ratio` clears the other."""
+        """A checked copy. Setting one of `hidden` and `hidden_ratio` clears the other.
+
+        A low `epsilon_start` takes the floor down with it, unless the floor is given too.
+        """
         values = self.model_dump()
         for key, value in changes.items():
             if key not in values:
@@ -99,6 +103,9 @@ class RunConfig(Settings):
             if key in ("hidden", "hidden_ratio") and value not in (None, ""):
                 values.update(hidden=None, hidden_ratio=None)
             values[key] = value
+        if "epsilon_start" in changes and "epsilon_min" not in changes:
+            with suppress(TypeError, ValueError):  # which the checks below explain
+                values["epsilon_min"] = min(values["epsilon_min"], max(float(values["epsilon_start"]), 0))
         try:
             return RunConfig(**values)
         except ValidationError as error:
@@ -199,20 +206,21 @@ def _problems(error: ValidationError) -> dict[str, str]:
     return problems
 
 
-_AS_IN_BOTH_PAPERS = {
-    "scaling": "minmax", "bins": 0, "class_balance": "none", "learning_schedule": "constant", "epsilon_min": 0.05,
-    "batch_size": 500, "weight_decay": 0, "dropout": 0, "hidden_layers": 2,
-}  # fmt: skip
+_QUICK = RunConfig(
+    hidden_ratio="2.5", bins=0, steps_per_episode=50, batch_size=500, learning_rate=0.01, epsilon_min=0.05
+)
+_AS_IN_BOTH_PAPERS = {"scaling": "minmax", "class_balance": "none", "learning_schedule": "constant"}
 
 PRESETS: dict[str, RunConfig] = {
     "recommended": RunConfig(),
-    "zero-day": RunConfig(novelty_budget=0.05),
-    "gulmez-2021": RunConfig().changed({
+    "quick": _QUICK,
+    "zero-day": _QUICK.changed({"novelty_budget": 0.05}),
+    "gulmez-2021": _QUICK.changed({
         **_AS_IN_BOTH_PAPERS, "task": "binary", "hidden_ratio": "2/3", "hidden_layers": 1, "learning_rate": 0.01,
         "weight_decay": 1e-5, "dropout": 0.3, "episodes": 30, "steps_per_episode": "pass", "batch_size": 1000,
         "gamma": 0.9, "epsilon_decay": 0.8,
     }),
-    "alavizadeh-2022": RunConfig().changed({
+    "alavizadeh-2022": _QUICK.changed({
         **_AS_IN_BOTH_PAPERS, "hidden": "100x100", "learning_rate": 0.001, "episodes": 200, "steps_per_episode": 100,
         "gamma": 0.001, "epsilon_decay": 0.99, "epsilon_min": 0,
     }),
@@ -248,14 +256,14 @@ def preset(name: str = "recommended", **changes: Any) -> RunConfig:
     """A full set of settings to start from.
 
     Args:
-        name: `recommended`, `zero-day`, `gulmez-2021` or `alavizadeh-2022`.
+        name: `recommended`, `quick`, `zero-day`, `gulmez-2021` or `alavizadeh-2022`.
         **changes: any settings, by key.
 
     Returns:
         The checked configuration.
 
     Examples:
-        >>> preset("zero-day", hidden_ratio="2/3")
+        >>> preset(hidden_ratio="2/3", novelty_budget=0.05)
         RunConfig(hidden_ratio='2/3', novelty_budget=0.05)
     """
     if name not in PRESETS:

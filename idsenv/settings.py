@@ -35,7 +35,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     hidden_ratio: str | None = _setting(
-        "2.5", "Headline", "Hidden-neuron ratio",
+        "2", "Headline", "Hidden-neuron ratio",
         "Neurons in each hidden layer, per feature of the dataset: a number, a fraction such as 2/3, or sqrt for the "
         "square root of the number of features.",
     )  # fmt: skip
@@ -88,7 +88,7 @@ class Settings(BaseModel):
         ge=1, le=2000,
     )  # fmt: skip
     hidden: str | None = _setting(
-        None, "Network", "Explicit widths", "The width of each hidden layer, such as 100x100. Replaces the ratio."
+        None, "Network", "Hidden layer sizes", "The width of each hidden layer, such as 100x100. Replaces the ratio."
     )
     dropout: float = _setting(
         0.0, "Network", "Dropout",
@@ -105,21 +105,21 @@ class Settings(BaseModel):
         80, "Schedule", "Episodes", "How long to train. Each episode adds one point to the curves.", ge=1, le=100_000
     )
     steps_per_episode: int | Literal["pass"] = _setting(
-        50, "Schedule", "Steps per episode",
+        110, "Schedule", "Steps per episode",
         "A step is one batch of verdicts and one update. Give a number, or pass for once over the training data.",
     )  # fmt: skip
     batch_size: int = _setting(
-        500, "Schedule", "Batch size", "Records judged in each step, and records learned from in each update.",
+        256, "Schedule", "Batch size", "Records judged in each step, and records learned from in each update.",
         ge=1, le=100_000,
     )  # fmt: skip
     epsilon_start: float = _setting(
         0.9, "Schedule", "Epsilon at the start", "The share of verdicts given at random in the first episode.",
         ge=0, le=1,
     )  # fmt: skip
-    epsilon_min: float = _setting(0.05, "Schedule", "Epsilon floor", "Epsilon never decays below this.", ge=0, le=1)
+    epsilon_min: float = _setting(0.2, "Schedule", "Epsilon floor", "Epsilon never decays below this.", ge=0, le=1)
 
     learning_rate: float = _setting(
-        0.01, "Learning", "Learning rate", "The size of each step of the Adam optimiser.", gt=0
+        0.004, "Learning", "Learning rate", "The size of each step of the Adam optimiser.", gt=0
     )
     learning_schedule: Literal["cosine", "constant"] = _setting(
         "cosine", "Learning", "Learning-rate schedule",
@@ -154,7 +154,7 @@ class Settings(BaseModel):
         "minmax is what both papers use.",
     )  # fmt: skip
     bins: int = _setting(
-        0, "Data", "Bins",
+        24, "Data", "Bins",
         "Each number also gets up to this many inputs, one for each range between its quantiles. The network can then "
         "draw sharp borders, as a tree does. 0 is off.",
         cite="gorishniy2022", ge=0, le=128,
@@ -279,3 +279,5 @@ DETECTION_KEYS = tuple(
     if fact_of(key, "group") in ("Data", "Decision rule", "Rewards") and key not in SPLIT_KEYS
 )
 ENCODER_KEYS = ("scaling", "bins", "top_features")
+# Settings that help any learner. A baseline is trained with each value that the agents have.
+BASELINE_KEYS = ("class_balance", "class_weights", *ENCODER_KEYS)

@@ -32,7 +32,8 @@ def show(workspace: Workspace) -> None:
     if run.response:
         with st.container(horizontal=True, vertical_alignment="center"):
             form.study_button(workspace, run)
-            downloads(workspace, run)
+            with st.popover("Download", icon=":material/download:"):
+                downloads(workspace, run)
             link("Results", "Rename or delete it", run=run.id)
     with st.expander("How the game works"):
         st.markdown(THE_GAME)

@@ -23,9 +23,9 @@ DATA = Path(os.environ.get("IDSENV_TEST_DATA", ROOT.parent / "shared" / "data"))
 KDD_TRAIN, KDD_TEST = DATA / "nsl-kdd" / "KDDTrain+.txt", DATA / "nsl-kdd" / "KDDTest+.txt"
 IDSENV = [sys.executable, "-m", "idsenv"]
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-QUICK = preset(episodes=4, steps_per_episode=20, batch_size=100)
-QUICK_FLAGS = ["--set", "episodes=4", "--set", "steps_per_episode=20", "--set", "batch_size=100"]
-ENDLESS = preset(episodes=100_000)
+QUICK = preset("quick", episodes=4, steps_per_episode=20, batch_size=100)
+QUICK_FLAGS = ["--preset", "quick", "--set", "episodes=4", "--set", "steps_per_episode=20", "--set", "batch_size=100"]
+ENDLESS = preset("quick", episodes=100_000)
 
 
 def flows(rows=300, seed=0, classes=("normal", "flood", "scan")):

@@ -121,7 +121,7 @@ def response_env(evidence: Evidence | None = None, config: RunConfig = DEFENDER,
 @cache
 def _demo_evidence() -> Evidence:
     split = make_split(demo_dataset())
-    return Evidence.of(train(preset(episodes=10), split).detector, split.validation)
+    return Evidence.of(train(preset("quick", episodes=10), split).detector, split.validation)
 
 
 class _Watched:

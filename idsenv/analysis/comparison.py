@@ -13,10 +13,10 @@ import numpy as np
 from idsenv.analysis.noise import pooled_margin
 from idsenv.config import DEFENDER, RunConfig
 from idsenv.detector import Score
-from idsenv.settings import HOST_KEYS
+from idsenv.settings import BASELINE_KEYS, HOST_KEYS
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
-from idsenv.store.plan import BASELINE_KEYS, PROTOCOL_KEYS, one_key_for_the_learner, varying
+from idsenv.store.plan import PROTOCOL_KEYS, one_key_for_the_learner, varying
 
 Repeat = tuple[int, int]  # its number in a study, or else its two seeds
 
@@ -138,7 +138,8 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        return data_title(self.settings[0].first)
+        """The longest, since a run may add a warning to its protocol."""
+        return max((data_title(setting.first) for setting in self.in_plan_order), key=len)
 
     @property
     def figure(self) -> str:

@@ -39,7 +39,7 @@ class Lesson(BaseModel):
 
     @property
     def plan(self) -> Plan:
-        return Plan.of(preset(**self.settings), {self.key: self.values}, _REPEATS)
+        return Plan.of(preset("quick", **self.settings), {self.key: self.values}, _REPEATS)
 
     def fits(self, dataset: StoredDataset) -> bool:
         return bool(dataset.summary.test_rows) or not self.needs_test_file
@@ -50,7 +50,7 @@ class Lesson(BaseModel):
         study = workspace.studies.start(dataset, self.plan, name, purpose, since=0)
         second = self.in_response_game
         if second and dataset.summary.normal and not second.study(workspace, dataset):
-            detector = workspace.runs.submit_once(dataset, preset(), math.inf, purpose=purpose)
+            detector = workspace.runs.submit_once(dataset, preset("quick"), math.inf, purpose=purpose)
             options = {"name": f"Lesson: {second.question}", "purpose": f"lesson:{second.id}", "since": 0}
             workspace.studies.of_defenders(detector, second.settings, {second.key: second.values}, _REPEATS, **options)
         return study

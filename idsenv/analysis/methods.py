@@ -3,16 +3,20 @@
 import math
 from collections.abc import Sequence
 
-from idsenv.config import RunConfig, nearest_preset
+from idsenv.analysis.prose import inputs_prose, listed, settings_prose
+from idsenv.config import VARIANT_KEYS, RunConfig, nearest_preset
+from idsenv.data.reading.layouts import KDD, UNSW, UNSW_RAW
 from idsenv.data.reading.table import Part
+from idsenv.detector.guard import FOUND_IN_VIEW
 from idsenv.methods import BASELINES, METHODS, OWN_MODEL
 from idsenv.references import REFERENCES
 from idsenv.settings import fact_of
 from idsenv.store import Run
-from idsenv.store.names import layer_sizes
 from idsenv.store.plan import varying
 
 PAPERS = {"gulmez-2021": "gulmez2021", "alavizadeh-2022": "alavizadeh2022"}  # each preset's reference
+_DATA_WORKS = {KDD.name: "tavallaee2009", UNSW.name: "moustafa2015", UNSW_RAW.name: "moustafa2015"}
+_BALANCE_WORKS = {"adversarial": "caminero2019", "smote": "chawla2002"}
 
 
 def methods(runs: Sequence[Run]) -> str:
@@ -22,23 +26,25 @@ def methods(runs: Sequence[Run]) -> str:
     sentences = [*_data(runs[0]), *_choices(runs[0])]
     if runs[0].kind == "defend":
         sentences += _response_game(runs[0])
+    else:
+        sentences += inputs_prose(runs)
     if agents:
         sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
     if baselines:
-        sentences.append(_baselines(baselines))
+        sentences += _baselines(baselines)
     if own_models := dict.fromkeys(run.learner for run in runs if run.method == OWN_MODEL):
         sentences.append(f"These were trained outside idsenv, and scored on the same records: {', '.join(own_models)}.")
     seeds = sorted({(run.config.seed, run.config.split_seed) for run in runs})
     sentences += [
-        f"Seeds (training/split) were {', '.join(f'{seed}/{split}' for seed, split in seeds)}.",
+        f"Seeds (training/split) were {listed([f'{seed}/{split}' for seed, split in seeds])}.",
         "The encoder was fitted on training records alone. Each final model was scored once on test.",
     ]
     works = [REFERENCES[key].long for key in cited_works(runs)]
-    return " ".join([*sentences, f"References: {'; '.join(filter(None, [*works, runs[0].data.citation]))}."])
+    return " ".join([*sentences, f"References: {'; '.join(works)}."])
 
 
 def cited_works(runs: Sequence[Run]) -> list[str]:
-    """The keys of the references for these runs' methods."""
+    """The keys of the references for these runs' methods and data."""
     preset = nearest_preset(runs[0].config)
     keys = [PAPERS[preset]] if preset in PAPERS else list(PAPERS.values())
     if runs[0].kind == "defend":
@@ -47,9 +53,12 @@ def cited_works(runs: Sequence[Run]) -> list[str]:
         keys.append(METHODS[run.method].reference)
         if run.is_agent:
             changed = run.config.in_effect().differences(RunConfig())
-            if changed.get("class_balance") != "adversarial":
-                changed.pop("class_balance", None)
-            keys += ["raffin2021", *(fact_of(key, "cite") for key in changed)]
+            keys += ["raffin2021", *(fact_of(key, "cite") for key in changed if key != "bins")]
+        if run.kind != "defend":
+            keys.append(fact_of("bins", "cite") if run.config.bins else "")
+            keys.append(_BALANCE_WORKS.get(run.class_balance, ""))
+            keys.append("ledoit2004" if run.agent_test and run.config.guard == "gaussian" else "")
+    keys.append(_DATA_WORKS.get(runs[0].data.layout or "", ""))
     return list(filter(None, dict.fromkeys(keys)))
 
 
@@ -75,7 +84,11 @@ def _data(run: Run) -> list[str]:
         f"Test protocol: {run.protocol.text}. Records, for the first seed: {counts}.",
     ]
     is_test_given = run.protocol.name in ("official", "supplied", "by-file")
-    if run.choices.split != "repeats":
+    if run.protocol.name == "by-time":
+        sentences.append(
+            "Later records that repeat an earlier one were not scored. Validation records were earlier ones."
+        )
+    elif run.choices.split != "repeats" or run.protocol.name == "k-fold":
         held_out = "Validation" if is_test_given else "Validation and test"
         sentences.append(f"{held_out} records were distinct, and their copies were removed from training.")
     if is_test_given and (copies := run.data.test_also_in_training) is not None:
@@ -105,24 +118,24 @@ def _choices(run: Run) -> list[str]:
 
 
 def _agents(runs: Sequence[Run]) -> list[str]:
-    keys = [key for key in RunConfig.model_fields if key not in ("seed", "split_seed")]
-    varied = [key for key in varying([run.config for run in runs]) if key in keys]
-    used = {key: getattr(run.config, key) for run in runs for key in keys if run.config.applies(key)}
-    fixed = {key: value for key, value in used.items() if key not in varied}
-    widths = ", ".join(dict.fromkeys(layer_sizes(run.hidden) for run in runs))
+    varied = [key for key in varying([run.config for run in runs]) if key not in ("seed", "split_seed")]
     versions = " and ".join(dict.fromkeys(run.version for run in runs))
     algorithms = (METHODS[name] for name in dict.fromkeys(run.method for run in runs))
     sentences = [f"The {method.title} was {method.description}." for method in algorithms]
-    sentences.append(f"Training used idsenv {versions}, hidden layer sizes {widths} and Adam, with {_settings(fixed)}.")
+    sentences += settings_prose(runs, varied)
     if stopped := [run for run in runs if run.status == "stopped"]:
         sentences.append(f"Training was stopped early, after {stopped[0].updates:,} updates.")
+    if len(learners := list(dict.fromkeys(run.learner for run in runs))) > 1:
+        sentences.append(f"We compared these learners: {'; '.join(learners)}.")
+    if axes := [key for key in varied if key not in VARIANT_KEYS]:
+        settings = dict.fromkeys(_settings({key: getattr(run.config, key) for key in axes}) for run in runs)
+        if len(settings) < math.prod(len({getattr(run.config, key) for run in runs}) for key in axes):
+            sentences.append(f"We tried these settings: {'; '.join(settings)}.")
+        else:
+            sentences.append(f"We varied {listed([f'the {_title(key)} ({_values(runs, key)})' for key in axes])}.")
     if varied:
-        axes = " and ".join(f"{key} in {{{_values(runs, key)}}}" for key in varied)
-        settings = dict.fromkeys(_settings({key: getattr(run.config, key) for key in varied}) for run in runs)
-        if len(settings) < math.prod(len({getattr(run.config, key) for run in runs}) for key in varied):
-            axes = f"these settings together: {'; '.join(settings)}"
-        sentences.append(f"We varied {axes}, and ranked settings on validation records alone.")
-    return sentences
+        sentences.append("Settings were ranked on validation records alone.")
+    return [*sentences, f"The software was idsenv {versions}."]
 
 
 def _response_game(run: Run) -> list[str]:
@@ -157,11 +170,14 @@ def _earlier_training(runs: Sequence[Run]) -> list[str]:
 
 def _rule(runs: Sequence[Run]) -> list[str]:
     sentences = []
-    if any(run.agent_test for run in runs):
+    for guard, budget in dict.fromkeys((run.config.guard, run.config.novelty_budget) for run in runs if run.agent_test):
+        normal = "one Ledoit-Wolf Gaussian" if guard == "gaussian" else "the nearest k-means prototype"
         sentences.append(
-            "A novelty guard also raised alarms, by Mahalanobis distance to the nearest k-means prototype of normal "
-            "training records, calibrated on other normal training records."
+            f"A novelty guard also raised alarms, by Mahalanobis distance to {normal} of normal training records. It "
+            f"was calibrated to flag {100 * budget:g}% of other normal training records."
         )
+    if any(run.protocol and FOUND_IN_VIEW in run.protocol.text for run in runs):
+        sentences.append(f"Note that {FOUND_IN_VIEW}, so its scores on that file overestimate.")
     if any(run.matched_test for run in runs):
         sentences.append(
             "It is compared with the agent alone, whose alarm threshold was lowered until it raised as many false "
@@ -172,17 +188,26 @@ def _rule(runs: Sequence[Run]) -> list[str]:
     return sentences
 
 
-def _baselines(runs: Sequence[Run]) -> str:
-    names = ", ".join(dict.fromkeys(run.learner for run in runs))
+def _baselines(runs: Sequence[Run]) -> list[str]:
     balances = list(dict.fromkeys(run.class_balance for run in runs))
     balancing = "no class balancing"
     if balances != ["none"]:
         balancing = f"class balancing ({' or '.join(balances)}) as sample weights"
-    return f"Baselines from scikit-learn had the same splits and encoder, and {balancing}: {names}."
+    names = listed(list(dict.fromkeys(run.learner for run in runs)))
+    sentences = [f"The baselines had the same splits and encoder, and {balancing}: {names}."]
+    if any(run.config.bins and METHODS[run.method].bins == "none" for run in runs):
+        sentences.append("Models made of trees got no bins, since they choose their own borders.")
+    networks = [METHODS[name] for name in dict.fromkeys(run.method for run in runs) if not METHODS[name].is_quick]
+    return sentences + [f"The {method.title} had {method.description}." for method in networks]
+
+
+def _title(key: str) -> str:
+    title = str(RunConfig.model_fields[key].title).replace(" (gamma)", "")
+    return title if title[1].isupper() or title[1].isdigit() else title[0].lower() + title[1:]
 
 
 def _settings(values: dict[str, object]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in values.items() if value not in (None, ""))
+    return listed([f"{_title(key)} {value}" for key, value in values.items() if value not in (None, "")])
 
 
 def _values(runs: Sequence[Run], key: str) -> str:

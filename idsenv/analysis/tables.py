@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure, value_of
+from idsenv.analysis.comparison import Comparison, RunGroup, ranked_figure, ranked_value, value_of
+from idsenv.analysis.noise import margin
 from idsenv.detector import Score
 from idsenv.detector.predict import Prediction
 from idsenv.detector.response import POLICIES
+from idsenv.settings import BASELINE_KEYS
 from idsenv.store.names import layer_sizes
-from idsenv.store.plan import BASELINE_KEYS
 from idsenv.store.run_record import Run
 from idsenv.store.runs import Curves
 
@@ -20,6 +21,12 @@ AGENT_ALONE, MATCHED, WITH_GUARD = "Agent alone", "Agent alone, threshold lowere
 MATCHED_MEANING = (
     "With its threshold lowered, the agent alone raises as many false alarms as it does with the guard, on validation "
     "records or on those that recalibrated the guard. The guard is only worth having where it beats that."
+)
+WHAT_THE_INTERVAL_COVERS = (
+    "The interval covers the luck of seeds, and of splits where the repeats have different ones. It does not cover "
+    "other networks or other attacks. With a fixed test file, it does not cover the choice of its records either. "
+    "Repeats share most of their training records, so it is somewhat too narrow, and it is not corrected for making "
+    "several comparisons. Never choose a model by it: that would use the test records."
 )
 NOT_MATCHED = "This model was stored without the agent at the guard's false alarms. Train it again to compare them."
 
@@ -113,7 +120,11 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
             row |= {name: fmean(values), f"{name} sd": deviation(values)} if values else {}
         if comparison.noise is not None and (setting.is_agent or not comparison.agents):
             row["could be best"] = "yes" if setting.label in contenders else "no"
-        row |= {"repeats": len(setting.runs), "widths": layer_sizes(run.hidden), "parameters": run.parameters}
+        row |= {
+            "repeats": len(setting.runs),
+            "hidden layer sizes": layer_sizes(run.hidden),
+            "parameters": run.parameters,
+        }
         row["records seen"] = run.records_seen
         rows.append(row | {"seconds": fmean(run.train_seconds for run in setting.runs)})
     columns = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
@@ -150,6 +161,23 @@ def _figures(setting: RunGroup, figure: str, with_test: bool) -> dict[str, list[
         figures[f"test false alarms{end}"] = setting.values(test, lambda s: s.alarm and s.alarm.false_alarm_rate)
         figures[f"unseen attacks caught{end}"] = [shares[caught] for shares in unseen if caught in shares]
     return figures
+
+
+def differences_on_test(comparison: Comparison, chosen: RunGroup) -> pd.DataFrame:
+    """Each model's test figure less the chosen one's, with a paired 95% t interval over the repeats that both have."""
+    rows = []
+    for setting in comparison.in_plan_order:
+        gaps = [
+            ranked_value(run, "test") - ranked_value(chosen.by_repeat[repeat], "test")
+            for repeat, run in setting.by_repeat.items()
+            if repeat in chosen.by_repeat
+        ]
+        if setting is not chosen and gaps:
+            gap, half = fmean(gaps), margin(gaps)
+            reading = "clearly higher" if gap > half else "clearly lower" if -gap > half else "could be luck"
+            label = f"{setting.label}, guard included" if setting.has_guard else setting.label
+            rows.append((label, gap, gap - half, gap + half, len(gaps), reading if gaps[1:] else "needs two repeats"))
+    return pd.DataFrame(rows, columns=["model", "difference", "95% from", "95% to", "repeats", "reading"])
 
 
 def side_by_side(scores: Mapping[str, Score | None]) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from idsenv.store import Store
 from idsenv.store.runs import CURVES
 from idsenv.ui.charts import runs, studies
 from idsenv.ui.charts.chart import Chart
+from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.text import for_chart
 
 Charts = dict[str, Callable[[], Chart]]
@@ -22,14 +23,16 @@ Charts = dict[str, Callable[[], Chart]]
 _SCALES = {"sequential": "Blues", "diverging": "RdBu", "blocking": "Oranges"}
 
 
-def figure(of: Model | Report | pd.DataFrame, name: str | None = None) -> go.Figure:
+def figure(of: Model | Report | pd.DataFrame, name: str | None = None, title: bool = True) -> go.Figure:
     """One of the dashboard's charts.
 
     Args:
         of: a model, a report from `score`, or the data frame that `run_study` gave.
         name: for a model: `confusion` (the default) and `recall` on test, or the curves `reward`, `loss`, `validation`
-            and `epsilon`. For a study: `ranking` (the default), `class-f1`, or the curves `reward`, `loss`,
+            and `epsilon`. For a study: `ranking` (the default), `class-f1`, `roc` and `precision-recall` on test,
+            or the curves `reward`, `loss`,
             `macro_f1` and `accuracy`.
+        title: False leaves out the title and the source, for a figure that gets a caption of its own.
 
     Returns:
         A Plotly figure, to show, change or save.
@@ -48,8 +51,8 @@ def figure(of: Model | Report | pd.DataFrame, name: str | None = None) -> go.Fig
     traces = json.loads(json.dumps(chart.traces).replace('"color": "ink"', '"color": "black"'))
     for trace in (trace for trace in traces if "colorscale" in trace):
         trace["colorscale"] = _SCALES[trace["colorscale"]]
-    title = {"text": for_chart(chart.title), "subtitle": {"text": for_chart(source)}}
-    layout = chart.layout | {"title": title, "template": "plotly_white", "height": chart.height + 200}
+    heading = {"text": for_chart(chart.title), "subtitle": {"text": for_chart(source)}} if title else None
+    layout = chart.layout | {"title": heading, "template": "plotly_white", "height": chart.height + 200}
     return go.Figure(traces, layout, skip_invalid=True)
 
 
@@ -82,5 +85,9 @@ def _of_study(table: pd.DataFrame) -> tuple[Charts, str]:
     def band(name: str) -> Chart:
         return studies.band_charts(workspace, comparison, [name])[0]
 
+    charts |= {
+        name: partial(replace, chart)
+        for name, chart in zip(("roc", "precision-recall"), roc_charts(comparison), strict=False)
+    }
     charts |= {name: partial(band, name) for name in ("reward", "loss", "macro_f1", "accuracy")}
     return charts, studies.comparison_source(comparison)

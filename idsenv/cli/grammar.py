@@ -122,6 +122,11 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("run", metavar="RUN")
     export.add_argument("out", metavar="OUT.zip")
 
+    write_up = command("print", "studies:write_up", "print a run's or a study's tables, methods or references")
+    write_up.add_argument("id", metavar="ID", help="of a run or a study")
+    write_up.add_argument("what", choices=["results", "settings", "methods", "bibtex"], help="tables are in LaTeX")
+    write_up.add_argument("--test-scores", action="store_true", help="add a study's test scores to its results")
+
     predict = command("predict", "models:predict", "give a verdict on every record of a file")
     predict.add_argument("model", metavar="MODEL.zip")
     predict.add_argument("file", metavar="FILE")
@@ -158,5 +163,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a file, the name of a stored dataset, or demo")
     _add_data_options(parser)
     parser.add_argument("--choices-of", metavar="RUN", help="use the dataset's choices as they were for that run")
-    parser.add_argument("--preset", default="recommended", help="recommended, zero-day, gulmez-2021 or alavizadeh-2022")
+    parser.add_argument(
+        "--preset", default="recommended", help="recommended, quick, zero-day, gulmez-2021 or alavizadeh-2022"
+    )
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as hidden_ratio=2/3")

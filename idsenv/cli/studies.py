@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from idsenv.analysis import for_print
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.estimate import study_seconds
+from idsenv.analysis.methods import methods
 from idsenv.analysis.papers import experiments, start_experiment
 from idsenv.analysis.reproduction import as_text, reproduce
 from idsenv.analysis.tables import comparison_table, readable
@@ -72,6 +74,24 @@ def papers(options: Namespace) -> int:
     table = as_text(reproduce(workspace, experiment, dataset, runs))
     answer(options.json, {"study": study.id, "figures": table.to_dict("records")}, lambda: table_lines(table))
     return code
+
+
+def write_up(options: Namespace) -> None:
+    workspace = Store().workspace()
+    study = workspace.studies.find(options.id)
+    runs = workspace.runs.of_study(study.id) if study else [workspace.runs.get(options.id)]
+    comparisons = compare(runs)
+    groups = [comparison.runs for comparison in comparisons] if study else [[run] for run in runs if run.has_result]
+    if not groups:
+        raise UserError("It has no finished run, so there is nothing to print yet.")
+    if options.what == "results":
+        texts = [for_print.study_results(comparison, options.test_scores) for comparison in comparisons]
+        texts = texts if study else [for_print.run_results(runs[0])]
+    elif options.what == "bibtex":
+        texts = [for_print.bibtex([run for group in groups for run in group])]
+    else:
+        texts = list(map(methods if options.what == "methods" else for_print.settings, groups))
+    answer(options.json, {"text": "\n".join(texts)}, lambda: texts)
 
 
 def _cluster(options: Namespace) -> "closing[Cluster] | nullcontext[None]":

@@ -10,13 +10,11 @@ from pydantic import BaseModel
 from idsenv.config import VARIANT_KEYS, RunConfig
 from idsenv.errors import UserError
 from idsenv.methods import BASELINES
-from idsenv.settings import ENCODER_KEYS, HOST_KEYS, SPLIT_KEYS
+from idsenv.settings import BASELINE_KEYS, HOST_KEYS, SPLIT_KEYS
 
 MAX_RUNS = 2000
 # Settings that change which records are scored, or what counts as right. Runs that differ in one are never ranked.
 PROTOCOL_KEYS = (*SPLIT_KEYS, *HOST_KEYS)
-# Settings that help any learner. A baseline is trained with each value that the agents have.
-BASELINE_KEYS = ("class_balance", "class_weights", *ENCODER_KEYS)
 
 # The one-click study of the algorithms.
 _PLAIN_DQN = {"algorithm": "dqn", "double": False, "dueling": False, "replay": "uniform", "loss": "squared"}

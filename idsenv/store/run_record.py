@@ -13,7 +13,7 @@ from idsenv.detector import Score
 from idsenv.detector.report import Scores
 from idsenv.detector.response import Arena, HostScore
 from idsenv.methods import METHODS
-from idsenv.settings import Balance
+from idsenv.settings import BASELINE_KEYS, SPLIT_KEYS, Balance
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
 
@@ -144,6 +144,11 @@ class Run(Scores):
     @property
     def has_result(self) -> bool:
         return bool(self.test or self.response)
+
+    def uses(self, key: str) -> bool:
+        """Whether a setting had any effect on this run."""
+        is_used = self.is_agent or key in (*SPLIT_KEYS, *BASELINE_KEYS, "seed")
+        return is_used and self.config.applies(key)
 
     def host_scores(self, part: str) -> dict[str, HostScore]:
         return (self.response if part == "test" else self.response_validation) or {}

@@ -19,6 +19,7 @@ from idsenv.paths import asset
 from idsenv.store import Run, Workspace
 from idsenv.ui.charts import response, runs as run_charts, studies as study_charts
 from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
+from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.results import attacks, scores
 
 _MOST_MATRICES = 12
@@ -121,6 +122,14 @@ def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: b
                     study_charts.matrix_charts(comparison, drawn, part), 2 if len(comparison.classes(part)) < 8 else 1
                 ),
                 charts([study_charts.class_f1_chart(comparison, part), *grid], 1),
+            ]
+        if with_test and len(comparison.settings) > 1:
+            best = comparison.ranked[0]
+            body += [
+                _text(f"Test {comparison.figure}, less that of {best.label}", "h3"),
+                _table(tables.differences_on_test(comparison, best)),
+                _text(tables.WHAT_THE_INTERVAL_COVERS),
+                charts(roc_charts(comparison), 2),
             ]
         body += [_text("Methods", "h3"), _text(methods(comparison.runs))]
     return _page(workspace.runs.owner_name(runs[0]), title, body)

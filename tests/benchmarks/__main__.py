@@ -7,13 +7,14 @@ from importlib import import_module
 from pathlib import Path
 
 SECTIONS = {
-    **dict.fromkeys(["updates", "variants", "sooner", "worker", "scale", "study"], "training"),
+    **dict.fromkeys(["updates", "variants", "defender", "sooner", "worker", "scale", "study"], "training"),
     **dict.fromkeys(["files", "memory"], "files"),
     **dict.fromkeys(["first_point", "watched", "refresh", "compare", "classroom"], "pages"),
     "features": "features",
     "papers": "published",
     **dict.fromkeys(
-        ["algorithms", "defending", "zero_day", "forest", "hidden", "continuing", "another_network"], "quality"
+        ["algorithms", "defending", "zero_day", "boosting", "forest", "hidden", "continuing", "another_network"],
+        "quality",
     ),
 }
 

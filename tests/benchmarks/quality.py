@@ -34,7 +34,7 @@ def algorithms(_):
     settings = [*ALGORITHMS, {"class_balance": "adversarial"}, {"confidence_reward": True}]
     row("data", "changes", "test macro-F1", "processor seconds")
     for name, files in {"NSL-KDD": (KDD_TRAIN, KDD_TEST), "UNSW-NB15": [OTHERS["UNSW-NB15"]]}.items():
-        split, base = make_split(load_dataset(*files)), preset(episodes=40)
+        split, base = make_split(load_dataset(*files)), preset("quick", episodes=40)
         for changes in settings:
             started = time.process_time()
             scores = [train(base.changed(changes | {"seed": seed}), split).report.test.macro_f1 for seed in SEEDS]
@@ -50,7 +50,7 @@ def defending(_):
     for name, dataset in datasets.items():
         figures = []
         for seed in SEEDS:
-            config = preset(seed=seed, split_seed=seed)
+            config = preset("quick", seed=seed, split_seed=seed)
             model = train(config, split := make_split(dataset, config))
             scores, myopic = (
                 defend(model, split, {"seed": seed} | more).report.response for more in ({}, {"gamma": 0})
@@ -96,10 +96,31 @@ def forest(_):
     }.items():
         split = make_split(load_dataset(*files))  # split seed 0, whose test records no tuning has seen
         for balance in ("sqrt", "equal"):
-            configs = [preset(seed=seed, class_balance=balance) for seed in SEEDS]
+            configs = [preset("quick", seed=seed, class_balance=balance) for seed in SEEDS]
             ours = [train(config, split).report.test.macro_f1 for config in configs]
             theirs = ([baseline_macro_f1(method, config, split) for config in configs] for method in methods)
             row(name, balance, spread(ours), *map(spread, theirs))
+
+
+def boosting(_):
+    """On split seed 0. The last three datasets took no part in choosing `recommended`."""
+    files = {"NSL-KDD": (KDD_TRAIN, KDD_TEST), "RT-IoT2022": [DATA / "more" / "rt_iot2022.zip"]}
+    files |= {name: [path] for name, path in OTHERS.items()}
+    files |= {
+        name: [DATA / "wild" / name] for name in ("kddcup.data_10_percent.gz", "toniot_Train_Test_IoT_Fridge.csv")
+    }
+    row("data", "DQN", "supervised", "boosting", "time against quick")
+    for name, paths in files.items():
+        split, scores, seconds = make_split(load_dataset(*paths)), [], []
+        for configs in (
+            [preset("quick")],
+            *([preset(algorithm=a, seed=s) for s in SEEDS] for a in ("dqn", "supervised")),
+        ):
+            started = time.process_time()
+            scores.append([train(config, split).report.test.macro_f1 for config in configs])
+            seconds.append((time.process_time() - started) / len(configs))
+        boosted = baseline_macro_f1("gradient-boosting", preset(), split)
+        row(name, *map(spread, scores[1:]), boosted, seconds[1] / seconds[0])
 
 
 def hidden(_):
@@ -126,7 +147,10 @@ def continuing(_):
     dataset, figures = load_dataset(KDD_TRAIN, KDD_TEST), []
     probe = dataset.train[np.asarray(dataset.choices.labels.classes(dataset.train) == "Probe")]
     for seed in SEEDS:
-        config, shuffled = preset(hide="Probe", seed=seed, split_seed=seed), probe.sample(frac=1, random_state=seed)
+        config, shuffled = (
+            preset("quick", hide="Probe", seed=seed, split_seed=seed),
+            probe.sample(frac=1, random_state=seed),
+        )
         given, other = shuffled.iloc[: len(probe) // 2], shuffled.iloc[len(probe) // 2 :]
         split = make_split(dataset, config)
         before = train(config, split).detector

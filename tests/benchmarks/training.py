@@ -14,9 +14,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from threadpoolctl import threadpool_limits
 
 from idsenv.agent import train
-from idsenv.config import PUBLISHED_RATIOS, preset
+from idsenv.config import DEFENDER, PUBLISHED_RATIOS, preset
 from idsenv.data import load_dataset, make_split
-from idsenv.env import IntrusionEnv, Traffic
+from idsenv.env import BatchedResponseEnv, Evidence, IntrusionEnv, Traffic
 from idsenv.env.batched import BatchedIntrusionEnv
 from idsenv.store import Store
 from idsenv.store.plan import Plan
@@ -36,7 +36,7 @@ def ours_per_update(store, dataset, config):
     return 1000 * claim.run.train_seconds / claim.run.updates
 
 
-def stock_per_update(env, config, count=600):
+def stock_per_update(env, config, count=600, features=41):
     agent = DQN(
         "MlpPolicy",
         env,
@@ -49,7 +49,7 @@ def stock_per_update(env, config, count=600):
         target_update_interval=config.target_update * config.batch_size,
         exploration_initial_eps=config.epsilon_start,
         exploration_final_eps=config.epsilon_min,
-        policy_kwargs={"net_arch": config.widths(41)},
+        policy_kwargs={"net_arch": config.widths(features)},
         seed=0,
     )
     agent.set_logger(Logger(None, []))
@@ -99,9 +99,30 @@ def variants(_):
     changes = [{}, {"double": True}, {"dueling": True}, {"replay": "prioritised"}]
     row("hidden", "double / plain", "dueling / plain", "prioritised / plain")
     for hidden in ("100x100", "27"):
-        configs = [preset(hidden=hidden, episodes=20, **change) for change in changes]
+        configs = [preset("quick", hidden=hidden, episodes=20, **change) for change in changes]
         plain, *others = side_by_side(*(partial(ours_per_update, store, stored, config) for config in configs))
         row(hidden, *(time / plain for time in others))
+
+
+def defender(_):
+    """Ours is a whole default run through the store: tuning the rules, live charts and scoring included."""
+    store = Store()
+    workspace = store.workspace()
+    parent = workspace.runs.submit(workspace.datasets.get("demo"), preset("quick"))
+    do_job(store, store.queue.claim())
+    evidence = Evidence.of(workspace.runs.model(parent).detector, workspace.datasets.split(parent).validation)
+    count = DEFENDER.episodes * DEFENDER.steps_per_episode
+
+    def ours():
+        claim = store.queue.claim(workspace.linked.defend(parent, {}).id)
+        return seconds(partial(do_job, store, claim)), claim.run.train_seconds
+
+    def stock():
+        return count * stock_per_update(BatchedResponseEnv(evidence), DEFENDER, count, 6) / 1000
+
+    (whole, training), theirs = side_by_side(ours, stock)
+    row("whole run, s", "its training", "stock", "whole / stock", "training / stock")
+    row(whole, training, theirs, whole / theirs, training / theirs)
 
 
 def worker(_):

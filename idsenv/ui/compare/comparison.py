@@ -6,9 +6,16 @@ from functools import partial
 
 import streamlit as st
 
+from idsenv.analysis import for_print
 from idsenv.analysis.comparison import Comparison, compare
 from idsenv.analysis.methods import methods
-from idsenv.analysis.tables import comparison_table, policies_table, readable
+from idsenv.analysis.tables import (
+    WHAT_THE_INTERVAL_COVERS,
+    comparison_table,
+    differences_on_test,
+    policies_table,
+    readable,
+)
 from idsenv.analysis.verdict import findings
 from idsenv.csv_files import csv_bytes
 from idsenv.methods import BASELINES, QUICK_BASELINES
@@ -16,11 +23,13 @@ from idsenv.store import Run, Study, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts import studies as study_charts
+from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.studies import comparison_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link, show_tabs
 from idsenv.ui.pickers import pick
 from idsenv.ui.report import study_report
+from idsenv.ui.results.scores import figures_table
 from idsenv.ui.server.downloads import download
 from idsenv.ui.text import plain
 
@@ -62,6 +71,8 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
         download("Report as HTML", "study.html", lambda: study_report(workspace, title, runs, with_test, not study))
     part = "test" if with_test else "validation"
     views = {"Ranking": _ranking, "Curves": _curves, "Confusion matrices": _matrices, "Methods": _methods}
+    if with_test:
+        views["Test statistics"] = _statistics
     if comparison.is_response:
         del views["Confusion matrices"]
     show_tabs({name: partial(view, workspace, comparison, part) for name, view in views.items()})
@@ -167,5 +178,30 @@ def _matrices(_: Workspace, comparison: Comparison, part: str) -> None:
     draw("differences", charts, source, columns=min(2, columns))
 
 
+def _statistics(_: Workspace, comparison: Comparison, part: str) -> None:
+    if charts := roc_charts(comparison):
+        draw("test-curves", charts, comparison_source(comparison), columns=2)
+    if not comparison.is_response and len(charts[0].traces if charts else []) < len(comparison.settings):
+        st.caption(
+            f"Curves are drawn for up to {study_charts.MOST_DRAWN} models. They need a normal class, a score for each "
+            "record, and a run from idsenv 0.2.0 or later."
+        )
+    settings = {setting.label: setting for setting in comparison.in_plan_order}
+    if len(settings) > 1:
+        key = address.kept("study.against", comparison.ranked[0].label, settings)
+        chosen = settings[st.selectbox(f"Difference in test {comparison.figure} from", list(settings), key=key)]
+        table = differences_on_test(comparison, chosen)
+        figures_table(table)
+        st.caption(WHAT_THE_INTERVAL_COVERS)
+        source = f"Test {comparison.figure}, less that of {chosen.label}. Data: {comparison.title}."
+        with st.container(horizontal=True):
+            download("Differences as CSV", "differences.csv", lambda: csv_bytes(table.assign(source=source)))
+            download("Differences as LaTeX", "differences.tex", lambda: for_print.latex_table(table, source, 5))
+
+
 def _methods(_: Workspace, comparison: Comparison, part: str) -> None:
+    with st.container(horizontal=True):
+        download("Results as LaTeX", "results.tex", lambda: for_print.study_results(comparison, part == "test"))
+        download("Settings as LaTeX", "settings.tex", lambda: for_print.settings(comparison.runs))
+        download("References as BibTeX", "references.bib", lambda: for_print.bibtex(comparison.runs))
     st.code(methods(comparison.runs), None, wrap_lines=True)

@@ -83,7 +83,7 @@ def _changes() -> dict[str, str]:
 def _start(workspace: Workspace, press: Press) -> Done:
     defender_config(_changes())  # before any detector is started
     if (chosen := address.value("detector")) == _NEW_DETECTOR:
-        detector: Run | None = workspace.runs.submit_once(workspace.datasets.get(DEMO), preset(), press.drawn)
+        detector: Run | None = workspace.runs.submit_once(workspace.datasets.get(DEMO), preset("quick"), press.drawn)
     else:
         detector = workspace.runs.find(chosen)
     if detector is None:

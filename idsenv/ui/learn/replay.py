@@ -20,7 +20,7 @@ from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment
 from idsenv.ui.text import plain, shortened
 
-_TRACED = preset(gamma=0.5)  # large enough for the second half of the target to show
+_TRACED = preset("quick", gamma=0.5)  # large enough for the second half of the target to show
 _PLAY_SECONDS = 3
 _ROWS_IN_VIEW = 12
 

@@ -7,13 +7,12 @@ from typing import Any, get_args
 import pandas as pd
 import streamlit as st
 
+from idsenv.analysis import for_print
 from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import curves_table, scores_table
 from idsenv.csv_files import csv_bytes
 from idsenv.detector import Score
-from idsenv.settings import SPLIT_KEYS
 from idsenv.store import Run, Workspace
-from idsenv.store.plan import BASELINE_KEYS
 from idsenv.store.run_record import Listed
 from idsenv.ui import actions, address
 from idsenv.ui.charts.runs import Shown, confusion_chart, curve_charts, recall_chart, rows_height, run_source
@@ -39,6 +38,9 @@ def downloads(workspace: Workspace, run: Run) -> None:
     if run.has_result:
         download("Report as HTML", f"report-{run.id}.html", lambda: run_report(workspace, run))
         download("Scores as CSV", f"scores-{run.id}.csv", lambda: csv_bytes(scores_table(run)))
+        download("Results as LaTeX", f"results-{run.id}.tex", lambda: for_print.run_results(run))
+        download("Settings as LaTeX", f"settings-{run.id}.tex", lambda: for_print.settings([run]))
+        download("References as BibTeX", f"references-{run.id}.bib", lambda: for_print.bibtex([run]))
     download("Curves as CSV", f"curves-{run.id}.csv", lambda: csv_bytes(curves_table(run, workspace.runs.curves(run))))
 
 
@@ -107,9 +109,7 @@ def settings(run: Run) -> None:
     st.code(methods([run]), None, wrap_lines=True)
     fields = type(run.config).model_fields
     values = dict(run.config) | {"class_balance": run.class_balance}
-    keys = (
-        list(filter(run.config.applies, values)) if run.is_agent else (*SPLIT_KEYS, *BASELINE_KEYS, "seed")
-    )  # a baseline uses no others
+    keys = filter(run.uses, values)
     rows = [(fields[key].title, key, str(values[key])) for key in keys if values[key] is not None]
     st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)
 

@@ -20,7 +20,7 @@ from idsenv.ui.text import plain
 
 FIELDS = {key: field for key, field in RunConfig.model_fields.items() if key not in HOST_KEYS}
 _STEPS = {"gamma": 0.05, "epsilon_decay": 0.05, "learning_rate": 0.001, "weight_decay": 0.00001, "novelty_budget": 0.01}
-_RATIOS = (*PUBLISHED_RATIOS, "2.5")
+_RATIOS = (*PUBLISHED_RATIOS, "2")
 _WHOLE_NUMBER = Annotated[int, Field(gt=-(2**53), lt=2**53)]  # a browser holds no larger one
 _EXAMPLES = {"hidden": "such as 100x100", "class_weights": "such as U2R=5; R2L=3"}
 _WHOLE_FORM = ""
@@ -129,7 +129,7 @@ def _field(name: str, problems: dict[str, str], attacks: Sequence[str] = ()) -> 
 
     if name == "hidden_ratio":
         # Typed text, because a list that accepts new options drops what was typed unless Enter is pressed.
-        placeholder = "Explicit widths are in use" if _text("hidden") else "Type a ratio, or choose one below"
+        placeholder = "Hidden layer sizes are in use" if _text("hidden") else "Type a ratio, or choose one below"
         st.text_input(label, key=key(text), help=meaning, placeholder=placeholder)
         chosen = text if text in _RATIOS else None
         pills = address.widget_key("usual-ratio", chosen, lambda ratio: _set(name, ratio) if ratio else None)

@@ -38,7 +38,7 @@ def follow_link(workspace: Workspace) -> None:
     address.forget(*strays, "data", "files", "choices")
     if "data" in given:
         try:  # a link that names no bins is from before there were any
-            form.fill(preset(bins=0).changed({key: value for key, value in given.items() if key in form.FIELDS}))
+            form.fill(preset("quick").changed({key: value for key, value in given.items() if key in form.FIELDS}))
         except UserError as error:
             address.forget(*form.FIELDS)
             problems.append(f"The link's settings were not used. {error}")
