@@ -13,7 +13,7 @@ _HOMES = {
     "detector": ["Detector", "Model", "Report", "Score", "load_model", "predict_file", "recalibrate"],
     "env": ["IntrusionEnv", "Traffic", "ResponseEnv", "BatchedResponseEnv", "Evidence"],
     "env.batched": ["BatchedIntrusionEnv"],
-    "agent": ["IntrusionDQN", "train", "Defender", "defend"],
+    "agent": ["IntrusionDQN", "train", "Defender", "defend", "Review"],
     "api.figures": ["figure"],
     "api.own_models": ["add_to_compare", "score"],
     "api.studies": ["run_study"],
@@ -21,7 +21,13 @@ _HOMES = {
 __all__ = [name for names in _HOMES.values() for name in names]
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
-    from idsenv.agent import Defender as Defender, IntrusionDQN as IntrusionDQN, defend as defend, train as train
+    from idsenv.agent import (
+        Defender as Defender,
+        IntrusionDQN as IntrusionDQN,
+        Review as Review,
+        defend as defend,
+        train as train,
+    )
     from idsenv.api.figures import figure as figure
     from idsenv.api.own_models import add_to_compare as add_to_compare, score as score
     from idsenv.api.studies import run_study as run_study

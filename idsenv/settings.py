@@ -42,7 +42,7 @@ class Settings(BaseModel):
     gamma: float = _setting(
         0.001, "Headline", "Discount factor (gamma)",
         "How much future rewards count. In detection, a verdict never changes which record comes next, so gamma cannot "
-        "change the best policy. It does on the [Defend](Defend) page, where blocking a host costs now and pays later.",
+        "change the best policy. It does on the Defend page, where blocking a host costs now and pays later.",
         ge=0, lt=1,
     )  # fmt: skip
     epsilon_decay: float = _setting(

@@ -20,8 +20,7 @@ def show(workspace: Workspace) -> None:
         "Add a dataset", key=address.kept("add", is_new_here), icon=":material/upload:", on_change="rerun"
     ):
         adding.upload_form(workspace)
-        if workspace.role != "student":
-            adding.download_buttons(workspace)
+        adding.example_buttons(workspace)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         dataset = pick_dataset(workspace)
         summary, is_mine = dataset.summary, dataset.workspace == workspace.id

@@ -45,9 +45,9 @@ def show(workspace: Workspace) -> None:
 
 def watched_run(workspace: Workspace, recent: list[Run]) -> Run | None:
     wanted = address.value("run")
-    if (run := workspace.runs.find(wanted)) and run.is_agent and run.kind != "defend":
+    if (run := workspace.runs.find(wanted)) and run.is_detector:
         return run
-    run = next((other for other in recent if other.is_agent and other.kind not in ("trace", "defend")), None)
+    run = next((other for other in recent if other.is_detector and other.kind != "trace"), None)
     if wanted:
         warn_gone("run", wanted, run.name if run else None)
         address.forget("run")

@@ -9,6 +9,7 @@ from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.defend.panel import show_defender
+from idsenv.ui.detect.review import show_experiment
 from idsenv.ui.frame import link, run_page, show_tabs
 from idsenv.ui.pickers import pick_run, warn_gone
 from idsenv.ui.results import attacks, model_views, overview, scores
@@ -45,7 +46,7 @@ def show(workspace: Workspace) -> None:
             }
         show_tabs(tabs | {"Methods": partial(overview.settings, run)})
     else:
-        live_panel(workspace, run, show_defender if run.kind == "defend" else None)
+        live_panel(workspace, run, {"defend": show_defender, "experiment": show_experiment}.get(run.kind))
     st.subheader("Every run")
     overview.every_run(runs)
 

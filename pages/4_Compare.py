@@ -31,7 +31,9 @@ def show(workspace: Workspace) -> None:
 
 
 def chosen_runs(workspace: Workspace) -> None:
-    finished = run_names(run for run in workspace.runs.listing() if run.status == "finished")
+    finished = run_names(
+        run for run in workspace.runs.listing() if run.status == "finished" and run.kind != "experiment"
+    )
     wanted = address.value("runs", [])
     if gone := [run_id for run_id in wanted if run_id not in finished]:
         actions.warn(f"These chosen runs have been deleted, or are not available here: {', '.join(gone)}.")

@@ -2,6 +2,7 @@
 
 from idsenv.agent.defending import Defender, defend
 from idsenv.agent.dqn import IntrusionDQN
+from idsenv.agent.reviewing import Review
 from idsenv.agent.training import train
 
-__all__ = ["Defender", "IntrusionDQN", "defend", "train"]
+__all__ = ["Defender", "IntrusionDQN", "Review", "defend", "train"]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from idsenv.analysis.comparison import data_title, figure_name, protocol_key, ranked_value
-from idsenv.data.demo import DEMO
 from idsenv.store import Run
 from idsenv.store.names import layer_sizes
 
@@ -22,9 +21,15 @@ def boards(runs: list[Run], students: dict[str, str]) -> dict[str, Board]:
     """
     groups: dict[str, dict[str, list[Run]]] = {}
     for run in runs:
-        if run.workspace in students and run.is_agent and run.has_result and run.kind != "trace" and not run.purpose:
+        if (
+            run.workspace in students
+            and run.is_agent
+            and run.has_result
+            and run.kind != "trace"
+            and not (run.purpose or run.answered)
+        ):
             # Each student has a copy of the demo, and the copies are alike.
-            data = (DEMO if run.data.origin.synthetic else run.dataset_id, *run.data_key[1:])
+            data = (run.data.origin.fingerprint if run.data.origin.synthetic else run.dataset_id, *run.data_key[1:])
             groups.setdefault(protocol_key(data, run.config), {}).setdefault(run.workspace, []).append(run)
     return {key: _board(group, students) for key, group in sorted(groups.items(), key=_order)}
 

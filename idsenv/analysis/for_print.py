@@ -28,7 +28,7 @@ def escaped(text: object) -> str:
     """It compiles with pdfLaTeX and no packages. A character that the standard fonts lack is given by its number."""
 
     def character(one: str) -> str:
-        letter, *accents = unicodedata.normalize("NFD", one)
+        letter, *accents = list(unicodedata.normalize("NFD", one))
         if one in _SPECIAL or (one.isascii() and one.isprintable()):
             return _SPECIAL.get(one, one)
         if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:

@@ -58,6 +58,7 @@ def cited_works(runs: Sequence[Run]) -> list[str]:
             keys.append(fact_of("bins", "cite") if run.config.bins else "")
             keys.append(_BALANCE_WORKS.get(run.class_balance, ""))
             keys.append("ledoit2004" if run.agent_test and run.config.guard == "gaussian" else "")
+    keys.append("aouini2022" if runs[0].data.origin.meter else "")
     keys.append(_DATA_WORKS.get(runs[0].data.layout or "", ""))
     return list(filter(None, dict.fromkeys(keys)))
 
@@ -66,7 +67,7 @@ def _files(parts: list[Part]) -> str:
     def described(part: Part) -> str:
         checksum = f", SHA-256 {part.sha256}" if part.sha256 else ""
         sampled = f" sampled from {part.sampled_from:,}" if part.sampled_from else ""
-        return f"{part.name} ({part.rows:,} rows{sampled}{checksum})"
+        return f"{part.name} ({part.rows:,} rows{sampled}{checksum}{f'; {part.read_as}' if part.read_as else ''})"
 
     return ", ".join(map(described, parts))
 
@@ -162,6 +163,11 @@ def _earlier_training(runs: Sequence[Run]) -> list[str]:
                 before += f", which had {stage.updates:,} updates with {changes}"
             sentences.append(f"{before}.")
             subject = "That run"
+    for answered in runs[0].answered:
+        sentences.append(
+            f"It was given {answered.count:,} labels of new traffic in a review: {_files(answered.parts)}. Those "
+            "records and their copies were never scored."
+        )
     for addition in runs[0].additions:
         files = _files(addition.parts + addition.test_parts)
         sentences.append(f"Newly labelled traffic was mixed in, apart from its held-out records: {files}.")

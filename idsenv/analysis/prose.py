@@ -83,7 +83,8 @@ def _templates(shared: dict[str, Any]) -> list[str]:
         "The discount factor was {gamma:g}.",
         "Epsilon started at {epsilon_start:g}, and never fell below {epsilon_min:g}.",
         "It was multiplied by {epsilon_decay:g} after each episode.",
-        f"The {replay} held {{replay_size:,}} steps, and the target network was copied every {{target_update:,}} updates.",
+        f"The {replay} held {{replay_size:,}} steps.",
+        "The target network was copied every {target_update:,} updates.",
         {"squared": "The DQN minimised the squared error.", "huber": "The DQN minimised the Huber loss."}.get(
             shared.get("loss", ""), ""
         ),

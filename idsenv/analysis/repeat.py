@@ -13,6 +13,12 @@ from idsenv.store import Run, StoredDataset, Workspace
 def command_for(workspace: Workspace, run: Run) -> str:
     if run.method == OWN_MODEL:
         return "# This model was trained outside idsenv, and added with idsenv.add_to_compare."
+    if run.traffic:
+        return _line(
+            ["review", str(run.parent), run.traffic.parts[0].name, "--experiment", "--count", str(run.most_answers)], {}
+        )
+    if run.kind == "review":
+        return _line(["review", str(run.parent), run.answered[-1].parts[0].name, "--answers", "ASK.csv"], {})
     if run.kind == "defend":
         return _line(["defend", str(run.parent)], run.config.differences(defender_config({}, run.config)))
     if run.kind == "rule":

@@ -28,6 +28,10 @@ WHAT_THE_INTERVAL_COVERS = (
     "Repeats share most of their training records, so it is somewhat too narrow, and it is not corrected for making "
     "several comparisons. Never choose a model by it: that would use the test records."
 )
+REVIEW_EXPERIMENT = (
+    "One seed. The file's labels answer for one half of its distinct records, and the other half is only scored. Each "
+    "score uses that many labels of the new traffic, so it cannot be compared with one from an official protocol."
+)
 NOT_MATCHED = "This model was stored without the agent at the guard's false alarms. Train it again to compare them."
 
 

@@ -1,18 +1,31 @@
-"""`idsenv inspect` and `idsenv import`, and the DATA argument of other commands."""
+"""`idsenv inspect`, `import` and `flows`, and the DATA argument of other commands."""
 
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from idsenv.console import answer, columns, progress_lines, say
+from idsenv.csv_files import write_csv
 from idsenv.data import Dataset, Summary, summarise
 from idsenv.data.audit.find_label import LABEL_HINT
 from idsenv.data.demo import DEMO, demo_dataset
+from idsenv.data.frames import in_memory, view
+from idsenv.data.labelling import Labelling
 from idsenv.data.loading import Loader
+from idsenv.data.reading.meter import PACKETS, START, Meter, is_nfstream
+from idsenv.data.reading.sources import Source, unpack
+from idsenv.data.reading.table import read_table
 from idsenv.errors import UserError
+from idsenv.files import output_file
 from idsenv.store import Store, StoredDataset, Workspace
 from idsenv.store.backup import back_up
 from idsenv.store.schema import LOCAL, TEACHER
+
+_FLOWS_AT_ONCE = 100_000
 
 
 def inspect(options: Namespace) -> None:
@@ -32,10 +45,25 @@ def import_files(options: Namespace) -> None:
     answer(options.json, value, lambda: [*_describe(stored.summary), f"Stored as '{stored.name}'."])
 
 
-def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
+def flows(options: Namespace) -> None:
+    members = [member for file in options.files for member in unpack(replace(Source.of(file), meter=_meter(options)))]
+    if others := [member.name for member in members if not member.is_capture]:
+        raise UserError(f"{others[0]} is not a packet capture. It must be pcap or pcapng, plain or compressed.")
+    with output_file(options.out, "a CSV file of flows", _is_flows_file) as file:
+        table = read_table(members, labelling=_labelling(options), on_progress=progress_lines())
+        frame = table.frame
+        for start in range(0, len(frame), _FLOWS_AT_ONCE):
+            block = in_memory(view(frame, np.arange(start, min(start + _FLOWS_AT_ONCE, len(frame)))))
+            write_csv(pa.Table.from_pandas(block.astype({START: int}), preserve_index=False), file, header=not start)
+    rows, packets = len(frame), int(frame[PACKETS].sum())
+    text = [f"Wrote {rows:,} flows of {packets:,} packets to {options.out}", *(f"Note: {note}" for note in table.notes)]
+    answer(options.json, {"rows": rows, "packets": packets, "notes": table.notes}, lambda: text)
+
+
+def dataset_for(workspace: Workspace, options: Namespace, meter: Meter | None = None) -> StoredDataset:
     """DATA as a stored dataset. A file is stored first, so that its runs show in the dashboard."""
     if Path(options.data).is_file() and not getattr(options, "choices_of", None):
-        added = workspace.datasets.add(_read([options.data], options, workspace.datasets.scratch))
+        added = workspace.datasets.add(_read([options.data], options, workspace.datasets.scratch, meter))
         about_training = (
             added.summary.untrainable,
             added.summary.why_untrainable("binary"),
@@ -48,10 +76,19 @@ def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
     if (stored := workspace.datasets.find(options.data)) is None:
         names = ", ".join(dataset.name for dataset in workspace.datasets.all())
         raise UserError(f"'{options.data}' is neither a file nor a stored dataset. The stored ones are: {names}.")
-    if options.test or options.label or options.normal or options.keep or options.ignore or options.class_per_file:
+    if (
+        options.test
+        or options.label
+        or options.normal
+        or options.keep
+        or options.ignore
+        or _labelling(options)
+        or options.idle_timeout
+        or options.active_timeout
+    ):
         raise UserError(
             f"'{stored.name}' is a stored dataset, which has its own test file and choices. "
-            "--test, --label, --normal, --keep, --ignore and --class-per-file go with a file."
+            "--test, --label, --normal, --keep, --ignore and the options for captures go with a file."
         )
     choices = stored.choices
     if getattr(options, "choices_of", None):
@@ -66,12 +103,29 @@ def dataset_for(workspace: Workspace, options: Namespace) -> StoredDataset:
     return stored.model_copy(update={"choices": choices.model_copy(update={"sample": options.sample})})
 
 
-def _read(files: list[str], options: Namespace, scratch: Path | None = None) -> Dataset:
-    loader = Loader(options.label, options.sample, options.class_per_file, options.ignore, scratch, progress_lines())
+def _read(files: list[str], options: Namespace, scratch: Path | None = None, meter: Meter | None = None) -> Dataset:
+    labelling, meter = _labelling(options), _meter(options, meter)
+    loader = Loader(options.label, options.sample, labelling, options.ignore, scratch, progress_lines(), meter)
     dataset = loader.load(files, options.test)
     if options.normal:
         dataset = dataset.with_normal(options.normal)
     return dataset.with_columns(keep=options.keep)
+
+
+def _labelling(options: Namespace) -> Labelling:
+    return Labelling(options.class_per_file, options.attacker, list(map(tuple, options.attack_time)))
+
+
+def _meter(options: Namespace, usual: Meter | None = None) -> Meter:
+    given = {key: seconds for key in Meter.model_fields if (seconds := getattr(options, key)) is not None}
+    if not all(1 <= seconds <= 86_400 for seconds in given.values()):
+        raise UserError("A timeout must be from 1 to 86,400 seconds.")
+    return (usual or Meter()).model_copy(update=given)
+
+
+def _is_flows_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(START) + 2) == f'"{START}"'.encode()
 
 
 def _describe(summary: Summary) -> Iterator[str]:
@@ -94,5 +148,7 @@ def _describe(summary: Summary) -> Iterator[str]:
 
 def _hint(summary: Summary) -> str:
     if summary.label is None:
-        return LABEL_HINT
+        return (
+            "--attacker ADDRESS or --class-per-file labels a capture." if is_nfstream(summary.features) else LABEL_HINT
+        )
     return "" if summary.normal in summary.classes else "--normal CLASS names a normal class, and may be repeated."

@@ -66,6 +66,11 @@ def _parser() -> argparse.ArgumentParser:
     store.add_argument("--share", action="store_true", help="give it to the classroom's teacher, and share it")
     _add_data_options(store)
 
+    flows = command("flows", "data:flows", "write a packet capture's flows as a table")
+    flows.add_argument("files", metavar="CAPTURE", nargs="+")
+    flows.add_argument("--out", metavar="OUT.csv", required=True)
+    _add_capture_options(flows)
+
     train = command("train", "runs:train", "train an agent and score it")
     _add_run_options(train)
     train.add_argument("--seed", metavar="N", help="the same as --set seed=N")
@@ -99,6 +104,15 @@ def _parser() -> argparse.ArgumentParser:
     more.add_argument("data", metavar="DATA", nargs="?", help="newly labelled traffic: a file or a stored dataset")
     _add_data_options(more)
     more.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as episodes=30")
+
+    review = command("review", "review:review", "teach a run's model about new traffic, with a few answers")
+    review.add_argument("run", metavar="RUN")
+    review.add_argument("file", metavar="FILE")
+    review.add_argument("--count", type=int, metavar="N", help="how many records to ask about; default: 25")
+    step = review.add_mutually_exclusive_group(required=True)
+    step.add_argument("--out", metavar="ASK.csv", help="write the records to ask about")
+    step.add_argument("--answers", metavar="ASK.csv", help="learn from that file, with its answers filled in")
+    step.add_argument("--experiment", action="store_true", help="let FILE's labels answer, up to --count; default: 100")
 
     defend = command("defend", "defend:defend", "learn when to block simulated hosts, behind a run's detector")
     defend.add_argument("run", metavar="RUN")
@@ -149,9 +163,20 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
         "--normal", metavar="CLASS", action="append", default=[], help="a class of normal traffic; several become one"
     )
     parser.add_argument("--sample", type=int, metavar="N", help="keep N records, with no rare class lost")
-    parser.add_argument("--class-per-file", action="store_true", help="label files that have no label by their names")
+    _add_capture_options(parser)
     parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="use a column that is left out")
     parser.add_argument("--ignore", metavar="COLUMN", action="append", default=[], help="leave out a column")
+
+
+def _add_capture_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--class-per-file", action="store_true", help="label files that have no label by their names")
+    add("--attacker", metavar="ADDRESS", action="append", default=[], help="label this host's flows as attacks")
+    add(
+        "--attack-time", metavar=("START", "END"), nargs=2, action="append", default=[], help="the same by time, in UTC"
+    )
+    add("--idle-timeout", type=int, metavar="SECONDS", help="a capture's flow ends after this silence; default: 120")
+    add("--active-timeout", type=int, metavar="SECONDS", help="or after this long in all; default: 1800")
 
 
 def _add_study_options(parser: argparse.ArgumentParser) -> None:

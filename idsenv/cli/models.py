@@ -44,7 +44,7 @@ def _describe(prediction: Prediction, out: str) -> Iterator[str]:
     if prediction.unfamiliar:
         yield f"{prediction.unfamiliar:,} of the alarms are unfamiliar traffic, whose class is only a best guess."
     if prediction.test:
-        yield "Against the file's own labels:"
+        yield f"Against the file's own labels{prediction.caveat}:"
         yield from describe_score(prediction.test)
     if prediction.agent_test:
         yield from table_lines(guard_table(prediction))

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from idsenv.analysis.tables import before_and_after, guard_note, guard_table, policies_table
+import pandas as pd
+
+from idsenv.analysis.tables import REVIEW_EXPERIMENT, before_and_after, guard_note, guard_table, policies_table
 from idsenv.analysis.verdict import against_rules
 from idsenv.cli.data import dataset_for
 from idsenv.config import RunConfig, preset
@@ -40,7 +42,7 @@ def rule(options: Namespace) -> int:
 def keep_learning(options: Namespace) -> int:
     store = Store()
     parent = store.workspace().runs.get(options.run)
-    added = dataset_for(store.workspace(), options) if options.data else None
+    added = dataset_for(store.workspace(), options, parent.data.origin.meter) if options.data else None
     return do_here(store, lambda: store.workspace().linked.keep_learning(parent, changes_from(options), added), options)
 
 
@@ -169,6 +171,9 @@ def describe_score(score: Score) -> Iterator[str]:
 
 def _describe(run: Run) -> Iterator[str]:
     yield f"Run {run.id} {run.status}: {run.updates:,} updates in {run.train_seconds:.1f} s, hidden widths {run.hidden}"
+    if run.review_curve:
+        yield REVIEW_EXPERIMENT
+        yield from table_lines(pd.DataFrame(map(dict, run.review_curve)))
     if run.response and run.protocol:
         yield f"Simulated test hosts, one seed ({run.protocol.text}):"
         yield from table_lines(policies_table([run], "test"))

@@ -17,7 +17,8 @@ from idsenv.data.identity import Kind, has_meaningful_case, kind_of
 from idsenv.data.labels import MAX_CLASSES, NORMAL_WORDS, Labels, label_key
 from idsenv.data.reading.cells import as_numbers, looks_like_number
 from idsenv.data.reading.layouts import KDD_EXTRACTOR, layout_of
-from idsenv.data.reading.names import match_names, quoted
+from idsenv.data.reading.meter import Meter, is_nfstream
+from idsenv.data.reading.names import is_cic, match_names, quoted
 from idsenv.data.reading.table import Part
 from idsenv.errors import UserError
 
@@ -57,6 +58,7 @@ class Origin(BaseModel):
     test_parts: list[Part] = []
     notes: list[str] = []
     synthetic: bool = False
+    meter: Meter | None = None  # if it was made from packet captures
     may_hold_out_common_flows: bool = False  # true for datasets of store format 1, which keep their splits
 
     @property
@@ -66,7 +68,7 @@ class Origin(BaseModel):
     @property
     def fingerprint(self) -> str:
         """Equal on any computer for the same files, whatever they are named."""
-        contents = [[(part.sha256, part.rows) for part in parts] for parts in self.files]
+        contents = [[(part.sha256 + part.read_as, part.rows) for part in parts] for parts in self.files]
         return hashlib.sha256(repr(contents).encode()).hexdigest()[:10]
 
 
@@ -228,6 +230,15 @@ def check_has_features(present: Iterable[str], features: Iterable[str], what: st
     found = match_names(features, present)
     if not (missing := [name for name in features if name not in found]):
         return
+    if is_nfstream(present) and not is_nfstream(features):
+        layout = layout_of(features)
+        data = layout.name if layout else "CICFlowMeter" if is_cic(features) else "other"
+        raise UserError(
+            f"{what} holds flows of a packet capture, but the model learned from {data} tables, whose features this "
+            "flow meter cannot rebuild from packets. Train a model on captures instead: add some on the Data page, and "
+            "label them by file or by the attacker's address.",
+            "Or run: idsenv train CAPTURE --attacker ADDRESS",
+        )
     problem = f"{what} lacks {quoted(missing, 15)}."
     if layout_of(present) is KDD_EXTRACTOR:
         raise UserError(f"{problem} kdd99extractor does not write these. To use its files, train with them left out.")

@@ -61,6 +61,18 @@ def demo_dataset() -> Dataset:
     return replace(load_dataset(train, test), origin=origin)
 
 
+def demo_traffic() -> bytes:
+    """An hour of new synthetic flows as CSV, with times and hosts. Each attack comes in a burst, from its own host."""
+    rng, pieces = np.random.default_rng(2022), []
+    for number, kind in enumerate(_TRAFFIC):
+        count, is_normal = kind.test // 2, kind.label == "Normal"
+        seconds = rng.uniform(0, 3600, count) if is_normal else (number - 2.5) * 650 + rng.uniform(0, 400, count)
+        hosts = [f"198.51.100.{host}" if is_normal else f"203.0.113.{number}" for host in rng.integers(1, 31, count)]
+        times = pd.Timestamp("2024-01-01 10:00") + pd.to_timedelta(seconds.round(), "s")
+        pieces.append(pd.DataFrame({"time": times, "src_ip": hosts}).join(_flows(kind, count, rng)))
+    return str(pd.concat(pieces).sort_values("time").to_csv(index=False)).encode()
+
+
 def _flows(kind: _Traffic, count: int, rng: np.random.Generator) -> pd.DataFrame:
     def around(typical: float, spread: float) -> np.ndarray:
         return typical * rng.lognormal(0, spread, count)

@@ -12,6 +12,7 @@ from idsenv.data.dataset import Dataset, check_has_features, check_kinds, check_
 from idsenv.data.frames import in_memory_if_small, stacked, view
 from idsenv.data.identity import Kind, record_keys
 from idsenv.data.labels import ANY_ATTACK, Labels, class_counts, label_key
+from idsenv.data.reading.meter import Meter
 from idsenv.data.reading.names import check_same_meter, match_names, quoted
 from idsenv.data.split import Records, Split, cut
 from idsenv.errors import UserError
@@ -25,9 +26,15 @@ def check_same_columns(features: Sequence[str], columns: Sequence[str]) -> dict[
     return match_names(features, columns)
 
 
+def check_same_timeouts(old: Meter | None, new: Meter | None) -> None:
+    if old and new and old != new:
+        raise UserError(f"The model learned from {old}, but the new traffic has {new}. Add it with the same timeouts.")
+
+
 def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
     """The old test records stay as they were; the new traffic's own are kept apart, as `added_test`."""
     own_labels, found = new.choices.labels, check_same_columns(list(old.features), list(new.train))
+    check_same_timeouts(old.dataset.origin.meter, new.origin.meter)
     if own_labels is None:
         raise UserError("The new traffic has no label column, so there is nothing to learn from it.")
     labels, renamed = _joint_labels(old, new, own_labels)
@@ -38,8 +45,8 @@ def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
 
     # Nothing that either side holds out may be trained on through the other.
     held = [old.validation, old.test, *filter(None, [old.added_test])]
-    train = _without(train, held, old.features)
-    validation, test = (_without(part, [old.train, *held], old.features) for part in (validation, test))
+    train = without_copies(train, held, old.features)
+    validation, test = (without_copies(part, [old.train, *held], old.features) for part in (validation, test))
     if not len(train):
         raise UserError("Every labelled record of the new traffic is one that the model is validated or tested on.")
     copies = max(1, round(len(old.train) * _LEAST_NEW_SHARE / len(train)))
@@ -56,9 +63,9 @@ def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
     notes.append("Seen and unseen go by labels. The added traffic may hold an unseen attack under another name.")
     return replace(
         old,
-        train=_joined(old.train, train, old.features, copies),
-        validation=_joined(old.validation, validation.where(validation.classes.isin(classes)), old.features),
-        added_test=_joined(old.added_test, test, old.features) if old.added_test else test,
+        train=joined_records(old.train, train, old.features, copies),
+        validation=joined_records(old.validation, validation.where(validation.classes.isin(classes)), old.features),
+        added_test=joined_records(old.added_test, test, old.features) if old.added_test else test,
         hidden_attacks=frozenset(),  # the new traffic may hold them, under any name
         notes=tuple(notes),
         labels=labels,
@@ -97,12 +104,12 @@ def _as_model_knows_it(
     return replace(part, frame=frame, classes=pd.Categorical(pd.Series(part.classes, dtype="str").map(renamed)))
 
 
-def _without(records: Records, others: Sequence[Records], features: dict[str, Kind]) -> Records:
+def without_copies(records: Records, others: Sequence[Records], features: dict[str, Kind]) -> Records:
     taken = np.concatenate([record_keys(other.frame, features, other.rows) for other in others])
     return records.where(~pd.Series(record_keys(records.frame, features, records.rows)).isin(taken).to_numpy())
 
 
-def _joined(old: Records, new: Records, features: dict[str, Kind], copies: int = 1) -> Records:
+def joined_records(old: Records, new: Records, features: dict[str, Kind], copies: int = 1) -> Records:
     frame = in_memory_if_small(stacked([view(part.frame, part.rows, list(features)) for part in (old, new)]))
     rows = np.concatenate([np.arange(len(old)), len(old) + np.tile(np.arange(len(new)), copies)])
     classes, names = (

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,7 +14,9 @@ from idsenv.data.audit.leaks import IN_SOME_FILES
 from idsenv.data.dataset import Choices, Dataset, Origin, conformed_names, first_choices
 from idsenv.data.frames import in_memory_if_small, view
 from idsenv.data.identity import official_test
+from idsenv.data.labelling import NORMAL, Labelling
 from idsenv.data.reading.layouts import OFFICIAL_TESTS, UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, layout_of
+from idsenv.data.reading.meter import Meter
 from idsenv.data.reading.names import check_same_meter, is_cic, match_names, quoted
 from idsenv.data.reading.sampler import Sampler
 from idsenv.data.reading.sources import MAX_UNPACKED_BYTES, Budget, File, Member, Source, unpack
@@ -35,20 +37,27 @@ def load_dataset(
     label: str | None = None,
     sample: int | None = None,
     class_per_file: bool = False,
+    attackers: Sequence[str] = (),
+    attack_times: Sequence[tuple[str, str]] = (),
+    meter: Meter | None = None,
 ) -> Dataset:
     """Read a training file (or several, or a data frame) and an optional test file, and leave out what leaks.
 
     Args:
-        train: a path, a list of paths or a pandas data frame.
+        train: a path, a list of paths or a pandas data frame. A packet capture is read as its flows.
         test: the same, for the test records. Without it, distinct records are held out.
         label: the label column, if the wrong one or none is found.
         sample: keep only this many training records, with the classes in proportion and no rare one lost.
         class_per_file: give the records of a file without labels the file's name as their class.
+        attackers: addresses or networks. Their flows are labelled as attacks, and all others as normal.
+        attack_times: the start and end of each attack, such as `("2024-03-01 14:00", "2024-03-01 14:30")`, in UTC.
+        meter: the flow meter's timeouts, for packet captures.
 
     Returns:
         A dataset whose `train` and `test` are data frames in memory.
     """
-    dataset = Loader(label, sample, class_per_file).load(train, test)
+    labelling = Labelling(class_per_file, [attackers] if isinstance(attackers, str) else attackers, attack_times)
+    dataset = Loader(label, sample, labelling, meter=meter or Meter()).load(train, test)
     check_fits("Holding", len(dataset.train), 8 * len(dataset.train.columns))
     return dataset.in_memory()
 
@@ -59,15 +68,17 @@ class Loader:
 
     label: str | None = None
     sample: int | None = None
-    class_per_file: bool = False
+    labelling: Labelling = field(default_factory=Labelling)
     ignore: Sequence[str] = ()  # columns to leave out, which then need not be in every file
     scratch: Path | None = None
     on_progress: Progress | None = None
+    meter: Meter = field(default_factory=Meter)
 
     def load(self, train: Given, test: Given | None = None) -> Dataset:
         if self.sample is not None and self.sample < 1:
             raise UserError("A sample needs at least one record.")
-        train_files, test_files = _sources(train), [] if test is None else _sources(test)
+        train_files = _sources(train, self.meter)
+        test_files = [] if test is None else _sources(test, self.meter)
         budget = Budget.of(train_files + test_files)
         training, testing = ([m for file in files for m in unpack(file, budget)] for files in (train_files, test_files))
         notes: list[str] = []
@@ -75,10 +86,13 @@ class Loader:
         if self.on_progress:
             self.on_progress(1.0, "Looking for the label, leaks and equal records")
         choices = self._with_partial_columns(first_choices(first.frame, self.label), first)
-        origin = Origin(parts=first.parts, notes=first.notes + notes)
+        if self.labelling.has_conditions and choices.labels and set(choices.labels.spellings.values()) == {NORMAL}:
+            raise UserError(f"No flow is an attack by this rule: {self.labelling}. Check the addresses and the times.")
+        meter = self.meter if any(member.is_capture for member in training + testing) else None
+        origin = Origin(parts=first.parts, notes=first.notes + notes, meter=meter)
         if second is None:
             return Dataset(first.frame, None, origin, choices).with_columns(ignore=self.ignore)
-        origin = Origin(parts=first.parts, test_parts=second.parts, notes=first.notes + second.notes + notes)
+        origin = origin.model_copy(update={"test_parts": second.parts, "notes": first.notes + second.notes + notes})
         check_same_meter(first.frame.columns, second.frame.columns, f"The test file {second.parts[0].name}")
         whole = view(second.frame, names=[name for name in second.frame if name not in second.partial])
         test_frame = in_memory_if_small(view(whole, names=conformed_names(whole, list(first.frame), choices.labels)))
@@ -110,7 +124,7 @@ class Loader:
 
     def _read(self, members: list[Member], sample: int | None = None) -> Table:
         sampler = Sampler(sample, self.label) if sample else None
-        table = read_table(members, sampler, self.class_per_file, self.scratch, self.on_progress)
+        table = read_table(members, sampler, self.labelling, self.scratch, self.on_progress)
         if sampler is None:
             return replace(table, frame=in_memory_if_small(table.frame))
         labels = find_labels(table.frame, self.label, [])
@@ -148,14 +162,14 @@ class Loader:
         return choices.model_copy(update={"ignored": ignored})
 
 
-def _sources(given: Given) -> list[Source]:
+def _sources(given: Given, meter: Meter) -> list[Source]:
     if isinstance(given, pd.DataFrame):  # through a file's bytes, so that it is cleaned by the same rules
         mixed = dict.fromkeys(given.select_dtypes("object", exclude="str").columns, "str")
         content = given.astype(mixed).rename(columns=str).to_parquet(index=False)
         return [Source.upload("data frame", content, MAX_UNPACKED_BYTES)]
     if not isinstance(given, File | list | tuple) or not given:
         raise UserError("Give a file, a list of files or a pandas DataFrame.")
-    return list(map(Source.of, [given] if isinstance(given, File) else given))
+    return [replace(Source.of(file), meter=meter) for file in ([given] if isinstance(given, File) else given)]
 
 
 def _without(training: list[Member], tests: list[Member], notes: list[str]) -> list[Member]:

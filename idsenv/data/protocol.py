@@ -16,7 +16,7 @@ from idsenv.errors import UserError
 class Protocol(BaseModel):
     """How the test records were made. It stands beside every test score."""
 
-    name: Literal["official", "supplied", "random", "random-with-repeats", "by-file", "k-fold", "by-time"]
+    name: Literal["official", "supplied", "random", "random-with-repeats", "by-file", "k-fold", "by-time", "reviewed"]
     text: str
 
 

@@ -91,6 +91,7 @@ class Split:
     hidden_attacks: frozenset[str] = frozenset()  # the attack names kept out of training on purpose
     added_test: Records | None = None  # held out of the traffic that a continued run was given
     notes: tuple[str, ...] = ()
+    answered: tuple[int, ...] = ()  # the keys of the records that a review has labelled
     _made: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __repr__(self) -> str:
@@ -140,6 +141,10 @@ class Split:
                     f"{key}={getattr(config, key)!r}. Make the split with make_split(dataset, config)."
                 )
         return made_with
+
+    def with_classes_first(self, first: Sequence[str]) -> "Split":
+        """A model that goes on learning keeps its outputs in their order."""
+        return replace(self, classes=list(dict.fromkeys([*first, *self.classes]))) if first else self
 
     def once(self, name: str, given: object, make: Callable[[], T]) -> T:
         """Keep the latest result under each name, since a study trains many agents on one split."""

@@ -1,7 +1,7 @@
 """A column of timestamps as seconds, in whichever way its tool wrote them."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,10 @@ def time_column(reasons: Mapping[str, str]) -> str | None:
     """Among the columns that were found not to be features. One that is named as a time comes first."""
     found = [name for name, reason in reasons.items() if reason == TIME]
     return min(found, key=lambda name: reason_by_name(name) != TIME, default=None)
+
+
+def time_column_named(names: Iterable[str]) -> str | None:
+    return next((name for name in names if reason_by_name(name) == TIME), None)
 
 
 def seconds_of(name: str, values: Column) -> np.ndarray:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 import pyarrow as pa
 
 from idsenv.data.dataset import check_has_features, check_kinds, conformed_names
 from idsenv.data.reading.cells import refuse_destroyed_numbers
+from idsenv.data.reading.meter import COLUMNS, Meter
 from idsenv.data.reading.names import check_same_meter
 from idsenv.data.reading.sources import File, Source, blamed_on, unpack
 from idsenv.data.reading.table import read_blocks
@@ -18,8 +20,15 @@ def frames_for(detector: Detector, file: File, notes: list[str]) -> Iterator[tup
     """A file's blocks, cleaned and raw, under the model's own column names."""
     features = detector.encoder.features
     strays: Counter[str] = Counter()
-    for member in unpack(Source.of(file)):
+    for member in unpack(replace(Source.of(file), meter=detector.meter or Meter())):
         names: dict[str, str] = {}
+        if member.is_capture:
+            with blamed_on(member):
+                check_has_features(COLUMNS, features, "It")  # before the slow part
+            if detector.meter is None:
+                notes.append(
+                    f"The model learned from a table. Its verdicts hold only if that had {Meter()}, in IP bytes."
+                )
         for block in read_blocks(member, notes):
             with blamed_on(member):
                 if not names:

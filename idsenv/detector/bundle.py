@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -15,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from idsenv import __version__
 from idsenv.data.encoder import Encoder
 from idsenv.data.labels import MAX_CLASSES, Labels
+from idsenv.data.reading.meter import Meter
 from idsenv.data.reading.sources import Budget, File, Source, blamed_on
 from idsenv.detector.bundle_readme import readme
 from idsenv.detector.guard import PROTOTYPES, Guard
@@ -49,6 +51,8 @@ class _Manifest(BaseModel):
     labels: Labels
     rule: _Rule
     usual_outside: float
+    meter: Meter | None = None
+    answered: list[Annotated[int, Field(ge=0, lt=2**64)]] = []
     report: Report
     versions: dict[str, str]
 
@@ -86,6 +90,8 @@ class Model:
                 matched_threshold=detector.matched_threshold,
             ),
             usual_outside=detector.usual_outside,
+            meter=detector.meter,
+            answered=list(detector.answered),
             report=self.report,
             versions=_versions(),
         )
@@ -122,7 +128,7 @@ def load_model(file: File) -> Model:
             with zipfile.ZipFile(stream) as archive:
                 Budget(source.limit).count(source, "", sum(entry.file_size for entry in archive.infolist()))
                 if "policy.pth" in archive.namelist():
-                    raise UserError("It is a Stable-Baselines3 policy, not a detector's bundle.")
+                    raise UserError("It is a Stable-Baselines3 policy, not a model bundle.")
                 manifest = _read_manifest(_member(archive, "detector.json"))
                 arrays = _read_arrays(_member(archive, "weights.npz"))
             detector = Detector(
@@ -136,6 +142,8 @@ def load_model(file: File) -> Model:
                 manifest.usual_outside,
                 manifest.rule.is_recalibrated,
                 manifest.rule.matched_threshold,
+                manifest.meter,
+                tuple(manifest.answered),
             )
             return Model(detector, manifest.report)
         except UserError:

@@ -34,6 +34,8 @@ def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunCon
         config.alarm_threshold,
         config.novelty_budget,
         float(encoder.outside(split.validation.frame, split.validation.rows).mean()),
+        meter=split.dataset.origin.meter,
+        answered=split.answered,
     )
 
 

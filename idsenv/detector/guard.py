@@ -62,7 +62,7 @@ def guard_rows(normal_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[apart:][:_MOST_FITTED], rows[:apart]
 
 
-def fit_guard(encoder: Encoder, frame: Frame, normal_rows: np.ndarray, kind: str) -> Guard | None:
+def fit_guard(encoder: Encoder, frame: Frame, normal_rows: np.ndarray, kind: str = "prototypes") -> Guard | None:
     """Fit on some of the normal records and calibrate on others. None if they are too few or too wide."""
     if encoder.width > MAX_INPUTS:
         return None

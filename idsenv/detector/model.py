@@ -8,6 +8,7 @@ import numpy as np
 from idsenv.data.encoder import Encoder, Inputs
 from idsenv.data.frames import Frame
 from idsenv.data.labels import Labels
+from idsenv.data.reading.meter import Meter
 from idsenv.data.split import Records
 from idsenv.detector.guard import MAX_INPUTS, Guard, records_needed
 from idsenv.detector.metrics import Score, Tally
@@ -45,6 +46,8 @@ class Detector:
     usual_outside: float = 0.0  # the share of validation records with a value outside the training range
     is_recalibrated: bool = False  # the guard has been fitted to other traffic than the agent's
     matched_threshold: float | None = None  # at which the agent alone raises as many false alarms as with the guard
+    meter: Meter | None = None  # if it learned from packet captures
+    answered: tuple[int, ...] = ()  # the keys of the records whose class a review gave it. They are never scored
 
     def __repr__(self) -> str:
         sizes = " > ".join(map(str, [self.encoder.width, *self.layer_sizes, len(self.classes)]))

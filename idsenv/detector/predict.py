@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from idsenv.csv_files import write_csv
 from idsenv.data.dataset import check_labels
+from idsenv.data.identity import record_keys
 from idsenv.data.reading.layouts import KDD, layout_of
 from idsenv.data.reading.names import quoted
 from idsenv.data.reading.sources import File
@@ -35,7 +36,12 @@ class Prediction(BaseModel):
     test: Score | None  # if the file has labels
     agent_test: Score | None  # and the guard is on
     matched_test: Score | None  # the agent alone, with its threshold lowered to the guard's false alarms
+    labels_used: int = 0  # of new traffic, in a review of the model
     notes: list[str]
+
+    @property
+    def caveat(self) -> str:
+        return f", using {self.labels_used:,} labels of new traffic" if self.labels_used else ""
 
 
 def predict_file(
@@ -95,7 +101,7 @@ class _Totals:
         )
         self._usual_share = _USUAL_NOVEL_SHARE if detector.cutoff is None else detector.novelty_budget
         self._usual_novelty = detector.guard.cutoff(self._usual_share) if detector.guard else None
-        self.rows = self._unfamiliar = self._outside = self._let_through = self._novel = 0
+        self.rows = self._unfamiliar = self._outside = self._let_through = self._novel = self._answered = 0
 
     def add(self, frame: pd.DataFrame, measures: Measures, decisions: Decisions) -> None:
         detector = self._detector
@@ -110,6 +116,12 @@ class _Totals:
             self._novel += int((let_through > self._usual_novelty).sum())
         if detector.labels.column in frame:
             true = detector.labels.classes(frame)
+            if detector.answered:
+                is_answered = np.isin(
+                    record_keys(frame, detector.encoder.features), np.array(detector.answered, np.uint64)
+                )
+                self._answered += int((is_answered & true.notna()).sum())
+                true[is_answered] = np.nan
             self._tally.add(true, decisions.verdicts)
             self._agents_tally.add(true, agents)
             if matched := detector.matched_agent():
@@ -125,6 +137,7 @@ class _Totals:
             test=score,
             agent_test=self._agents_tally.score() if score and detector.cutoff is not None else None,
             matched_test=self._matched_tally.score() if score and self._matched_tally.total else None,
+            labels_used=len(detector.answered),
             notes=notes,
         )
 
@@ -143,7 +156,12 @@ class _Totals:
         guard = self._detector.guard if self._detector.cutoff is not None else None
         if guard and guard.is_gaussian and layout_of(guard.encoder.features) is KDD:
             notes.append(f"If this file is KDDTest+ or part of it, its scores are too high: {FOUND_IN_VIEW}.")
-        if unlabelled := self.rows - self._tally.total:
+        if labels := len(self._detector.answered):
+            notes.append(
+                f"This score uses {labels:,} labels of new traffic, so it is not that of an official protocol. "
+                f"The answered records and their copies are not scored: {self._answered:,} of this file."
+            )
+        if unlabelled := self.rows - self._tally.total - self._answered:
             notes.append(f"{unlabelled:,} record(s) have no label, or one that was left out, and are not scored.")
         score = self._tally.score()
         if score.is_alarm_only:

@@ -8,6 +8,7 @@ from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.linked import Linked
 from idsenv.store.queue import Claim, Queue
+from idsenv.store.reviews import Reviews
 from idsenv.store.run_record import Run
 from idsenv.store.runs import Runs
 from idsenv.store.schema import LOCAL
@@ -26,6 +27,7 @@ class Workspace:
         self.datasets = Datasets(database, identifier)
         self.runs = Runs(database, identifier)
         self.linked = Linked(database, identifier)
+        self.reviews = Reviews(database, identifier)
         self.studies = Studies(database, identifier)
 
 

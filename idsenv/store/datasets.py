@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from idsenv.data import Dataset, Split, Summary, demo_dataset, make_split, summarise
+from idsenv.data.answers import with_answers
 from idsenv.data.dataset import Choices
 from idsenv.data.demo import DEMO
 from idsenv.data.extend import extend_split
@@ -151,7 +152,13 @@ class Datasets:
         split = make_split(replace(dataset or self.load(self.get(run.dataset_id)), choices=run.choices), run.config)
         for addition in run.additions:
             split = extend_split(split, self.load(self.get(addition.dataset_id), addition.choices), run.config)
-        return split
+        if run.answered:
+            features = {
+                name: kind for name, kind in split.features.items() if name in (run.kept_features or split.features)
+            }
+            answered = [(self.load(self.get(one.dataset_id)), one.answers) for one in run.answered]
+            split = with_answers(split, answered, features, is_brief=run.kind == "review")
+        return split.with_classes_first(run.first_classes)
 
     def preview(self, stored: StoredDataset, rows: int = 100) -> pd.DataFrame:
         frame = self._tables.open(stored, "train")

@@ -23,6 +23,14 @@ _NEW_TABLES = (
         frame BLOB NOT NULL,
         PRIMARY KEY (run, updates)
     )""",
+    """CREATE TABLE questions (
+        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        dataset TEXT NOT NULL REFERENCES datasets ON DELETE CASCADE,
+        row INTEGER NOT NULL,
+        document TEXT NOT NULL,
+        answer TEXT,
+        PRIMARY KEY (run, dataset, row)
+    )""",
     "ALTER TABLE episodes ADD COLUMN greedy_reward REAL",
     "ALTER TABLE jobs ADD COLUMN after TEXT",  # a run that must end first
     "CREATE INDEX runs_by_name ON runs (workspace, json_extract(document, '$.name'))",

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from idsenv.config import RunConfig, defender_config
-from idsenv.data.extend import check_same_columns
+from idsenv.data.extend import check_same_columns, check_same_timeouts
 from idsenv.detector import Model
 from idsenv.detector.response import check_can_defend
 from idsenv.errors import UserError
@@ -29,6 +29,11 @@ _INHERITED_KEYS = (
 )
 
 
+def stages_after(parent: Run) -> list[Stage]:
+    stage = Stage(run=parent.id, config=parent.config, updates=parent.updates, additions=len(parent.additions))
+    return [*parent.earlier, stage]
+
+
 class Linked:
     def __init__(self, database: Database, workspace: str) -> None:
         self._db, self._runs, self._datasets = database, Runs(database, workspace), Datasets(database, workspace)
@@ -48,12 +53,12 @@ class Linked:
                     raise UserError(f"That rule has already been applied, as '{run.name}' (run {run.id}).")
             count = max((run.rules_scored for run in family), default=parent.rules_scored) + 1
             inherited: dict[str, Any] = {
-                "additions": parent.additions,
+                **parent.lineage,
                 "earlier": parent.earlier,
                 "weights_of": origin,
                 "version": parent.version,
             }
-            run = self._runs.submit(dataset, config, kind="rule", parent=parent.id, rules_scored=count, **inherited)
+            run = self._runs.submit(dataset, config, kind="rule", rules_scored=count, **inherited)
             for relative in family:
                 change_run(self._db, relative.id, rules_scored=count)
             columns = f"{', '.join(CURVES)}, confusion"
@@ -80,16 +85,15 @@ class Linked:
         additions = list(parent.additions)
         if added:
             check_same_columns(list(detector.encoder.features), [column.name for column in added.summary.columns])
+            check_same_timeouts(detector.meter, added.origin.meter)
             if not added.summary.classes:
                 raise UserError(f"'{added.name}' has no labels, so there is nothing to learn from it.")
             files = {"parts": added.origin.parts, "test_parts": added.origin.test_parts}
             additions.append(Addition(dataset_id=added.id, dataset=added.name, choices=added.choices, **files))
-        stage = Stage(run=parent.id, config=old, updates=parent.updates, additions=len(parent.additions))
-        details: dict[str, Any] = {
+        details: dict[str, Any] = parent.lineage | {
             "kind": "continue",
-            "parent": parent.id,
             "additions": additions,
-            "earlier": [*parent.earlier, stage],
+            "earlier": stages_after(parent),
         }
         if since is None:
             return self._runs.submit(self._dataset_of(parent), config, **details)
@@ -105,24 +109,27 @@ class Linked:
     def behind(self, seen: Run) -> dict[str, Any]:
         """The fields of a response run that sees its hosts through this run's detector."""
         parent = self._runs.owned(seen)
-        if not (parent.is_active and parent.is_agent and parent.kind != "defend"):
+        if not (parent.is_active and parent.is_detector):
             self._runs.model(parent)
             scores = {"validation": parent.validation, "test": parent.test}
             alarms = {part: score.alarm for part, score in scores.items() if score and score.alarm}
             counts = {part: (sum(alarm.matrix[1]), alarm.support) for part, alarm in alarms.items()}
             check_can_defend(bool(alarms), counts)
-        return {"kind": "defend", "parent": parent.id, "detector": parent.name, "additions": parent.additions}
+        return parent.lineage | {"kind": "defend", "detector": parent.name}
 
     def repeat(self, run: Run, since: float = math.inf) -> Run:
         """Queue the work that made a run once more, with the same data, choices and starting weights."""
         if run.method == OWN_MODEL:
             raise UserError("That model was trained outside idsenv, so it cannot be trained again here.")
         details: dict[str, Any] = {"method": run.method, "ignores_balance": run.ignores_balance}
+        if run.kind == "experiment":
+            details = self.parent(str(run.parent)).lineage
+            details |= {"kind": run.kind, "traffic": run.traffic, "most_answers": run.most_answers}
         if run.kind == "defend":
             details = self.behind(self.parent(str(run.parent)))
         if run.earlier:
-            details |= {"kind": "continue", "parent": run.earlier[-1].run}
-            details |= {"additions": run.additions, "earlier": run.earlier}
+            details |= run.lineage | {"parent": run.earlier[-1].run, "earlier": run.earlier}
+            details |= {"kind": "review" if run.kind == "review" else "continue", "first_classes": run.first_classes}
             self._runs.model(self.parent(run.earlier[-1].run))
         return self._runs.submit_once(self._dataset_of(self._runs.owned(run)), run.config, since, **details)
 

@@ -44,6 +44,11 @@ def default_name(run: Run, first_keys: Sequence[str] = ()) -> str:
         changes |= config.differences(defender_config({}, config))
         learner = [] if run.learner == RunConfig().learner else [run.learner]
         return ", ".join([f"{dataset} defender {layer_sizes(run.hidden)}", *learner, *_named(changes)])
+    if run.traffic:
+        return f"{dataset}, review experiment on {run.traffic.dataset[:30]}"
+    if run.kind == "review":
+        last = run.answered[-1]
+        return f"{dataset} {layer_sizes(run.hidden)}, {last.count} answers on {last.dataset[:30]}"
     if not run.is_agent:
         return f"{dataset} {run.learner}, seed={config.seed}"
     parts = [f"{dataset} {layer_sizes(run.hidden)}"]

@@ -41,6 +41,7 @@ class Outcome(NamedTuple):
     report: Report | ResponseReport | None
     bundle: bytes | None = None
     trace: Trace | None = None
+    is_complete: bool = False  # for a job that ends well without a report
 
 
 def change_run(database: Database, run_id: str, **changes: Any) -> Run | None:
@@ -119,7 +120,8 @@ class Claim(Observer):
             )
         report = outcome.report
         fields = {name: value for name, value in report if name in Run.model_fields} if report else {}
-        self.end(status="finished" if report and not report.stopped else "stopped", **fields)
+        is_complete = outcome.is_complete or (report and not report.stopped)
+        self.end(status="finished" if is_complete else "stopped", **fields)
 
     def end(self, **changes: Any) -> None:
         ended = self._db.retrying(lambda: end_run(self._db, self.run.id, **changes))

@@ -10,6 +10,7 @@ from idsenv.data.dataset import Choices, Origin
 from idsenv.data.protocol import Protocol
 from idsenv.data.reading.table import Part
 from idsenv.detector import Score
+from idsenv.detector.questions import ReviewPoint
 from idsenv.detector.report import Scores
 from idsenv.detector.response import Arena, HostScore
 from idsenv.methods import METHODS
@@ -26,6 +27,19 @@ class Addition(BaseModel):
     parts: list[Part]
     test_parts: list[Part] = []
     choices: Choices
+
+
+class Answered(BaseModel):
+    """Records of new traffic whose classes a review has given."""
+
+    dataset_id: str
+    dataset: str
+    parts: list[Part]
+    answers: dict[int, str]  # by row, counted from 0. An empty one was skipped
+
+    @property
+    def count(self) -> int:
+        return sum(map(bool, self.answers.values()))
 
 
 class DataFacts(BaseModel):
@@ -82,12 +96,16 @@ class Run(Scores):
     variant: int = 0  # which of its study's settings
     repeat: int = 0
 
-    kind: Literal["train", "rule", "continue", "trace", "defend"] = "train"
+    kind: Literal["train", "rule", "continue", "trace", "defend", "review", "experiment"] = "train"
     parent: str | None = None  # the run whose model this one started from
     detector: str = ""  # for a response run: its parent's name
     weights_of: str | None = None  # for a rule: the run that trained its weights
     rules_scored: int = 1  # how many decision rules have been scored on test with these weights
     additions: list[Addition] = []
+    answered: list[Answered] = []
+    first_classes: list[str] = []  # those of the model that it started from
+    traffic: Answered | None = None  # for a review experiment: the labelled file
+    most_answers: int = 0  # and how many of its labels to use
     earlier: list[Stage] = []  # oldest first; empty if its weights were trained in one go
 
     dataset_id: str
@@ -114,6 +132,7 @@ class Run(Scores):
     arena: Arena | None = None
     response_validation: dict[str, HostScore] | None = None
     response: dict[str, HostScore] | None = None
+    review_curve: list[ReviewPoint] = []  # and a review experiment has this
 
     @property
     def is_active(self) -> bool:
@@ -122,7 +141,32 @@ class Run(Scores):
     @property
     def data_key(self) -> tuple[str, ...]:
         """Equal for runs that learned from, and were scored on, the same data."""
-        return self.dataset_id, self.choices.model_dump_json(exclude={"notes"}), *map(repr, self.additions)
+        return (
+            self.dataset_id,
+            self.choices.model_dump_json(exclude={"notes"}),
+            *map(repr, [*self.additions, *self.answered]),
+        )
+
+    @property
+    def dataset_ids(self) -> set[str]:
+        others = [*self.additions, *self.answered, *filter(None, [self.traffic])]
+        return {self.dataset_id, *(other.dataset_id for other in others)}  # type: ignore[attr-defined]
+
+    @property
+    def lineage(self) -> dict[str, Any]:
+        """The fields that a run which starts from this one needs, to get the same records and classes."""
+        return {
+            "parent": self.id,
+            "additions": self.additions,
+            "answered": self.answered,
+            "kept_features": self.kept_features,
+            "first_classes": self.classes if self.answered else [],
+        }
+
+    @property
+    def is_detector(self) -> bool:
+        """Whether it has a detector's model, or will have one."""
+        return self.is_agent and self.kind not in ("defend", "experiment")
 
     @property
     def class_balance(self) -> Balance:
@@ -164,7 +208,7 @@ class Run(Scores):
     @property
     def is_fresh_agent(self) -> bool:
         """Whether the Train page can make the same run from its settings alone."""
-        return self.is_agent and self.kind not in ("trace", "defend") and not self.earlier
+        return self.is_detector and self.kind != "trace" and not self.earlier
 
     @property
     def normal(self) -> str | None:

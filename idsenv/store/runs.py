@@ -66,7 +66,11 @@ class Runs:
             check_is_detection(config)
         features = len(OBSERVATION if is_response else dataset.summary.features)
         # New traffic may bring the classes that the weights name.
-        check_run(dataset, config.changed({"class_weights": ""}) if details.get("additions") else config, method)
+        check_run(
+            dataset,
+            config.changed({"class_weights": ""}) if details.get("additions") or details.get("answered") else config,
+            method,
+        )
         fields = {
             "id": secrets.token_hex(4),
             "workspace": self._workspace,
@@ -89,7 +93,7 @@ class Runs:
                 "INSERT INTO runs (id, workspace, study, document) VALUES (?, ?, ?, ?)",
                 *(run.id, run.workspace, run.study, run.model_dump_json()),
             )
-            for dataset_id in {run.dataset_id, *(addition.dataset_id for addition in run.additions)}:
+            for dataset_id in run.dataset_ids:
                 if not self._db.value("SELECT 1 FROM datasets WHERE id = ?", dataset_id):
                     raise UserError(f"A dataset that '{run.name}' needs has been deleted.")
                 self._db.rows("INSERT INTO run_datasets VALUES (?, ?)", run.id, dataset_id)
@@ -222,7 +226,7 @@ class Runs:
         if run.kind == "defend":
             raise UserError(f"Run {run.id} is a defender, not a detector. Its detector is run {run.parent}.")
         if not run.has_model:
-            why = run.status if run.is_agent else "kept for its scores alone"
+            why = run.status if run.is_agent else "a baseline, kept for its scores alone"
             raise UserError(f"Run {run.id} has no model: it is {why}.")
         path = self._db.model_path(run.id)
         try:

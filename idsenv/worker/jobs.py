@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from idsenv.agent import defend, train
+from idsenv.agent.reviewing import experiment_points
 from idsenv.agent.trace import record_trace
 from idsenv.baselines.fitting import fit_baseline
 from idsenv.data import Dataset, Split
@@ -33,6 +34,12 @@ def do_job(store: Store, claim: Claim, on_episode: Callable[[Point], None] | Non
         run, split = claim.run, _split(store, claim.run)
         parent = store.workspace(run.workspace).linked.parent_model(run)
         claim.describe(**plan_of(run, split))
+        if run.traffic and parent:
+            datasets = store.workspace(run.workspace).datasets
+            traffic = datasets.load(datasets.get(run.traffic.dataset_id))
+            for point in experiment_points(parent, split, traffic, run.most_answers, claim.should_stop):
+                claim.describe(review_curve=[*claim.run.review_curve, point], protocol=None)
+            return Outcome(None, is_complete=not claim.should_stop())
         return Outcome(None) if claim.should_stop() else perform(run, split, record, claim.should_stop, claim, parent)
 
     return settle(claim, work)
@@ -89,7 +96,7 @@ def plan_of(run: Run, split: Split) -> dict[str, Any]:
         * run.config.steps(len(split.train))
         * METHODS[run.method].updates_per_step,
         "records": {
-            "train": len(set(split.train.rows)) if run.additions else len(split.train),
+            "train": len(set(split.train.rows)) if run.additions or run.answered else len(split.train),
             "validation": len(split.validation),
             "test": len(split.test),
         },
@@ -107,7 +114,13 @@ def forget_data() -> None:
 
 def _split(store: Store, run: Run) -> Split:
     """A study's runs come repeat by repeat, so the next one usually has the same split."""
-    key = (store, *run.data_key, *(getattr(run.config, name) for name in SPLIT_KEYS))
+    key = (
+        store,
+        *run.data_key,
+        run.kind == "review",
+        *run.first_classes,
+        *(getattr(run.config, name) for name in SPLIT_KEYS),
+    )
     if key not in _last_split:
         _last_split.clear()
         _last_split[key] = store.workspace(run.workspace).datasets.split(run, dataset_of(store, run))

@@ -34,7 +34,7 @@ def test_each_is_a_run_like_any_other(demo_split, settings, tmp_path):
     assert (len(model.episodes), model.report.records_seen) == (10, 10 * 20 * 100)
     assert model.episodes[-1].reward > model.episodes[0].reward
 
-    inputs, _ = demo_split.arrays("validation")
+    inputs, _ = demo_split.arrays("validation", config)
     actions = recorder.model.predict(inputs, deterministic=True)[0]
     assert (q_values(folded(recorder.model), inputs).argmax(axis=1) == actions).mean() > 0.999
     model.save(tmp_path / "model.zip")
@@ -73,6 +73,6 @@ def test_the_adversary_shows_more_of_what_the_agent_gets_wrong(demo_split):
 
 
 def test_a_floor_on_nsl_kdd(nsl_kdd):
-    report = train(preset(episodes=20), make_split(nsl_kdd)).report
+    report = train(preset(episodes=10), make_split(nsl_kdd)).report
     assert report.validation.accuracy > 0.99
     assert report.test.accuracy > 0.73

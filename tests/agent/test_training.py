@@ -21,7 +21,7 @@ def agent_for(split, config):
 
 def test_it_learns_and_reports_each_episode(demo_split):
     episodes = []
-    report = train(preset(episodes=10), demo_split, episodes.append).report
+    report = train(preset("quick", episodes=10), demo_split, episodes.append).report
     assert [(episode.number, episode.updates) for episode in episodes] == [(n, 50 * n) for n in range(1, 11)]
     assert episodes[0].reward < 0 < episodes[-1].reward
     assert (episodes[0].epsilon, episodes[1].epsilon) == (0.9, 0.9 * 0.6)
@@ -72,7 +72,7 @@ def test_the_target_network_is_copied_on_schedule(demo_split, steps, is_fresh):
 
 def test_gamma_raises_the_values(demo_split):
     def mean_best_q(gamma):
-        detector = train(preset(episodes=12, gamma=gamma, target_update=10), demo_split).detector
+        detector = train(preset("quick", episodes=12, gamma=gamma, target_update=10), demo_split).detector
         return detector.measure(demo_split.validation.frame).q.max(axis=1).mean()
 
     assert mean_best_q(0.5) == pytest.approx(2 * mean_best_q(0), rel=0.1)

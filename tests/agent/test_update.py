@@ -105,7 +105,11 @@ def test_the_supervised_update_is_a_weighted_cross_entropy(demo_split):
     agent.learn(SIZE)
     records, truth = agent._examples
     losses = nn.functional.cross_entropy(network(online, records, config), torch.tensor(truth), reduction="none")
-    plain_step((losses * torch.tensor(np.where(truth == 1, 3, 1))).mean(), online, torch.optim.Adam(online, lr=0.01))
+    plain_step(
+        (losses * torch.tensor(np.where(truth == 1, 3, 1))).mean(),
+        online,
+        torch.optim.Adam(online, config.learning_rate),
+    )
     assert_same_parameters(agent, online)
 
 

@@ -133,9 +133,15 @@ def test_the_methods_paragraph(store, workspace, tmp_path):
     study = workspace.studies.start(dataset, Plan.of(QUICK, {"gamma": [0, 0.5]}, 2, ["naive-bayes"]))
     drain(store)
     text = methods(workspace.runs.of_study(study.id))
-    facts = [dataset.origin.parts[0].sha256, "id (a row number", "random split", "gamma in {0.0, 0.5}", "0/0, 1/1"]
+    facts = [
+        dataset.origin.parts[0].sha256,
+        "id (a row number",
+        "random split",
+        "the discount factor (0.0, 0.5)",
+        "0/0 and 1/1",
+    ]
     assert [
         fact
-        for fact in [*facts, "batch_size=100", "naive Bayes", "class balancing (sqrt)", "Gülmez"]
+        for fact in [*facts, "in batches of 100", "naive Bayes", "class balancing (sqrt)", "Gülmez"]
         if fact not in text
     ] == []

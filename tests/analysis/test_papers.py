@@ -2,6 +2,7 @@ import pytest
 
 from idsenv.analysis import papers
 from idsenv.analysis.reproduction import as_numbers, as_text, reproduce
+from idsenv.baselines import kohonen, networks
 from idsenv.config import PRESETS
 from idsenv.data import load_dataset
 from idsenv.data.reading.layouts import KDD, UNSW
@@ -21,7 +22,9 @@ def shortened(experiment):
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
-def test_each_runs_on_a_stand_in_and_is_not_called_measured(store, workspace, name):
+def test_each_runs_on_a_stand_in_and_is_not_called_measured(store, workspace, name, monkeypatch):
+    monkeypatch.setattr(networks, "NETWORK_UPDATES", 2)
+    monkeypatch.setattr(kohonen, "_RECORDS", 50)
     experiment = shortened(EXPERIMENTS[name])
     layout = KDD if experiment.data == "NSL-KDD" else UNSW
     dataset = workspace.datasets.add(load_dataset(in_layout(layout, 200), in_layout(layout, 60)))
@@ -33,9 +36,8 @@ def test_each_runs_on_a_stand_in_and_is_not_called_measured(store, workspace, na
     table = table_of(workspace, experiment, dataset, runs)
     assert {run.status for run in runs} == {"finished"}
     assert papers.study_of(workspace, experiment, dataset) == study
-    assert set(table["reading"]) <= {"not measured", "quoted; not trained here", ""}
-    trained = table[~table["reading"].str.startswith("quoted")]
-    assert trained.groupby("setting")["stand-in, own test"].first().str.match(r"\d").all()
+    assert set(table["reading"]) <= {"not measured", ""}
+    assert table.groupby("setting")["stand-in, own test"].first().str.match(r"\d").all()
     if experiment.pooled:
         assert (runs[0].protocol.name, runs[0].records["test"]) == ("random-with-repeats", 130)
 

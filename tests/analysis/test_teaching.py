@@ -31,7 +31,7 @@ def test_the_trace_is_what_a_real_agent_did(store, workspace):
 @pytest.mark.parametrize("name", lessons())
 def test_a_lesson_says_only_what_its_runs_show(store, workspace, name):
     quick = {"episodes": 3, "steps_per_episode": 5, "batch_size": 50}
-    lesson = lessons()[name].model_copy(update={"settings": lessons()[name].settings | quick})
+    lesson = lessons()[name].model_copy(update={"settings": lessons()[name].settings | quick, "in_response_game": None})
     demo = workspace.datasets.get("demo")
     study = lesson.start(workspace, demo)
     assert lesson.observe(workspace, workspace.runs.of_study(study.id))[1] == []
@@ -59,10 +59,20 @@ def test_a_lesson_says_only_what_its_runs_show(store, workspace, name):
 )
 def test_a_lesson_shows_its_effect_on_the_demo(store, workspace, name, finding):
     lesson = lessons()[name]
-    shorter = lesson.model_copy(update={"settings": {"episodes": 8} | lesson.settings | {"batch_size": 100}})
+    settings = lesson.settings | {"episodes": 8 if name != "accuracy" else 40, "batch_size": 100}
+    shorter = lesson.model_copy(update={"settings": settings, "in_response_game": None})
     study = shorter.start(workspace, workspace.datasets.get("demo"))
     drain(store)
     assert finding in " ".join(lesson.observe(workspace, workspace.runs.of_study(study.id))[1])
+
+
+def test_the_gamma_lesson_also_plays_the_response_game(store, workspace, monkeypatch):
+    monkeypatch.setattr("idsenv.analysis.lessons._REPEATS", 3)
+    lesson, demo = lessons()["gamma"], workspace.datasets.get("demo")
+    second = lesson.in_response_game.model_copy(update={"values": [0, 0.5, 0.9], "settings": {"episodes": 10}})
+    lesson.model_copy(update={"settings": {"episodes": 1}, "in_response_game": second}).start(workspace, demo)
+    drain(store)
+    assert "return rose" in second.observe(workspace, workspace.runs.of_study(second.study(workspace, demo).id))[1][0]
 
 
 def test_every_runs_command_repeats_it(store, workspace, cli):

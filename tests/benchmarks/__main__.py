@@ -8,12 +8,22 @@ from pathlib import Path
 
 SECTIONS = {
     **dict.fromkeys(["updates", "variants", "defender", "sooner", "worker", "scale", "study"], "training"),
-    **dict.fromkeys(["files", "memory"], "files"),
+    **dict.fromkeys(["files", "memory", "captures", "review_round"], "files"),
     **dict.fromkeys(["first_point", "watched", "refresh", "compare", "classroom"], "pages"),
     "features": "features",
     "papers": "published",
     **dict.fromkeys(
-        ["algorithms", "defending", "zero_day", "boosting", "forest", "hidden", "continuing", "another_network"],
+        [
+            "algorithms",
+            "defending",
+            "reviewing",
+            "zero_day",
+            "boosting",
+            "forest",
+            "hidden",
+            "continuing",
+            "another_network",
+        ],
         "quality",
     ),
 }

@@ -8,11 +8,15 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from idsenv import Review, load_dataset, make_split, preset, train
+from idsenv.data.demo_capture import demo_capture
 from idsenv.store import Store
 from idsenv.ui.server.hosting import COOKIE
 from tests.benchmarks.large import cic_sized
 from tests.benchmarks.measure import chromium_page, process, read_csv, row, side_by_side, tenfold
-from tests.support import IDSENV, KDD_TRAIN, QUICK, classroom, command, eventually
+from tests.support import IDSENV, KDD_TEST, KDD_TRAIN, QUICK, classroom, command, eventually
 
 
 def files(folder):
@@ -79,3 +83,34 @@ def three_students(home):
             page.get_by_text("ROC curve on validation").wait_for(timeout=120_000)
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
         return time.perf_counter() - start, int(peak[1]) // 1000
+
+
+def captures(folder):
+    """Synthetic: the demo capture's packets, repeated until there are five million."""
+    path, content = folder / "large.pcap", demo_capture()
+    packets = np.frombuffer(content[24:], "<u4").reshape(-1, 14).copy()
+    with path.open("wb") as file:
+        file.write(content[:24])
+        for _ in range(5_000_000 // len(packets) + 1):
+            file.write(packets.tobytes())
+            packets[:, 0] += 800
+    alone = f"import nfstream\nfor _ in nfstream.NFStreamer({str(path)!r}, n_dissections=0, statistical_analysis=True): pass"
+    theirs, ours = side_by_side(
+        partial(process, sys.executable, "-c", alone),
+        partial(process, *IDSENV, "flows", path, "--out", folder / "flows.csv"),
+        repeats=1,
+    )
+    row("NFStream, keeping nothing, s", "idsenv flows, s", "ratio", "peak MB")
+    row(theirs[0], ours[0], ours[0] / theirs[0], round(ours[1]))
+
+
+def review_round(folder):
+    """The new traffic is 100,000 synthetic records of the tenfold input."""
+    split, traffic = make_split(load_dataset(KDD_TRAIN, KDD_TEST)), load_dataset(tenfold(folder), sample=100_000)
+    model = train(preset(), split)
+    review, started = Review(model, split, traffic), time.perf_counter()
+    rows = review.ask()["row"]
+    picked = time.perf_counter()
+    review.learn({row: traffic.train["label"][row - 1] for row in rows})
+    row("parent's training, s", "picking", "learning")
+    row(model.report.train_seconds, picked - started, time.perf_counter() - picked)

@@ -4,8 +4,9 @@ import io
 import time
 
 import numpy as np
+import pandas as pd
 
-from idsenv.agent import defend, train
+from idsenv.agent import Review, defend, train
 from idsenv.baselines.fitting import fit_baseline
 from idsenv.config import preset
 from idsenv.data import demo_dataset, load_dataset, make_split, summarise
@@ -60,6 +61,23 @@ def defending(_):
         agent, never, *rules, _, myopic = np.mean(figures, axis=0)
         gains = ((own - never) / (max(rules) - never) for own in (agent, myopic))
         row(name, *(spread(values, 1) for values in zip(*figures, strict=True)), *gains)
+
+
+def reviewing(_):
+    """Each seed has its own split, model and halves."""
+    pairs = {
+        "KDDTrain+ to KDDTest+": ((KDD_TRAIN, KDD_TEST), KDD_TEST),
+        "CIC-IDS2017 to CIC-DDoS2019": ([OTHERS["CIC-IDS2017"]], DATA / "wild" / "cicddos2019_sample.csv"),
+    }
+    row("data", "picked", "answers", "accuracy", "macro-F1", "false alarms", "old validation accuracy")
+    for name, (old, new) in pairs.items():
+        dataset, traffic, curves = load_dataset(*old), load_dataset(new), []
+        for config in (preset(seed=seed, split_seed=seed) for seed in SEEDS):
+            split = make_split(dataset, config)
+            curves.append(Review(train(config, split), split, traffic).experiment(300))
+        for (picked, answers), seeds in pd.concat(curves).groupby(["picked", "answers"]):
+            if answers in (0, 25, 100, 300):
+                row(name, picked, answers, *(spread(seeds[figure]) for figure in seeds.columns[2:]))
 
 
 def zero_day(_):

@@ -76,4 +76,4 @@ def test_a_split_and_a_configuration_must_agree(demo, demo_split, change):
 def test_an_environment_on_shared_traffic_uses_its_own_configuration(demo_split):
     traffic = Traffic.of(demo_split)
     own = IntrusionEnv(traffic, preset(reward_missed_attack=-5)).traffic
-    assert (own.rewards.min(), own.records is traffic.records) == (-5, True)
+    assert (own.rewards.min(), own.records.plain is traffic.records.plain) == (-5, True)

@@ -1,4 +1,4 @@
-"""Bins, selection and SMOTE use training records alone, and no protocol leaves a copy of a held-out record in training."""
+"""Bins, selection and SMOTE use training records alone. No protocol trains on a copy of a held-out record."""
 
 import numpy as np
 import onnxruntime

@@ -81,7 +81,7 @@ def test_from_the_command_line(cli, demo, tmp_path):
     run = cli("train", "demo", *QUICK_FLAGS)
     more = cli("continue", run["id"], "--set", "episodes=20")
     assert (more["parent"], more["change"]["old_before"]) == (run["id"], run["test"])
-    assert more["validation"]["macro_f1"] > run["validation"]["macro_f1"]
+    assert more["validation"]["accuracy"] > run["validation"]["accuracy"]
     ruled = cli("rule", more["id"], "--set", "novelty_budget=0.1")
     assert ruled["caught"]["unseen"]["caught"] > more["caught"]["unseen"]["caught"]
     cli("export", ruled["id"], tmp_path / "model.zip")

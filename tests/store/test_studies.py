@@ -2,7 +2,7 @@ import pytest
 
 from idsenv.data import load_dataset
 from idsenv.errors import UserError
-from idsenv.methods import BASELINES
+from idsenv.methods import QUICK_BASELINES
 from idsenv.store import Store
 from idsenv.store.plan import Plan
 from idsenv.worker.jobs import do_job
@@ -60,10 +60,10 @@ def test_a_bad_or_huge_grid_is_refused_whole(workspace, dataset):
 
 
 def test_every_baseline_is_scored_on_the_agents_records(store, workspace, dataset):
-    study = workspace.studies.start(dataset, Plan.of(QUICK, {}, 1, list(BASELINES)))
+    study = workspace.studies.start(dataset, Plan.of(QUICK, {}, 1, QUICK_BASELINES))
     drain(store)
     agent, *baselines = workspace.runs.of_study(study.id)
-    assert [run.method for run in baselines] == list(BASELINES)
+    assert [run.method for run in baselines] == QUICK_BASELINES
     for run in baselines:
         assert list(map(sum, run.test.confusion)) == list(map(sum, agent.test.confusion))
         assert run.test.accuracy > run.test.largest_class_accuracy + 0.2

@@ -11,6 +11,7 @@ from idsenv.data.label_names import is_label_name
 from idsenv.data.labels import MAX_CLASSES, NORMAL_WORDS, Labels, label_key
 from idsenv.data.reading.cells import IPV4, as_words
 from idsenv.data.reading.layouts import KDD, layout_of
+from idsenv.data.reading.meter import FEATURES, is_nfstream
 from idsenv.data.reading.names import match_names
 
 ROW_NUMBER = "a row number or identifier: it counts the rows, or is different in nearly all"
@@ -22,6 +23,7 @@ LABEL_NAME = "named like a label, so it may hold the answer"
 ATTACKS_ONLY = "filled for attacks alone, so it gives the answer away"
 IN_SOME_FILES = "only in some of the files"
 EMPTY = "empty"
+OF_ONE_CONNECTION = "it names a connection or a device, rather than its behaviour"
 
 # Matched against a name's words, so `id` is found in `pkSeqID` and `flow_id` but not in `idle` or `valid`.
 _SIDE = r"(src|dst|source|destination|dest|orig|resp|client|server|s|d)"
@@ -79,9 +81,13 @@ def columns_to_ignore(frame: Frame, labels: Labels | None) -> dict[str, str]:
     difficulty = _difficulty_columns(frame)
     layout = layout_of(frame.columns)
     measured = match_names(layout.columns[: -layout.optional] if layout else [], frame.columns).values()
+    is_metered = is_nfstream(frame.columns)
     ignored, marks = {}, {}
     for name, column in frame.items():
-        if labels and name == labels.column:
+        if (labels and name == labels.column) or (is_metered and name in FEATURES):
+            continue
+        if is_metered and name in ("src_port", "vlan_id", "tunnel_id", "expiration_id"):
+            ignored[name] = OF_ONE_CONNECTION
             continue
         by_content = _by_content(column) or (BOOKKEEPING if name in difficulty else None)
         reason = EMPTY if by_content == EMPTY else reason_by_name(name) or by_content

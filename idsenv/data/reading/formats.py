@@ -5,8 +5,10 @@ from collections.abc import Generator
 
 import pyarrow as pa
 
+from idsenv.data.reading.captures import capture_blocks
 from idsenv.data.reading.columnar import feather_blocks, parquet_blocks
 from idsenv.data.reading.json_records import json_blocks
+from idsenv.data.reading.packets import is_capture
 from idsenv.data.reading.raw import RawBlock
 from idsenv.data.reading.sources import Member
 from idsenv.data.reading.text import HEAD_BYTES, encoding_of, text_blocks
@@ -15,9 +17,6 @@ from idsenv.errors import UserError
 
 # Valid files of kinds that are not read, by their first bytes.
 _NOT_READ = {
-    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d|\n\r\r\n.{4}(\x4d\x3c|\x1a\x2b)": (
-        "a packet capture. Turn it into flows first"
-    ),
     rb"SQLite format 3\0": "an SQLite database. Export its table as CSV",
     rb"\x89HDF": "an HDF5 file. Save its table as CSV or Parquet",
     rb"\x93NUMPY": "a NumPy array. Save it as CSV, with column names",
@@ -35,7 +34,9 @@ def raw_blocks(member: Member, notes: list[str]) -> Generator[RawBlock, None, No
         if re.match(magic, head, re.DOTALL):
             raise UserError(f"It is {what}.")
     try:
-        if head.startswith(b"PAR1"):
+        if is_capture(head):
+            yield from capture_blocks(member, notes)
+        elif head.startswith(b"PAR1"):
             yield from parquet_blocks(member, notes)
         elif head.startswith(b"ARROW1"):
             yield from feather_blocks(member, notes)

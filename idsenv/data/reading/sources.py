@@ -18,6 +18,8 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from idsenv.data.reading.meter import Meter
+from idsenv.data.reading.packets import is_capture
 from idsenv.errors import UserError
 from idsenv.files import ScratchFile
 
@@ -45,6 +47,7 @@ class Source:
     open: Callable[[], Any]
     limit: int = MAX_UNPACKED_BYTES
     folder: str = ""
+    meter: Meter = field(default_factory=Meter)  # for any capture in it
 
     @classmethod
     def of(cls, file: "File") -> "Source":
@@ -118,6 +121,10 @@ class Member:
     @property
     def name(self) -> str:
         return self.source.name
+
+    @property
+    def is_capture(self) -> bool:
+        return is_capture(self.source.head(12))
 
     def count(self, size: int) -> None:
         self.budget.count(self.given, self.path, size)

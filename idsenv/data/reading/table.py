@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +16,7 @@ from pydantic import BaseModel
 
 from idsenv.data.frames import Frame, holds_numbers
 from idsenv.data.label_names import classes_of_files, is_label_name
+from idsenv.data.labelling import Labelling
 from idsenv.data.labels import is_placeholder
 from idsenv.data.reading.cells import Column, as_words, interpret
 from idsenv.data.reading.formats import raw_blocks
@@ -40,6 +42,7 @@ class Part(BaseModel):
     sha256: str
     rows: int
     sampled_from: int | None = None  # the rows of the whole file, if only a sample was kept
+    read_as: str = ""  # the flow meter's settings, and any rule that gave the labels
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Block:
 def read_table(
     members: Sequence[Member],
     sampler: Sampler | None = None,
-    class_per_file: bool = False,
+    labelling: Labelling | None = None,
     scratch: Path | None = None,
     on_progress: Progress | None = None,
 ) -> Table:
@@ -71,32 +74,44 @@ def read_table(
     names: list[str] = []
     lacking: dict[str, str] = {}
     total_size, done, read = sum(member.size for member in members), 0.0, 0
-    classes = classes_of_files([(member.name, member.source.folder) for member in members]) if class_per_file else []
+    labelling = labelling or Labelling()
+    files = [(member.name, member.source.folder) for member in members]
+    file_classes: Sequence[str | None] = classes_of_files(files) if labelling.per_file else [None] * len(files)
+
+    def advance(member: Member, share: float) -> None:
+        nonlocal done
+        done = min(1.0, done + share * member.size / total_size)
+        if on_progress:
+            on_progress(done, f"Reading {member.name}" + (f": {read:,} records so far" if read else ""))
+
     with Spool(scratch) as spool:
-        for number, member in enumerate(members):
-            spelled, rows, kept = None, 0, 0
-            for block in read_blocks(member, notes):
-                if spelled is None:
-                    label = _label_for(classes[number], block, names) if class_per_file else {}
-                    label |= _partition_columns(member)
-                    spelled = _add_columns(names, [*block.columns, *label], member, parts, lacking)
+        for member, file_class in zip(members, file_classes, strict=True):
+            spelled, label, rows, kept = None, None, 0, 0
+            for block in read_blocks(member, notes, partial(advance, member)):
                 count = block.raw.cells.num_rows
-                file_columns = block.columns | {name: words.repeat(count) for name, words in label.items()}
+                file_columns = block.columns | {name: word.repeat(count) for name, word in _partitions(member).items()}
+                with blamed_on(member):
+                    if spelled is None:
+                        label = _label_column(block, names, labelling)
+                    if label:
+                        file_columns[label] = labelling.classes(block.columns, file_class)
+                spelled = spelled or _add_columns(names, list(file_columns), member, parts, lacking)
                 columns = {name: file_columns[spelling] for name, spelling in spelled.items()}
                 if sampler:
                     keep = sampler.keep(columns)
                     columns = {name: values[keep] for name, values in columns.items()}
                 spool.add(columns)
                 rows, kept, read = rows + count, kept + (int(keep.sum()) if sampler else count), read + count
-                done = min(1.0, done + block.raw.share * member.size / total_size)
+                advance(member, block.raw.share)
                 expected = round(read / max(done, 1e-9))
                 check_fits(
                     "Importing about", min(expected, sampler.size) if sampler else expected, _AUDIT_BYTES_PER_ROW
                 )
-                if on_progress:
-                    on_progress(done, f"Reading {member.name}: {read:,} records so far")
             sampled_from = rows if sampler else None
-            parts.append(Part(name=member.name, sha256=member.given.checksum, rows=kept, sampled_from=sampled_from))
+            how = "; ".join(filter(None, [str(member.given.meter) if member.is_capture else "", str(labelling)]))
+            parts.append(
+                Part(name=member.name, sha256=member.given.checksum, rows=kept, sampled_from=sampled_from, read_as=how)
+            )
         with blamed_on(members[0]):
             frame = spool.frame(notes)
             _check_header_fits(frame)
@@ -104,12 +119,19 @@ def read_table(
     return Table(frame, parts, notes, lacking)
 
 
-def read_blocks(member: Member, notes: list[str]) -> Iterator[Block]:
-    """One unpacked file, a block at a time, without its empty rows and repeated headers."""
+def read_blocks(member: Member, notes: list[str], on_wait: Callable[[float], object] | None = None) -> Iterator[Block]:
+    """One unpacked file, a block at a time, without its empty rows and repeated headers.
+
+    `on_wait` gets the share of the file that has been worked through without giving a row.
+    """
     skipped: Counter[str] = Counter()
     rows = 0
     with blamed_on(member):
         for raw in ahead(raw_blocks(member, notes)):
+            if not raw.cells.num_rows:
+                if on_wait:
+                    on_wait(raw.share)
+                continue
             block = _without_filler(raw, skipped)
             rows += block.raw.cells.num_rows
             if block.raw.cells.num_rows:
@@ -127,16 +149,17 @@ def column_names(source: Source) -> list[str]:
     return first.cells.column_names if first else []
 
 
-def _label_for(class_name: str, first: Block, names: list[str]) -> dict[str, pd.Categorical]:
-    """A label column that holds the file's class, unless the file has labels of its own."""
-    columns = [name for name in first.columns if is_label_name(name)]
+def _label_column(first: Block, names: list[str], labelling: Labelling) -> str | None:
+    """The column that is to get a file's labels. None if it is to get none, or has its own."""
+    columns = [name for name in first.columns if is_label_name(name)] if labelling else []
     if any(not is_placeholder(word) for name in columns for word in as_words(first.columns[name]).categories):
-        return {}
-    name = next(filter(is_label_name, [*columns, *names]), "label")
-    return {name: pd.Categorical([class_name])}
+        if labelling.has_conditions:
+            raise UserError(f"It has labels of its own, in '{columns[0]}', so it is not labelled by attacker or time.")
+        return None
+    return next(filter(is_label_name, [*columns, *names]), "label") if labelling else None
 
 
-def _partition_columns(member: Member) -> dict[str, pd.Categorical]:
+def _partitions(member: Member) -> dict[str, pd.Categorical]:
     """Partitioned Parquet keeps some columns in the names of its folders, as in `label=dos/part-0.parquet`."""
     return {name: pd.Categorical([unquote(value)]) for name, value in re.findall(r"([^/=]+)=([^/]+)/", member.name)}
 

@@ -1,6 +1,6 @@
 """The charts of one run and of its settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise, product
 from typing import Any, Literal
 
@@ -137,7 +137,7 @@ def confusion_chart(
 def bar_chart(
     name: str,
     title: str,
-    values: dict[str, float],
+    values: Mapping[str, float],
     texts: list[str],
     x: str,
     colours: list[str] | None = None,

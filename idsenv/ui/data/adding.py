@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from idsenv.data.demo_capture import ATTACKER, demo_capture
 from idsenv.data.download import PUBLIC_DATASETS, download
+from idsenv.data.labelling import Labelling
 from idsenv.data.loading import Loader
+from idsenv.data.reading.sources import Source
 from idsenv.data.reading.table import Progress, column_names
 from idsenv.errors import UserError
 from idsenv.store import StoredDataset, Workspace
 from idsenv.ui import actions
 from idsenv.ui.actions import Done, Press
+from idsenv.ui.data import captures
 from idsenv.ui.server.hosting import the_store
 from idsenv.ui.server.uploads import source_of, uploader, worked_out
 from idsenv.ui.text import plain
@@ -34,17 +39,24 @@ def upload_form(workspace: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if train:
             _reading_options(train[0], turn)
+    with st.container():
+        if train:
+            captures.labelling_options(train, turn)
     with st.container(horizontal=True, vertical_alignment="center"):
         look = {"type": "primary", "disabled": not train, "icon": ":material/add:"}
         actions.button("Add dataset", _ADD, partial(_add, workspace, turn), **look)
         advice = "Ask the teacher to share it." if workspace.role == "student" else "Use `idsenv import FILE`."
-        st.caption(f"CSV, ARFF, xlsx, Parquet, JSON, or Zeek and Suricata logs; plain or packed. Too large? {advice}")
+        st.caption(f"Tables, Zeek and Suricata logs, or packet captures; plain or packed. Too large? {advice}")
 
 
-def download_buttons(workspace: Workspace) -> None:
+def example_buttons(workspace: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown("Or fetch a public dataset:", width="content")
-        for name, public in PUBLIC_DATASETS.items():
+        st.markdown("Or add an example:", width="content")
+        text = "A small packet capture that idsenv makes up, labelled by its attacker's address."
+        actions.button(
+            "Synthetic capture", "capture", partial(_add_capture, workspace), icon=":material/lan:", help=text
+        )
+        for name, public in PUBLIC_DATASETS.items() if workspace.role != "student" else ():
             look = {"icon": ":material/cloud_download:", "help": f"Downloads from GitHub. {public.about}"}
             actions.button(name, f"fetch-{name}", partial(_fetch, workspace, name), **look)
 
@@ -77,9 +89,18 @@ def _add(workspace: Workspace, turn: int, press: Press) -> Done:
     if not train:
         raise UserError("The upload is no longer on the server. Choose the file again.")
     with _progress_bar() as report:
-        loader = Loader(label, sample, bool(class_per_file), scratch=workspace.datasets.scratch, on_progress=report)
+        labelling = captures.labelling(bool(class_per_file), turn)
+        loader = Loader(
+            label, sample, labelling, meter=captures.meter(turn), scratch=workspace.datasets.scratch, on_progress=report
+        )
         dataset = loader.load(list(map(source_of, train)), source_of(test) if test else None)
     return _added(workspace.datasets.add(dataset), press)
+
+
+def _add_capture(workspace: Workspace, press: Press) -> Done:
+    dataset = Loader(labelling=Labelling(attackers=[ATTACKER])).load(Source.upload("synthetic capture", demo_capture()))
+    origin = dataset.origin.model_copy(update={"synthetic": True})
+    return _added(workspace.datasets.add(replace(dataset, origin=origin)), press)
 
 
 def _fetch(workspace: Workspace, name: str, press: Press) -> Done:

@@ -37,7 +37,9 @@ def controls(workspace: Workspace, shown: Run | None) -> None:
             address.choose(key, _text(getattr(DEFENDER, key) if value is None else value))
     runs = (run for run in workspace.runs.listing() if METHODS[run.method].is_agent and not run.owner)
     ready = (run for run in runs if run.test_accuracy is not None or run.status in ("queued", "running"))
-    detectors = run_names(run for run in ready if run.kind != "defend") | {_NEW_DETECTOR: "A new one, on the demo"}
+    detectors = run_names(run for run in ready if run.kind not in ("defend", "experiment")) | {
+        _NEW_DETECTOR: "A new one, on the demo"
+    }
     with st.container(horizontal=True, vertical_alignment="bottom"):
         pick("detector", "Detector", detectors, help="Hosts are made of its held-out records, and seen through it.")
         for key, meaning in _HEADLINE.items():

@@ -22,12 +22,12 @@ def uploader(label: str, key: str, **look: Any) -> Any:
     return files
 
 
-def worked_out(file: UploadedFile, given: object, work: Callable[[], T]) -> T:
+def worked_out(file: UploadedFile, given: object, work: Callable[[], T], name: str = "") -> T:
     """The result of `work` on a file, kept until `given` changes or the file is freed."""
-    results = st.session_state.setdefault("from uploads", {})
-    if file.file_id not in results or results[file.file_id][0] != given:
-        results[file.file_id] = given, work()
-    return cast(T, results[file.file_id][1])
+    results = st.session_state.setdefault("from uploads", {}).setdefault(file.file_id, {})
+    if name not in results or results[name][0] != given:
+        results[name] = given, work()
+    return cast(T, results[name][1])
 
 
 def free_unused() -> None:

@@ -99,6 +99,9 @@ def _progress(workspace: Workspace, run: Run, curves: Curves, is_slow: bool) -> 
         if run.parent and not place:
             waiting = "Waiting for its detector to finish training"
         st.progress(0, plain(the_pool().trouble() or waiting))
+    elif run.kind == "experiment":
+        answers = run.review_curve[-1].answers if run.review_curve else 0
+        st.progress(answers / run.most_answers, f"{answers} of {run.most_answers} answers")
     elif run.kind == "rule" and run.is_active:
         st.progress(0, "Scoring the same weights under the new rule")
     elif not curves["episode"]:

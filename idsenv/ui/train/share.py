@@ -23,7 +23,7 @@ def share_link(dataset: StoredDataset, config: RunConfig) -> None:
 def share_run(workspace: Workspace, run: Run) -> None:
     st.caption("This command repeats the run here. Another computer needs the same dataset, with the same choices.")
     st.code(command_for(workspace, run), None, wrap_lines=True)
-    if run.kind == "defend":
+    if not run.is_detector:
         return
     dataset = workspace.datasets.get(run.dataset_id).model_copy(update={"choices": run.choices})
     share_link(dataset, run.config)

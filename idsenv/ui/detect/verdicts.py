@@ -1,26 +1,37 @@
-"""The sections of the Detect page."""
+"""Choosing a model and some traffic, and showing its verdicts."""
 
 import io
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.csv
 import streamlit as st
 from pydantic import FiniteFloat
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from idsenv.data.demo import demo_traffic
+from idsenv.data.demo_capture import demo_capture
+from idsenv.data.labelling import address_columns
+from idsenv.data.reading.cells import interpret
 from idsenv.data.reading.layouts import layout_of
+from idsenv.data.reading.meter import is_nfstream
 from idsenv.data.reading.names import quoted
-from idsenv.detector import Model, load_model, predict_file, recalibrate
+from idsenv.data.reading.sources import Source
+from idsenv.data.times import time_column_named
+from idsenv.detector import Detector, Model, load_model, predict_file, recalibrate
 from idsenv.detector.predict import Prediction
 from idsenv.detector.recalibration import DEFAULT_BUDGET
 from idsenv.errors import UserError
 from idsenv.methods import METHODS
-from idsenv.store import Workspace
+from idsenv.store import Run, Workspace
 from idsenv.store.pool import complete_bundle
 from idsenv.ui import address
+from idsenv.ui.charts.chart import Chart
 from idsenv.ui.charts.runs import bar_chart, confusion_chart
+from idsenv.ui.charts.traffic import alarms_by_host, alarms_over_time
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link, refusals
 from idsenv.ui.pickers import pick_run
@@ -38,6 +49,15 @@ class Chosen:
     key: str
     name: str
     model: Model
+    run: Run | None = None  # if it is a run's own model, unchanged
+
+
+class Judged(NamedTuple):
+    prediction: Prediction
+    preview: pd.DataFrame
+    charts: list[Chart]
+    packed: pa.Buffer  # its CSV
+    size: int
 
 
 def choose_model(workspace: Workspace) -> Chosen | None:
@@ -56,7 +76,7 @@ def choose_model(workspace: Workspace) -> Chosen | None:
                 chosen = Chosen(bundle.file_id, bundle.name, model)
         elif runs:
             run = pick_run(workspace, runs)
-            chosen = Chosen(run.id, run.name, workspace.runs.model(run))
+            chosen = Chosen(run.id, run.name, workspace.runs.model(run), run)
         else:
             link("Train", "No run has a model yet. Train one")
     if chosen:
@@ -92,9 +112,32 @@ def offer_recalibration(chosen: Chosen) -> Chosen:
     return chosen
 
 
-def show_verdicts(chosen: Chosen, file: UploadedFile) -> None:
-    prediction, preview, packed, size = worked_out(file, chosen.key, partial(_judge, chosen.model, file))
-    _summary(prediction, f"The records of {file.name}, judged by '{chosen.name}'")
+def sample_for(model: Model) -> Source | None:
+    """Synthetic traffic that this model can read: a capture, or flows like the demo's."""
+    features = model.detector.encoder.features
+    if is_nfstream(features):
+        return _sample("synthetic sample.pcap")
+    flows = _sample("synthetic sample.csv")
+    return flows if set(features) <= set(flows.head(1000).decode().splitlines()[0].split(",")) else None
+
+
+@cache
+def _sample(name: str) -> Source:
+    return Source.upload(name, demo_capture(seed=1) if name.endswith(".pcap") else demo_traffic())
+
+
+def judged(chosen: Chosen, file: UploadedFile | Source) -> Judged:
+    if not isinstance(file, Source):
+        return worked_out(file, chosen.key, lambda: _judge(chosen.model.detector, source_of(file)))
+    if st.session_state.get("judged sample", [None])[0] != chosen.key:
+        st.session_state["judged sample"] = chosen.key, _judge(chosen.model.detector, file)
+    result: Judged = st.session_state["judged sample"][1]
+    return result
+
+
+def show_verdicts(result: Judged, source: str) -> None:
+    prediction, preview, charts, packed, size = result
+    _summary(prediction, charts, source)
     with st.container(horizontal=True, vertical_alignment="center"):
         download("Verdicts as CSV", "verdicts.csv", lambda: pa.decompress(packed, size, "zstd", asbytes=True))
         st.caption(f"The first {len(preview):,} of {prediction.rows:,} records. The CSV has them all, in order.")
@@ -103,18 +146,40 @@ def show_verdicts(chosen: Chosen, file: UploadedFile) -> None:
     st.dataframe(preview.assign(**numbers), hide_index=True)
 
 
-def _judge(model: Model, file: UploadedFile) -> tuple[Prediction, pd.DataFrame, pa.Buffer, int]:
-    """The prediction, its first rows, and its CSV packed, with the size that it unpacks to."""
+def _judge(detector: Detector, file: Source) -> Judged:
     out = io.BytesIO()
     with st.spinner("Judging the records"), st.empty():
-        prediction = predict_file(model.detector, source_of(file), out, lambda rows: st.caption(f"{rows:,} so far"))
+        prediction = predict_file(detector, file, out, lambda rows: st.caption(f"{rows:,} so far"))
         st.empty()
     out.seek(0)
     preview = pd.read_csv(out, nrows=_PREVIEW_ROWS, dtype="str", keep_default_na=False)
-    return prediction, preview, pa.compress(out.getbuffer(), "zstd"), out.seek(0, io.SEEK_END)
+    csv = pa.py_buffer(out.getbuffer())
+    return Judged(prediction, preview, _alarm_charts(detector, csv, list(preview)), pa.compress(csv, "zstd"), csv.size)
 
 
-def _summary(prediction: Prediction, source: str) -> None:
+def _alarm_charts(detector: Detector, csv: pa.Buffer, names: list[str]) -> list[Chart]:
+    """By time and by host, for a file that has those. They are read back from the verdicts."""
+    names = names[: names.index("prediction")]
+    time, host = time_column_named(names), address_columns(names)[0]
+    wanted = list(filter(None, ["prediction", time, host]))
+    if detector.normal is None or len(wanted) == 1:
+        return []
+    as_text = pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string()))
+    table = pyarrow.csv.read_csv(csv, None, pyarrow.csv.ParseOptions(newlines_in_values=True), as_text)
+    said = table["prediction"].to_pandas()
+    spelled = {f"'{name}": index for index, name in enumerate(detector.classes)}  # as a formula is written
+    verdicts = said.map(spelled | {name: index for index, name in enumerate(detector.classes)}).to_numpy(int)
+    charts = []
+    with refusals():
+        if time:
+            times = interpret(time, table[time].combine_chunks(), ".")
+            charts += alarms_over_time(time, times, verdicts, detector.classes, detector.normal)
+    if host:
+        charts += alarms_by_host(interpret(host, table[host].combine_chunks(), "."), verdicts != detector.normal)
+    return charts
+
+
+def _summary(prediction: Prediction, alarms: list[Chart], source: str) -> None:
     if prediction.unlike_training:
         st.warning(plain(prediction.unlike_training), icon=":material/travel_explore:")
     texts = [f"{count:,}" for count in prediction.counts.values()]
@@ -122,10 +187,13 @@ def _summary(prediction: Prediction, source: str) -> None:
         bar_chart("counts", f"Verdicts on {prediction.rows:,} records", dict(prediction.counts), texts, "records")
     ]
     if score := prediction.test:
-        st.markdown(f"**Against the file's own labels{', agent plus guard' if prediction.agent_test else ''}**")
+        guard = ", agent plus guard" if prediction.agent_test else ""
+        st.markdown(f"**Against the file's own labels{prediction.caveat}{guard}**")
         scores.headline(score)
         charts.append(confusion_chart(score.confusion, score.classes, "Confusion matrix, against the file's labels"))
     scores.guard_comparison(prediction)
+    if alarms:
+        draw("alarms", alarms, source, columns=len(alarms))
     draw("verdicts", charts, source, columns=1 if score and len(score.classes) > 9 else 2)
     guessed = f"{prediction.unfamiliar:,} alarm(s) are unfamiliar traffic that only the guard flagged. " + _GUESS
     for note in ([guessed] if prediction.unfamiliar else []) + prediction.notes:

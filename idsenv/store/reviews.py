@@ -1,0 +1,114 @@
+"""Reviews: a run's questions about new traffic, the answers as they are given, and the run that learns from them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from idsenv.config import review_config
+from idsenv.data.answers import as_classes, features_of
+from idsenv.data.loading import Loader
+from idsenv.data.reading.meter import Meter
+from idsenv.data.reading.sources import File
+from idsenv.detector.questions import MOST_ASKED, ROUND, Question, described, pick_questions
+from idsenv.errors import UserError
+from idsenv.store import caps
+from idsenv.store.database import OWN, Database
+from idsenv.store.datasets import Datasets, StoredDataset
+from idsenv.store.linked import stages_after
+from idsenv.store.run_record import Answered, Run
+from idsenv.store.runs import Runs
+
+EXPERIMENT_ANSWERS = 100
+EARLIER = "It was answered in an earlier round."
+
+
+class Reviews:
+    def __init__(self, database: Database, workspace: str) -> None:
+        self._db, self._workspace = database, workspace
+        self._runs, self._datasets = Runs(database, workspace), Datasets(database, workspace)
+
+    def keep_traffic(self, run: Run, file: File, is_synthetic: bool = False) -> StoredDataset:
+        """A file under review is stored, since the runs that learn from it refer to its rows."""
+        detector = self._runs.model(self._runs.owned(run)).detector
+        traffic = Loader(scratch=self._datasets.scratch, meter=detector.meter or Meter()).load(file)
+        features_of(traffic, detector.encoder.features)
+        traffic = replace(traffic, origin=traffic.origin.model_copy(update={"synthetic": is_synthetic}))
+        same = (stored for stored in self._datasets.owned() if stored.origin.files == traffic.origin.files)
+        return next(same, None) or self._datasets.add(traffic)
+
+    def pick(self, run: Run, traffic: StoredDataset, count: int = ROUND, with_earlier: bool = False) -> list[Question]:
+        detector, known = self._runs.model(run).detector, self._datasets.split(run).train
+        dataset, earlier = self._datasets.load(traffic), earlier_answers(run, traffic)
+        questions = pick_questions(detector, known, dataset, count, earlier, run.config.seed)
+        if with_earlier and earlier:
+            rows = np.array(list(earlier))[-MOST_ASKED:]
+            questions += described(detector, known, dataset, rows, [EARLIER] * len(rows))
+        return questions
+
+    def ask(self, run: Run, traffic: StoredDataset) -> None:
+        """Store a round's questions, unless this run has them already."""
+        if self.questions(self._runs.owned(run), traffic):
+            return
+        questions, earlier = self.pick(run, traffic, with_earlier=True), earlier_answers(run, traffic)
+        if not questions:
+            raise UserError("Every distinct record of this file has been asked about.")
+        with self._db.transaction():
+            for question in questions:
+                self._db.rows(
+                    "INSERT OR IGNORE INTO questions VALUES (?, ?, ?, ?, ?)",
+                    *(self._runs.owned(run).id, self._datasets.get(traffic.id).id),
+                    *(question.row, question.model_dump_json(), earlier.get(question.row)),
+                )
+
+    def questions(self, run: Run, traffic: StoredDataset) -> list[tuple[Question, str | None]]:
+        """Each with its answer so far, which is empty for a skip."""
+        query = "SELECT document, answer FROM questions WHERE run = ? AND dataset = ? ORDER BY rowid"
+        return [(Question.model_validate_json(row[0]), row[1]) for row in self._db.rows(query, run.id, traffic.id)]
+
+    def answer(self, run: Run, traffic: StoredDataset, row: int, name: str | None) -> None:
+        name = name and self._checked(run, traffic, {row: name})[row]
+        query = "UPDATE questions SET answer = ? WHERE run = ? AND dataset = ? AND row = ?"
+        self._db.rows(query, name, self._runs.owned(run).id, traffic.id, row)
+
+    def latest(self) -> tuple[str, str] | None:
+        """The ids of the run and the traffic of the last round that was asked."""
+        query = f"SELECT run, dataset FROM questions JOIN runs ON run = id WHERE {OWN} ORDER BY questions.rowid DESC"
+        return next((tuple(row) for row in self._db.rows(f"{query} LIMIT 1", self._workspace)), None)
+
+    def learn(self, seen: Run, traffic: StoredDataset, answers: Mapping[int, str], since: float = math.inf) -> Run:
+        """Queue the run that learns from these answers, and from all that its parent had."""
+        parent, earlier = self._runs.owned(seen), earlier_answers(seen, traffic)
+        checked = self._checked(parent, traffic, earlier | dict(answers))
+        if not any(name != earlier.get(row, "") for row, name in checked.items()) or not any(checked.values()):
+            raise UserError("There is no new answer to learn from. Give a class for at least one record.")
+        answered = [one for one in parent.answered if one.parts != traffic.origin.parts]
+        details = parent.lineage | {"kind": "review", "earlier": stages_after(parent), "first_classes": parent.classes}
+        details["answered"] = [*answered, _answered(traffic, checked)]
+        dataset = self._datasets.as_it_was(parent.dataset_id, parent.choices)
+        return self._runs.submit_once(dataset, review_config(parent.config), since, **details)
+
+    def experiment(
+        self, seen: Run, traffic: StoredDataset, count: int = EXPERIMENT_ANSWERS, since: float = math.inf
+    ) -> Run:
+        parent = self._runs.owned(seen)
+        self._runs.model(parent)
+        most = EXPERIMENT_ANSWERS if caps.is_student(self._db, self._workspace) else MOST_ASKED
+        if not traffic.summary.classes or not 1 <= count <= most:
+            raise UserError(f"The experiment needs a file with labels, and uses 1 to {most:,} of them.")
+        details = parent.lineage | {"kind": "experiment", "traffic": _answered(traffic, {}), "most_answers": count}
+        dataset = self._datasets.as_it_was(parent.dataset_id, parent.choices)
+        return self._runs.submit_once(dataset, parent.config, since, **details)
+
+    def _checked(self, run: Run, traffic: StoredDataset, answers: Mapping[int, str]) -> dict[int, str]:
+        detector = self._runs.model(run).detector
+        return as_classes(answers, sum(part.rows for part in traffic.origin.parts), detector.labels, detector.classes)
+
+
+def earlier_answers(run: Run, traffic: StoredDataset) -> dict[int, str]:
+    return next((one.answers for one in run.answered if one.parts == traffic.origin.parts), {})
+
+
+def _answered(traffic: StoredDataset, answers: dict[int, str]) -> Answered:
+    return Answered(dataset_id=traffic.id, dataset=traffic.name, parts=traffic.origin.parts, answers=answers)

@@ -1,0 +1,50 @@
+import gzip
+
+from playwright.sync_api import expect
+
+from idsenv.data.demo_capture import ATTACKER, demo_capture
+from tests.browser.actions import button, chart, choose, press, settle, shows, upload
+from tests.support import QUICK, eventually
+
+
+def test_three_captures_make_a_model_that_scores_a_fourth_and_learns_from_answers(page, url, workspace, tmp_path):
+    files = [tmp_path / f"day {number}.pcap" for number in range(4)]
+    for number, file in enumerate(files):
+        file.write_bytes(gzip.compress(demo_capture(number)))
+    page.goto(f"{url}/Data")
+    upload(page, files[:3])
+    shows(page, "A capture has no labels")
+    page.get_by_role("combobox", name="Attackers").click()
+    page.get_by_role("option", name=f"{ATTACKER} · 1,200 flows").click()
+    page.keyboard.press("Escape")
+    settle(page)
+    press(page, "Add dataset")
+    dataset = eventually(lambda: workspace.datasets.find("day 0.pcap"))
+    assert dataset.summary.classes == {"Normal": 2700, "Attack": 1200}
+    workspace.runs.submit(dataset, QUICK)
+    eventually(lambda: not workspace.runs.active())
+
+    page.goto(f"{url}/Detect")
+    upload(page, files[3])
+    shows(page, "Verdicts on 1,300 records")
+    expect(chart(page, "over-time")).to_be_visible()
+    expect(chart(page, "by-host")).to_contain_text(ATTACKER)
+    press(page, "Review 25 records")
+    press(page, "Confirm")
+    shows(page, "1 of 25 answered")
+    run, traffic = map(str, workspace.reviews.latest())
+    rows = [
+        question.row + 1
+        for question, _ in workspace.reviews.questions(workspace.runs.get(run), workspace.datasets.get(traffic))
+    ]
+    choose(page, f"Class of record {rows[1]}", "(skip)")
+    page.get_by_role("combobox", name=f"Class of record {rows[2]}").fill("Backup")
+    page.keyboard.press("Enter")
+    shows(page, "3 of 25 answered")
+    page.reload()
+    shows(page, "3 of 25 answered")
+    button(page, "Learn from these answers").dblclick(delay=120)
+    shows(page, "With 2 answers, the model changed its verdict")
+    assert [run.classes[2:] for run in workspace.runs.all()] == [["Backup"], []]
+    press(page, "Next round")
+    shows(page, "Change an earlier answer (3)")
