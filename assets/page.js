@@ -13,6 +13,10 @@ window.idsenvReady ??= (() => {
       return event.stopImmediatePropagation();
     }
     first = event.target.closest(`${ACTION}, ${DOWNLOAD}`) ? event : null;
+    // On a phone the run is below the form, out of sight.
+    if (innerWidth <= 640 && event.target.closest("[class*='st-key-action-train'] button")) {
+      setTimeout(() => document.querySelector(".st-key-watch")?.scrollIntoView({ behavior: "smooth" }), 1500);
+    }
     const link = event.target.closest(DOWNLOAD);
     if (link) {
       event.preventDefault();

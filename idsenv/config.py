@@ -60,7 +60,7 @@ class RunConfig(Settings):
         text = (value or "").replace(" ", "").lower().replace("×", "x")
         widths = text.split("x")
         if text and (len(widths) > MAX_LAYERS or not all(_is_count(width, MAX_WIDTH) for width in widths)):
-            raise ValueError(f"Give up to {MAX_LAYERS} widths from 1 to {MAX_WIDTH:,}, such as 100x100.")
+            raise ValueError(f"Give up to {MAX_LAYERS} sizes from 1 to {MAX_WIDTH:,}, such as 100x100.")
         return text or None
 
     @field_validator("steps_per_episode", mode="before")

@@ -4,15 +4,15 @@ from functools import partial
 
 import streamlit as st
 
-from idsenv.analysis.repeat import command_for
 from idsenv.config import preset
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import run_page
+from idsenv.ui.home import recording
 from idsenv.ui.pickers import pick_dataset, warn_gone
 from idsenv.ui.text import plain
-from idsenv.ui.train import form
+from idsenv.ui.train import form, slow_motion
 from idsenv.ui.train.live import live_panel, wait_for_first_point
 from idsenv.ui.train.share import follow_link, share_link
 
@@ -35,12 +35,12 @@ def show(workspace: Workspace) -> None:
     controls, watch = st.columns([1, 2.1], gap="medium")
     with controls, st.container(key="settings"):
         settings(workspace, run)
-    with watch:
+    with watch, st.container(key="watch"):
         if run:
             live_panel(workspace, run)
-            st.code(command_for(workspace, run), None, wrap_lines=True)
         else:
             st.info("Choose the settings and press **Train**. Reward, loss and the confusion matrix appear here.")
+            recording()
 
 
 def watched_run(workspace: Workspace, recent: list[Run]) -> Run | None:
@@ -65,6 +65,8 @@ def settings(workspace: Workspace, run: Run | None) -> None:
         config, problems = form.read(dataset)
         look = {"type": "primary", "icon": ":material/play_arrow:", "width": "stretch", "disabled": not config}
         actions.button("Train", f"train-{dataset.id}", partial(train, workspace, dataset), **look)
+        text = f"Shows the training over {slow_motion.SECONDS} seconds. The model is the same."
+        st.toggle("Slow motion", key=address.kept("slow", False), help=text)
         if problems:
             st.caption(form.summary_of(problems))
     with right:
@@ -91,7 +93,9 @@ def train(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
         workspace.datasets.check_unchanged(dataset)
     run = workspace.runs.submit_once(dataset, config, press.drawn)
     wait_for_first_point(workspace, run)
-    return Done(press.started(run), {"dataset": dataset.id, "run": run.id})
+    return Done(
+        press.started(run), {"dataset": dataset.id, "run": run.id, slow_motion.CHOICE: address.value("slow", False)}
+    )
 
 
 run_page("Train", show)

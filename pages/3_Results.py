@@ -10,7 +10,8 @@ from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.defend.panel import show_defender
 from idsenv.ui.detect.review import show_experiment
-from idsenv.ui.frame import link, run_page, show_tabs
+from idsenv.ui.frame import run_page, show_tabs
+from idsenv.ui.home import first_run
 from idsenv.ui.pickers import pick_run, warn_gone
 from idsenv.ui.results import attacks, model_views, overview, scores
 from idsenv.ui.train.live import live_panel
@@ -24,10 +25,10 @@ def show(workspace: Workspace) -> None:
             warn_gone("run", wanted, None)
             address.forget("run")
         st.info("There are no runs yet. Train an agent, and its scores appear here.")
-        link("Train", "Go to Train")
+        first_run(workspace)
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        run = pick_run(workspace, runs)
+        run = pick_run(workspace, runs, label_visibility="collapsed")
         toolbar(workspace, run)
     if run.test:
         overview.headline(run, run.test)
@@ -37,18 +38,20 @@ def show(workspace: Workspace) -> None:
         }
         if run.has_model:
             tabs |= {
+                "Learning": partial(overview.learning, workspace, run),
                 "Each attack": partial(attacks.attacks, run),
                 "ROC": partial(model_views.roc_curves, workspace, run),
                 "Decision rule": partial(model_views.decision_rule, workspace, run),
                 "Features": partial(model_views.features, workspace, run),
-                "Curves": partial(overview.curves, workspace, run),
                 "Keep learning": partial(attacks.keep_learning, workspace, run),
             }
         show_tabs(tabs | {"Methods": partial(overview.settings, run)})
     else:
         live_panel(workspace, run, {"defend": show_defender, "experiment": show_experiment}.get(run.kind))
-    st.subheader("Every run")
-    overview.every_run(runs)
+    folded = st.expander("Every run", key=address.kept("every", False), on_change="rerun")
+    if folded.open:
+        with folded:
+            overview.every_run(runs)
 
 
 def toolbar(workspace: Workspace, run: Run) -> None:

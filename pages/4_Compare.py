@@ -20,7 +20,7 @@ def show(workspace: Workspace) -> None:
             new_study(workspace)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         options = {key: f"{name} · {key}" for key, name in names.items()} | {CHOSEN: "Runs that I choose"}
-        study = workspace.studies.find(pick("study", "Study", options))
+        study = workspace.studies.find(pick("study", "Study", options, label_visibility="collapsed"))
         if study and study.workspace == workspace.id:
             loss = f"Its {study.plan.size} runs and their models are removed for good."
             actions.rename_and_delete(workspace.studies, study, "study", loss)

@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from idsenv.analysis.board import boards
+from idsenv.csv_files import csv_bytes
 from idsenv.data.reading.names import quoted
 from idsenv.errors import UserError
 from idsenv.store import Run, StoredDataset, Workspace
@@ -15,9 +16,11 @@ from idsenv.ui.frame import fragment, run_page, show_tabs
 from idsenv.ui.pickers import pick
 from idsenv.ui.results.overview import RUN_LINK
 from idsenv.ui.results.scores import FOUR_PLACES
+from idsenv.ui.server.downloads import download
 from idsenv.ui.server.hosting import the_store
 from idsenv.ui.server.launch import base_urls
 from idsenv.ui.text import plain
+from idsenv.words import counted
 
 
 def show(workspace: Workspace) -> None:
@@ -43,13 +46,17 @@ def board(workspace: Workspace) -> None:
     students = {student.id: student.name for student in the_store().classroom.students()}
     found = boards(workspace.runs.all(), students)
     if not found:
-        st.info(f"{len(students)} student(s) have joined. Their best validation scores appear here as runs finish.")
+        st.info(
+            f"The class has {counted(len(students), 'student')}. Their best validation scores appear as runs finish."
+        )
         return
     titles = unique_labels({key: found[key].title for key in found})
-    table = found[pick("board", "Only runs on the same data, protocol and split are ranked together", titles)].table
+    title, table = found[pick("board", "Only runs on the same data, protocol and split are ranked together", titles)]
     formats = {"Run": RUN_LINK, table.columns[1]: FOUR_PLACES}
     st.dataframe(table, hide_index=True, column_config=formats, height="content")
     st.caption("The best of many tries is partly luck, so read each score beside its number of runs.")
+    rows = table.assign(Run=table["Run"].str.removeprefix("Results?run="), Board=title)
+    download("Board as CSV", "board.csv", lambda: csv_bytes(rows))
 
 
 def unique_labels(titles: dict[str, str]) -> dict[str, str]:
@@ -62,7 +69,7 @@ def queue(workspace: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         stop_all = partial(stop, workspace, active, "the class")
         actions.button("Stop all", "stop-all", stop_all, icon=":material/stop:", disabled=not active)
-        st.markdown(f"{len(active)} run(s) are running or queued.")
+        st.markdown(f"Running or queued: {counted(len(active), 'run')}.")
     for owner in dict.fromkeys(run.workspace for run in active):
         first, *others = theirs = [run for run in active if run.workspace == owner]
         name = workspace.runs.owner_name(first)
@@ -75,7 +82,7 @@ def queue(workspace: Workspace) -> None:
 def stop(workspace: Workspace, runs: list[Run], whose: str, _: Press) -> Done:
     stopped = sum(workspace.runs.stop(run) for run in runs if workspace.runs.find(run.id))
     if stopped:
-        return Done(f"Stopped {stopped} {'run' if stopped == 1 else 'runs'} of {whose}.")
+        return Done(f"Stopped {counted(stopped, 'run')} of {whose}.")
     return Done(f"Those runs of {whose} had already ended.")
 
 
@@ -100,7 +107,11 @@ def share(workspace: Workspace, dataset: StoredDataset, is_shared: bool, _: Pres
 def roll() -> None:
     students = {student.id: student for student in the_store().classroom.students()}
     names = {key: student.name for key, student in students.items()}
-    st.markdown(plain(f"{len(students)} student(s): {', '.join(names.values())}"))
+    st.markdown(plain(f"{counted(len(students), 'student')}: {', '.join(names.values())}"))
+    text = "It opens that student's work on any device, so do not show it on the projector."
+    looked_up = st.selectbox("Look up a personal code", list(names), None, format_func=names.__getitem__, help=text)
+    if looked_up:
+        st.code(the_store().classroom.personal_code(looked_up), None)
     key = address.kept("remove", [], names)
     chosen = st.multiselect("Students to remove", list(names), format_func=names.__getitem__, key=key)
     name = f"remove-{'-'.join(chosen)}"

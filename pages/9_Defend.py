@@ -17,6 +17,7 @@ THE_GAME = """
 3. The agent sees only those alarms. After each flow, it **allows** the host or **blocks** it.
 
 A block costs now, and prevents damage later. So the agent must count future rewards, and **gamma** says how much.
+
 Press **Train a defender**. Then set gamma to 0, and train another.
 """
 
@@ -26,7 +27,7 @@ def show(workspace: Workspace) -> None:
     form.controls(workspace, run)
     if run is None:
         st.header("When should a host be blocked?")
-        st.markdown(THE_GAME)
+        st.markdown(THE_GAME, width=820)
         return
     live_panel(workspace, run, show_defender)
     if run.response:

@@ -6,7 +6,19 @@ import pytest
 
 from tests.support import ROOT
 
-BASE = {"errors", "paths", "files", "csv_files", "memory", "methods", "references", "settings", "config", "__version__"}
+BASE = {
+    "words",
+    "errors",
+    "paths",
+    "files",
+    "csv_files",
+    "memory",
+    "methods",
+    "references",
+    "settings",
+    "config",
+    "__version__",
+}
 MAY_IMPORT = {
     "data": BASE,
     "detector": BASE | {"data"},

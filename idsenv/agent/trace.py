@@ -97,7 +97,7 @@ class _Recorder(BaseCallback):
 
 def _text(value: object) -> str:
     if isinstance(value, float):
-        return "(gap)" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return "(missing)" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return str(value)
 
 

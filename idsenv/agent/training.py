@@ -1,6 +1,8 @@
 """`train()`: the one training path, for the worker, the command line, a cluster and a notebook alike."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +12,11 @@ from idsenv.agent.watching import Callbacks, Progress, Watcher, one_run_at_a_tim
 from idsenv.config import RunConfig
 from idsenv.data import Split
 from idsenv.detector import Detector, Episode, Model, Report, Score
+from idsenv.detector.decision_map import MapFrame, dots_of
 from idsenv.detector.evaluation import assemble, change_from, evaluate
 from idsenv.detector.metrics import confusion_matrix
 from idsenv.detector.network import Layer, q_values
+from idsenv.detector.report import Observer
 from idsenv.env.batched import BatchedIntrusionEnv
 from idsenv.env.traffic import RewardFunction, Traffic
 from idsenv.errors import UserError
@@ -29,6 +33,7 @@ def train(
     *,
     callback: Callbacks = None,
     reward: RewardFunction | None = None,
+    observer: Observer | None = None,
 ) -> Model:
     """Train on a split's training records, then score the last weights once on its test records.
 
@@ -40,6 +45,7 @@ def train(
         start: a model or a detector to go on from, whose encoder is kept.
         callback: a Stable-Baselines3 callback, or a list of them.
         reward: replaces the five reward settings. It gets the true class and the verdict, by name.
+        observer: gets the frames of the decision map.
 
     Returns:
         The model, with its scores in `report` and its curves in `episodes`.
@@ -61,17 +67,26 @@ def train(
     inputs = encoder.transform(split.validation.frame, split.validation.rows)
     truth, classes = split.validation.codes(split.classes), split.classes
     episodes: list[Episode] = []
+    untrained: list[Episode] = []
+    dots = dots_of(truth)
 
-    def validate(progress: Progress) -> None:
+    def validate() -> dict[str, Any]:
         q = q_values(folded(agent), inputs)
         if not np.isfinite(q).all():
             raise watcher.diverged()
         confusion = confusion_matrix(truth, q.argmax(axis=1), len(classes), len(classes))
         score = Score.of(confusion, classes, split.labels.normal)
-        episode = Episode(**progress._asdict(), validation=score, greedy_reward=env.traffic.mean_reward(confusion))
+        return {"validation": score, "greedy_reward": env.traffic.mean_reward(confusion)}
+
+    def end_episode(progress: Progress) -> None:
+        episodes.append(Episode(**progress._asdict(), **validate()))
         if on_episode:
-            on_episode(episode)
-        episodes.append(episode)
+            on_episode(episodes[-1])
+
+    def note_start(scores: dict[str, Any], progress: Progress) -> None:
+        untrained.append(Episode(**progress._asdict(), **scores))
+        if observer:
+            observer.describe(untrained=untrained[0])
 
     with one_run_at_a_time():
         in_effect = config.in_effect()
@@ -79,12 +94,17 @@ def train(
         agent = METHODS[config.algorithm].load_builder()(env, in_effect, layer_sizes)
         if start:
             load_folded(agent, _inherited(start, classes, layer_sizes))
-        watcher = Watcher(config, config.steps(len(split.train)), validate, should_stop)
+        watcher = Watcher(config, config.steps(len(split.train)), end_episode, should_stop)
+        watcher.on_untrained = partial(note_start, validate())
+        if observer:
+            drawn = inputs[dots]
+            watcher.film(observer, lambda: MapFrame.from_scores(q_values(folded(agent), drawn), truth[dots]).to_bytes())
         watcher.run(agent, callback)
         detector, scores = evaluate(assemble(folded(agent), encoder, split, config), split)
         scores["notes"] += _notes(config, has_own_reward=reward is not None)
         report = Report(
             config=config,
+            untrained=next(iter(untrained), None),
             kept_features=list(encoder.features) if config.top_features else [],
             change=change_from(start, detector, split) if start else None,
             **watcher.facts(detector.layers),

@@ -65,6 +65,7 @@ class Watcher(BaseCallback):
         self._losses: list[float] = []
         self._started = self._polled = self._last_reward = self.seconds = 0.0
         self.updates = self.steps_done = 0
+        self.on_untrained: Callable[[Progress], None] | None = None  # gets the first step, whose loss is from before
         self._take_frame: Callable[[], None] | None = None
         self._frame_steps = {round(config.episodes * steps * (n / FRAMES) ** FRAME_CURVE) for n in range(FRAMES + 1)}
 
@@ -137,6 +138,8 @@ class Watcher(BaseCallback):
             raise self.diverged()
         self._rewards.append(self._last_reward)
         self._losses.append(float(loss))
+        if self.steps_done == 1 and self.on_untrained:
+            self.on_untrained(Progress(0, 0, 0.0, self._last_reward, float(loss), self._config.epsilon(0)))
         if self._take_frame and self.steps_done in self._frame_steps:
             self._take_frame()
         if len(self._losses) == self._steps:

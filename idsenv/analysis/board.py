@@ -47,7 +47,7 @@ def _board(group: dict[str, list[Run]], students: dict[str, str]) -> Board:
             "Student": students[run.workspace],
             f"Best validation {figure_name(config)}": ranked_value(run),
             "Runs tried": len(group[run.workspace]),
-            "Widths": layer_sizes(run.hidden),
+            "Hidden layer sizes": layer_sizes(run.hidden),
             "Gamma": str(run.config.gamma),
             "Epsilon decay": str(run.config.epsilon_decay),
             "Run": f"Results?run={run.id}",

@@ -41,7 +41,7 @@ def reproduce(
         is_real = all(experiment.is_papers_data(run.data, run.choices) and _has_papers_classes(run) for run in runs)
     titles = {"dataset": "pooled random split" if experiment.pooled else "official split", "random": "random split"}
     if not is_real:
-        titles = {"dataset": "stand-in, own test", "random": "stand-in, random split"}
+        titles = {"dataset": "substitute file, own test", "random": "substitute file, random split"}
     if not experiment.both_protocols:
         del titles["random"]
     ranked: dict[str, list[RunGroup]] = {found.settings[0].config.test_on: found.settings for found in compare(runs)}

@@ -12,7 +12,7 @@ from idsenv.analysis.comparison import compare
 from idsenv.detector import Model, Report
 from idsenv.errors import UserError
 from idsenv.store import Store
-from idsenv.store.runs import CURVES
+from idsenv.store.runs import CURVES, from_untrained
 from idsenv.ui.charts import runs, studies
 from idsenv.ui.charts.chart import Chart
 from idsenv.ui.charts.on_test import roc_charts
@@ -28,8 +28,8 @@ def figure(of: Model | Report | pd.DataFrame, name: str | None = None, title: bo
 
     Args:
         of: a model, a report from `score`, or the data frame that `run_study` gave.
-        name: for a model: `confusion` (the default) and `recall` on test, or the curves `reward`, `loss`, `validation`
-            and `epsilon`. For a study: `ranking` (the default), `class-f1`, `roc` and `precision-recall` on test,
+        name: for a model: `confusion` (the default) and `recall` on test, or the curves `reward`, `loss` and
+            `validation`. For a study: `ranking` (the default), `class-f1`, `roc` and `precision-recall` on test,
             or the curves `reward`, `loss`,
             `macro_f1` and `accuracy`.
         title: False leaves out the title and the source, for a figure that gets a caption of its own.
@@ -41,7 +41,7 @@ def figure(of: Model | Report | pd.DataFrame, name: str | None = None, title: bo
         >>> from idsenv import demo_dataset, make_split, preset, train
         >>> model = train(preset(episodes=3), make_split(demo_dataset()))
         >>> figure(model, "reward").data[0].x
-        (1, 2, 3)
+        (0, 1, 2, 3)
     """
     charts, source = _of_study(of) if isinstance(of, pd.DataFrame) else _of_model(of)
     if (name := name or next(iter(charts))) not in charts:
@@ -64,7 +64,7 @@ def _of_model(model: Model | Report) -> tuple[Charts, str]:
     }
     if isinstance(model, Model) and model.episodes:
         points = [dict(point) | dict(point.validation) | {"episode": point.number} for point in model.episodes]
-        curves = {key: [point[key] for point in points] for key in CURVES}
+        curves = from_untrained({key: [point[key] for point in points] for key in CURVES}, report.untrained)
         charts |= {chart.id: partial(replace, chart) for chart in runs.curve_charts(curves, report.config, 250)}
     return charts, f"One seed; {report.protocol.text}"
 

@@ -1,25 +1,30 @@
 """`idsenv app`."""
 
+import os
 import socket
 from argparse import Namespace
 
 from idsenv.errors import UserError
 from idsenv.paths import DASHBOARD
 from idsenv.store import Store
-from idsenv.ui.server.launch import launch, launch_classroom
+from idsenv.ui.server.launch import EVERYWHERE, is_classroom_wanted, launch
 
 
 def app(options: Namespace) -> None:
     if options.port is not None and not 0 < options.port < 65536:
         raise UserError("The port must be from 1 to 65535.")
-    Store()  # refuse a store that cannot be opened here, with a plain message
-    if options.classroom:
-        _check_address(options.address)
-        launch_classroom(DASHBOARD / "app.py", options.port, options.address, options.host, options.new_code)
-    elif options.address or options.host or options.new_code:
-        raise UserError("--address, --host and --new-code go with --classroom. Without it, only this computer gets in.")
-    else:
-        launch(DASHBOARD / "app.py", options.port)
+    store = Store()  # refuse a store that cannot be opened here, with a plain message
+    given = {"IDSENV_ADDRESS": options.address, "IDSENV_HOSTS": ",".join(options.host), "IDSENV_URL": options.url}
+    if options.classroom or is_classroom_wanted():
+        os.environ.update({name: value for name, value in given.items() if value}, IDSENV_CLASSROOM="1")
+        _check_address(os.environ.get("IDSENV_ADDRESS"))
+        os.environ.setdefault("IDSENV_ADDRESS", EVERYWHERE)
+        store.classroom.open(options.new_code)
+    elif any(given.values()) or options.new_code:
+        raise UserError(
+            "--address, --host, --url and --new-code go with --classroom. Without it, only this computer gets in."
+        )
+    launch(DASHBOARD / "app.py", options.port)
 
 
 def _check_address(address: str | None) -> None:

@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     app.add_argument("--classroom", action="store_true", help="let a class in, with a join code")
     app.add_argument("--address", help="with --classroom: where to listen; default: every interface")
     app.add_argument("--host", action="append", default=[], help="with --classroom: a host name that students use")
+    app.add_argument("--url", help="with --classroom: the address of a proxy in front of it, with any base path")
     app.add_argument("--new-code", action="store_true", help="with --classroom: replace the code and teacher's link")
 
     inspect = command("inspect", "data:inspect", "show how a file is read, without storing it")

@@ -20,7 +20,9 @@ from idsenv.detector.report import Point
 from idsenv.errors import UserError
 from idsenv.store import Run, Store
 from idsenv.store.backup import back_up
+from idsenv.store.names import layer_sizes
 from idsenv.store.pool import Pool
+from idsenv.words import counted
 from idsenv.worker import warm_up
 
 T = TypeVar("T")
@@ -126,7 +128,7 @@ def list_runs(options: Namespace) -> None:
     runs = store.workspace().runs.all()
     if (waiting := [run for run in runs if run.status == "queued"]) and not Pool(store.database).has_workers():
         resume = f", or run: idsenv resume {waiting[0].study}" if waiting[0].study else ""
-        say(f"No worker is running, so {len(waiting)} queued run(s) are waiting. Open the dashboard{resume}")
+        say(f"No worker is running, so {counted(len(waiting), 'queued run')} must wait. Open the dashboard{resume}")
     heading = ["id", "name", "status", "validation macro-F1", "test accuracy", "protocol"]
     rows = (
         [run.id, run.name, run.status, f"{run.validation.macro_f1:.4f}", f"{run.test.accuracy:.4f}", run.protocol.text]
@@ -153,7 +155,7 @@ def export(options: Namespace) -> None:
 
 def describe_score(score: Score) -> Iterator[str]:
     yield (
-        f"  accuracy {score.accuracy:.4f} (always the largest class: {score.largest_class_accuracy:.4f})  "
+        f"  accuracy {score.accuracy:.4f} (majority baseline: {score.largest_class_accuracy:.4f})  "
         f"macro-F1 {score.macro_f1:.4f}"
     )
     if alarm := score.alarm:
@@ -170,7 +172,8 @@ def describe_score(score: Score) -> Iterator[str]:
 
 
 def _describe(run: Run) -> Iterator[str]:
-    yield f"Run {run.id} {run.status}: {run.updates:,} updates in {run.train_seconds:.1f} s, hidden widths {run.hidden}"
+    work = f": {run.updates:,} updates in {run.train_seconds:.1f} s, hidden layer sizes {layer_sizes(run.hidden)}"
+    yield f"Run {run.id} {run.status}{work if run.updates else ''}"
     if run.review_curve:
         yield REVIEW_EXPERIMENT
         yield from table_lines(pd.DataFrame(map(dict, run.review_curve)))

@@ -23,6 +23,7 @@ from idsenv.store import Run, Store, Study
 from idsenv.store.plan import Plan
 from idsenv.store.queue import WORKER_DIED
 from idsenv.store.waiting import wait_for
+from idsenv.words import counted
 
 if TYPE_CHECKING:
     from idsenv.worker.cluster import Cluster
@@ -110,7 +111,7 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
     seconds = study_seconds(
         workspace.datasets.as_it_was(study.dataset_id, study.choices), study.plan, workspace.runs.all(limit=20)
     )
-    where = f"on {cluster.size()} cluster thread(s)" if cluster else f"about {seconds:.0f} s"
+    where = f"on {counted(cluster.size(), 'cluster thread')}" if cluster else f"about {seconds:.0f} s"
     say(f"Study {study.id}: {study.plan.size} runs, {where}")
 
     def work(interrupted: threading.Event) -> None:
@@ -125,7 +126,7 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
     _, interrupted = until_done(work)
     runs = workspace.runs.of_study(study.id)
     for error in dict.fromkeys(run.error for run in runs if run.error):
-        say(f"{sum(run.error == error for run in runs)} run(s) failed: {error}")
+        say(f"{counted(sum(run.error == error for run in runs), 'run')} failed: {error}")
     finished = sum(run.status == "finished" for run in runs)
     if any(run.status == "stopped" or run.error == WORKER_DIED for run in runs):
         say(f"{finished} of {study.plan.size} runs finished. For the rest: idsenv resume {study.id}")

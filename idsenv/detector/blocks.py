@@ -14,6 +14,7 @@ from idsenv.data.reading.names import check_same_meter
 from idsenv.data.reading.sources import File, Source, blamed_on, unpack
 from idsenv.data.reading.table import read_blocks
 from idsenv.detector.model import Detector
+from idsenv.words import counted
 
 
 def frames_for(detector: Detector, file: File, notes: list[str]) -> Iterator[tuple[pd.DataFrame, pa.RecordBatch]]:
@@ -41,4 +42,8 @@ def frames_for(detector: Detector, file: File, notes: list[str]) -> Iterator[tup
                         refuse_destroyed_numbers(name, frame[name].cat.categories[:1000])
                 strays.update(check_kinds(frame, features, "It"))
             yield frame, pa.record_batch([block.raw.cells[spelling] for spelling in names.values()], names=list(names))
-    notes.extend(f"{count:,} cell(s) of '{name}' are not numbers, and count as gaps." for name, count in strays.items())
+    notes.extend(
+        f"'{name}' has words in {counted(count, 'cell')}, read as missing values."
+        for name, count in strays.items()
+        if count
+    )

@@ -23,7 +23,7 @@ class AlarmCurve(NamedTuple):
     precision: np.ndarray
 
     @property
-    def area(self) -> float:
+    def auc(self) -> float:
         return float(np.trapezoid([0, *self.recall], [0, *self.false_alarm_rate]))
 
     @property
@@ -46,7 +46,7 @@ def roc_of(scores: np.ndarray, classes: list[str], normal: str | None, records: 
     curve = alarm_curve(alarm_margins(scores, classes.index(normal))[1], is_attack)
     reached = np.searchsorted(curve.recall, RECALL_STEPS).clip(max=len(curve.recall) - 1)
     return Roc(
-        auc=curve.area,
+        auc=curve.auc,
         average_precision=curve.average_precision,
         recall=np.interp(FALSE_ALARM_STEPS, [0, *curve.false_alarm_rate], [0, *curve.recall]).round(4).tolist(),
         precision=curve.precision[reached].round(4).tolist(),

@@ -22,6 +22,7 @@ from idsenv.detector.guard import FOUND_IN_VIEW
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.model import Decisions, Detector, Measures
 from idsenv.errors import UserError
+from idsenv.words import counted
 
 _USUAL_NOVEL_SHARE = 0.05
 _UNUSUAL_EXCESS = 0.15
@@ -162,7 +163,7 @@ class _Totals:
                 f"The answered records and their copies are not scored: {self._answered:,} of this file."
             )
         if unlabelled := self.rows - self._tally.total - self._answered:
-            notes.append(f"{unlabelled:,} record(s) have no label, or one that was left out, and are not scored.")
+            notes.append(f"Not scored: {counted(unlabelled, 'record')} with no label, or one that was left out.")
         score = self._tally.score()
         if score.is_alarm_only:
             notes.append("Only one of the model and the file names classes of attack, so only the alarm is scored.")

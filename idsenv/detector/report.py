@@ -83,6 +83,7 @@ class Scores(BaseModel):
     matched_test: Score | None = None
     attacks: list[AttackCount] = []
     records_seen: int | None = None  # in training, with repeats
+    untrained: Episode | None = None  # episode 0: the first batch, and validation before any update
     test_roc: Roc | None = None
     kept_features: list[str] = []  # if `top_features` chose them
     change: Change | None = None

@@ -20,8 +20,8 @@ _BYTES_PER_RUN = 50_000  # its curves and scores
 
 
 def is_student(database: Database, workspace: str) -> bool:
-    [row] = database.rows("SELECT role, pass FROM workspaces WHERE id = ?", workspace)
-    if row["role"] == "student" and row["pass"] is None:
+    [row] = database.rows("SELECT role, code FROM workspaces WHERE id = ?", workspace)
+    if row["role"] == "student" and row["code"] is None:
         raise UserError("You have been removed from the class.")
     return bool(row["role"] == "student")
 
@@ -56,7 +56,7 @@ def check_run_size(config: RunConfig, rows: int, inputs: int, parameters: int, i
         raise UserError(
             f"That is {updates:,} updates in {config.episodes:,} episodes. With this network and batch, a student's "
             f"run may have {most:,} updates, in at most {EPISODES:,} episodes. "
-            "Lower the episodes, steps, batch or widths."
+            "Lower the episodes, steps, batch or hidden layer sizes."
         )
     if rows * inputs > ENCODED_CELLS:
         raise UserError("That dataset is too large for a student's run. Use a subsample, or fewer columns.")

@@ -2,11 +2,11 @@
 
 import hashlib
 import hmac
-import re
 import secrets
 from typing import Literal, NamedTuple
 
 from idsenv.errors import UserError
+from idsenv.store.codes import is_same_code, new_code
 from idsenv.store.database import Database
 from idsenv.store.names import unused_name
 from idsenv.store.schema import TEACHER
@@ -14,7 +14,6 @@ from idsenv.store.schema import TEACHER
 MAX_STUDENTS = 200
 MAX_STUDENT_NAME = 40
 FORM_ID_LENGTH = 32
-_CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that look alike on a projector
 
 
 class Member(NamedTuple):
@@ -29,11 +28,11 @@ class Classroom:
 
     def open(self, new_secrets: bool = False) -> None:
         """The code and the teacher's key outlive a restart, so that links handed out keep working."""
-        code, key = "".join(secrets.choice(_CODE_LETTERS) for _ in range(8)), secrets.token_urlsafe(24)
+        verb, key = "REPLACE" if new_secrets else "INSERT OR IGNORE", secrets.token_urlsafe(24)
         with self._db.transaction():
-            verb = "REPLACE" if new_secrets else "INSERT OR IGNORE"
-            self._db.rows(f"{verb} INTO secrets VALUES ('code', ?), ('teacher', ?)", f"{code[:4]}-{code[4:]}", key)
-            self._db.rows("UPDATE workspaces SET pass = ? WHERE id = ?", _digest(self.teacher_key), TEACHER)
+            self._db.rows(f"{verb} INTO secrets VALUES ('code', ?), ('teacher', ?)", new_code(2), key)
+            if new_secrets:  # whoever had the old link is no longer the teacher
+                self._db.rows("UPDATE passes SET is_retired = 1 WHERE workspace = ?", TEACHER)
 
     @property
     def code(self) -> str:
@@ -44,7 +43,19 @@ class Classroom:
         return str(self._db.value("SELECT value FROM secrets WHERE name = 'teacher'"))
 
     def is_code(self, guess: str) -> bool:
-        return secrets.compare_digest(*(re.sub(r"[\s-]", "", text).upper().encode() for text in (guess, self.code)))
+        return is_same_code(guess, self.code)
+
+    def teachers_pass(self, key: str) -> str | None:
+        is_right = secrets.compare_digest(key.encode(errors="replace"), self.teacher_key.encode())
+        return self._new_pass(TEACHER) if is_right else None
+
+    def returning_pass(self, personal_code: str) -> str | None:
+        """A pass for one more of a student's devices."""
+        rows = self._db.rows("SELECT id, code FROM workspaces WHERE role = 'student' AND code IS NOT NULL")
+        return next((self._new_pass(row["id"]) for row in rows if is_same_code(personal_code, row["code"])), None)
+
+    def personal_code(self, student_id: str) -> str:
+        return str(self._db.value("SELECT code FROM workspaces WHERE id = ?", student_id))
 
     def join(self, name: str, form_id: str = "") -> str:
         """A new student's pass. Only its hash is kept. The same form, sent twice, gives the same pass."""
@@ -59,22 +70,43 @@ class Classroom:
             taken = {student.name for student in self.students()}
             if len(taken) >= MAX_STUDENTS:
                 raise UserError(f"The class is full, at {MAX_STUDENTS} students. The teacher can remove some.")
+            student = secrets.token_hex(8)
             self._db.rows(
-                "INSERT INTO workspaces (id, role, name, pass) VALUES (?, 'student', ?, ?)",
-                *(secrets.token_hex(8), unused_name(name, {*taken, "Teacher"}.__contains__), _digest(secret)),
+                "INSERT INTO workspaces (id, role, name, code) VALUES (?, 'student', ?, ?)",
+                *(student, unused_name(name, {*taken, "Teacher"}.__contains__), new_code(3)),
             )
-        return secret
+            return self._new_pass(student, secret)
 
     def member(self, secret: str | None) -> Member | None:
-        rows = self._db.rows("SELECT id, role, name FROM workspaces WHERE pass = ?", _digest(secret or ""))
-        return Member(*rows[0]) if rows and secret else None
+        return self._holder(secret, is_retired=False)
+
+    def was_teacher(self, secret: str | None) -> bool:
+        """Whether this pass came from a teacher's link that has since been replaced."""
+        return self._holder(secret, is_retired=True) is not None
+
+    def sign_out(self, secret: str) -> None:
+        self._db.rows("DELETE FROM passes WHERE digest = ?", _digest(secret))
 
     def students(self) -> list[Member]:
-        query = "SELECT id, role, name FROM workspaces WHERE role = 'student' AND pass IS NOT NULL ORDER BY name"
+        query = "SELECT id, role, name FROM workspaces WHERE role = 'student' AND code IS NOT NULL ORDER BY name"
         return [Member(*row) for row in self._db.rows(query)]
 
     def revoke(self, student: Member) -> None:
-        self._db.rows("UPDATE workspaces SET pass = NULL WHERE id = ? AND role = 'student'", student.id)
+        with self._db.transaction():
+            self._db.rows("UPDATE workspaces SET code = NULL WHERE id = ?", student.id)
+            self._db.rows("DELETE FROM passes WHERE workspace = ?", student.id)
+
+    def _new_pass(self, workspace: str, secret: str | None = None) -> str:
+        secret = secret or secrets.token_hex(32)
+        self._db.rows("INSERT INTO passes VALUES (?, ?, 0)", _digest(secret), workspace)
+        return secret
+
+    def _holder(self, secret: str | None, is_retired: bool) -> Member | None:
+        query = (
+            "SELECT id, role, name FROM workspaces JOIN passes ON workspace = id WHERE digest = ? AND is_retired = ?"
+        )
+        rows = self._db.rows(query, _digest(secret or ""), is_retired)
+        return Member(*rows[0]) if rows and secret else None
 
 
 def _digest(secret: str) -> str:

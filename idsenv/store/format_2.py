@@ -6,6 +6,7 @@ import sqlite3
 from typing import Any
 
 from idsenv.config import RunConfig
+from idsenv.store.codes import new_code
 
 Json = dict[str, Any]
 
@@ -31,6 +32,9 @@ _NEW_TABLES = (
         answer TEXT,
         PRIMARY KEY (run, dataset, row)
     )""",
+    "CREATE TABLE passes (digest TEXT PRIMARY KEY, workspace TEXT NOT NULL REFERENCES workspaces, is_retired INTEGER)",
+    "INSERT INTO passes SELECT pass, id, 0 FROM workspaces WHERE pass IS NOT NULL",
+    "ALTER TABLE workspaces RENAME COLUMN pass TO code",  # a student's personal code; NULL once they are removed
     "ALTER TABLE episodes ADD COLUMN greedy_reward REAL",
     "ALTER TABLE jobs ADD COLUMN after TEXT",  # a run that must end first
     "CREATE INDEX runs_by_name ON runs (workspace, json_extract(document, '$.name'))",
@@ -59,6 +63,8 @@ def migrate(connection: sqlite3.Connection) -> None:
         connection.executemany(f"UPDATE {table} SET document = ? WHERE id = ?", changes)
     for statement in _NEW_TABLES:
         connection.execute(statement)
+    for [student] in connection.execute("SELECT id FROM workspaces WHERE code IS NOT NULL").fetchall():
+        connection.execute("UPDATE workspaces SET code = ? WHERE id = ?", (new_code(3), student))
 
 
 def _migrate_dataset(dataset: Json) -> None:

@@ -64,6 +64,7 @@ class Linked:
             columns = f"{', '.join(CURVES)}, confusion"
             query = f"INSERT INTO episodes (run, {columns}) SELECT ?, {columns} FROM episodes WHERE run = ?"
             self._db.rows(query, run.id, parent.id)
+            self._db.rows("INSERT INTO frames SELECT ?, updates, frame FROM frames WHERE run = ?", run.id, parent.id)
         return run
 
     def keep_learning(

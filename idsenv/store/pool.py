@@ -18,7 +18,7 @@ from idsenv.errors import COULD_NOT_START, StoreError, UserError
 from idsenv.paths import PACKAGE
 from idsenv.store.backup import back_up
 from idsenv.store.database import Database
-from idsenv.store.queue import Queue
+from idsenv.store.queue import Queue, core_count
 
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
@@ -28,10 +28,6 @@ _BACKUP_SECONDS = {"idle": 2, "busy": 120}
 _ONE_BUNDLE_AT_A_TIME = threading.Lock()
 _TICK_SECONDS = 0.2
 _RESTART_SECONDS = 5  # after a worker that could not start, so that a broken install does not spin
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def dashboard_is_open(database: Database) -> bool:

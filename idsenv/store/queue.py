@@ -1,5 +1,7 @@
 """The job queue. A claimed job is alive for exactly as long as its worker holds its file lock."""
 
+import math
+import os
 import threading
 import time
 import zlib
@@ -26,10 +28,13 @@ WORKER_DIED = (
 )
 
 # Single runs go before studies. Within that, workspaces take turns, starting with whoever has waited longest.
-_IN_ORDER = """
+# Students' baselines can take minutes, so they always leave a worker free for the others.
+STUDENT_BASELINE = "student baseline"
+_IN_ORDER = f"""
 SELECT run FROM (
     SELECT *, row_number() OVER (PARTITION BY workspace ORDER BY priority DESC, id) AS turn FROM jobs
     WHERE NOT claimed AND (after IS NULL OR after NOT IN (SELECT run FROM jobs))
+    AND (kind != '{STUDENT_BASELINE}' OR ?3 > (SELECT count(*) FROM jobs WHERE claimed AND kind = '{STUDENT_BASELINE}'))
 ) AS waiting JOIN workspaces ON workspaces.id = waiting.workspace
 WHERE ?1 IS NULL OR ?1 IN (run, study) ORDER BY priority DESC, turn, served, waiting.id LIMIT ?2
 """
@@ -42,6 +47,10 @@ class Outcome(NamedTuple):
     bundle: bytes | None = None
     trace: Trace | None = None
     is_complete: bool = False  # for a job that ends well without a report
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def change_run(database: Database, run_id: str, **changes: Any) -> Run | None:
@@ -138,7 +147,7 @@ class Queue:
             return None
         self._db.keep_reserve()
         with self._db.transaction():
-            run_id = self._db.value(_IN_ORDER, only, 1)
+            run_id = self._db.value(_IN_ORDER, only, 1, max(1, core_count() - 1))
             if run_id is None or (run := change_run(self._db, run_id, status="running")) is None:
                 return None
             self._db.rows("UPDATE jobs SET claimed = 1 WHERE run = ?", run_id)
@@ -148,7 +157,7 @@ class Queue:
 
     def place(self, *run_ids: str) -> int | None:
         """1 if one of these runs is next."""
-        wanted, waiting = set(run_ids), self._db.rows(_IN_ORDER, None, -1)
+        wanted, waiting = set(run_ids), self._db.rows(_IN_ORDER, None, -1, math.inf)
         return next((place for place, row in enumerate(waiting, 1) if row["run"] in wanted), None)
 
     def counts(self) -> tuple[int, int]:

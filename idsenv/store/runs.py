@@ -15,7 +15,7 @@ import numpy as np
 from idsenv.config import RunConfig, SettingsError, check_is_detection
 from idsenv.data.sampling import class_weights
 from idsenv.data.times import NO_TIMESTAMP, time_column
-from idsenv.detector import Model, Score, load_model
+from idsenv.detector import Episode, Model, Score, load_model
 from idsenv.detector.network import parameter_count
 from idsenv.detector.response import OBSERVATION
 from idsenv.detector.trace import Trace
@@ -26,7 +26,7 @@ from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.names import checked_name, default_name, unused_name
-from idsenv.store.queue import WORKER_DIED, Queue, change_run, end_run
+from idsenv.store.queue import STUDENT_BASELINE, WORKER_DIED, Queue, change_run, end_run
 from idsenv.store.run_record import Listed, Run
 
 CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1", "greedy_reward")
@@ -52,6 +52,14 @@ def check_run(dataset: StoredDataset, config: RunConfig, method: str | None = No
     if config.task == "binary" and len(summary.classes) > 2:
         classes = [str(summary.normal), "Attack"]
     class_weights(config, classes)
+
+
+def from_untrained(curves: Curves, untrained: Episode | None) -> Curves:
+    """With episode 0 in front, for a run that recorded it."""
+    if untrained is None:
+        return curves
+    first = dict(untrained) | dict(untrained.validation) | {"episode": 0}
+    return {name: [first[name], *values] for name, values in curves.items()}
 
 
 class Runs:
@@ -86,8 +94,10 @@ class Runs:
         }
         run = Run(**(fields | details))
         with self._db.transaction():
+            job_kind: str = run.kind
             if caps.is_student(self._db, self._workspace):
                 self._check_caps(dataset, run)
+                job_kind = run.kind if run.is_agent else STUDENT_BASELINE
             run.name = run.name or unused_name(default_name(run, axes), self._has_run_named)
             self._db.rows(
                 "INSERT INTO runs (id, workspace, study, document) VALUES (?, ?, ?, ?)",
@@ -99,7 +109,7 @@ class Runs:
                 self._db.rows("INSERT INTO run_datasets VALUES (?, ?)", run.id, dataset_id)
             self._db.rows(
                 "INSERT INTO jobs (kind, workspace, study, priority, run, after) VALUES (?, ?, ?, ?, ?, ?)",
-                *(run.kind, run.workspace, run.study, run.study is None, run.id, run.parent),
+                *(job_kind, run.workspace, run.study, run.study is None, run.id, run.parent),
             )
         return run
 
@@ -203,6 +213,8 @@ class Runs:
         return {row[0]: row[1] for row in reversed(self._db.rows(query, run.id, until, most))}
 
     def validation_at(self, run: Run, episode: int) -> Score | None:
+        if episode == 0:
+            return run.untrained.validation if run.untrained else None
         packed = self._db.value("SELECT confusion FROM episodes WHERE run = ? AND episode = ?", run.id, episode)
         if packed is None or not run.classes:
             return None

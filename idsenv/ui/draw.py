@@ -8,6 +8,7 @@ from streamlit.components.v1 import declare_component
 from idsenv.paths import asset
 from idsenv.ui import address
 from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
+from idsenv.ui.server.hosting import mode
 
 _MOUNT = """
 export default function ({ data, parentElement, setTriggerValue }) {
@@ -34,6 +35,6 @@ def draw(key: str, charts: Sequence[Chart], source: str, columns: int = 1, view:
         js=scripts() + _MOUNT,
         isolate_styles=False,
     )
-    data = as_data(charts, source, columns, view) | {"plotly": f"component/{files.name}/plotly.min.js"}
+    data = as_data(charts, source, columns, view) | {"plotly": f"{mode.base}/component/{files.name}/plotly.min.js"}
     cell: list[int] | None = grid(data=data, key=key, on_cell_change=lambda: None).cell
     return cell

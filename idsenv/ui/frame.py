@@ -11,8 +11,8 @@ from idsenv.paths import asset
 from idsenv.store import Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.server import uploads
-from idsenv.ui.server.hosting import the_store, workspace_for
-from idsenv.ui.text import plain
+from idsenv.ui.server.hosting import COOKIE, the_store, workspace_for
+from idsenv.ui.text import plain, shortened
 
 PAGES = {
     "Home": ("app.py", "shield"),
@@ -25,17 +25,23 @@ PAGES = {
     "Learn": ("pages/6_Learn.py", "school"),
     "Papers": ("pages/7_Papers.py", "article"),
     "Class": ("pages/8_Class.py", "groups"),
+    "Glossary": ("pages/10_Glossary.py", "dictionary"),
 }
+_JOURNEY, _APART = (
+    ("Home", "Data", "Train", "Results", "Compare", "Detect", "Defend"),
+    ("Learn", "Papers", "Class", "Glossary"),
+)
 
 
-def run_page(title: str, show: Callable[[Workspace], None]) -> None:
+def run_page(title: str, show: Callable[[Workspace], object]) -> None:
     """Set-up, access, navigation and actions, then `show`. A deep link runs its page alone, so each page calls this."""
     st.set_page_config(page_title=f"{title} · idsenv", page_icon=asset("logo.svg"), layout="wide")
     st.html(f"<style>{asset('page.css')}</style>")
     with refusals():
         the_store().database.check_present()
         if (workspace := workspace_for(st.context.cookies)) is None:
-            raise UserError("You are not in this class. Reload the page to join.")
+            st.html("<script>sessionStorage.clear(); location.reload()</script>", unsafe_allow_javascript=True)
+            raise UserError("You are signed out. Reload the page to join.")
         if st.session_state.setdefault("workspace", workspace.id) != workspace.id:
             st.session_state.clear()  # a session never passes from one person to another
             st.rerun()
@@ -106,15 +112,32 @@ def refusals() -> Iterator[None]:
 def _navigation(title: str, workspace: Workspace) -> None:
     with st.container(key="navigation", horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.image(asset("logo.svg"), width=26)
-        st.markdown("**idsenv**&emsp;", width="content")
-        for name in (name for name in PAGES if name != "Class" or workspace.role == "teacher"):
-            with st.container(key="here" if name == title else None, width="content"):
-                link(name, name)
-        if workspace.role == "student":
-            st.caption(plain(workspace.name), text_alignment="right")
+        for name in _JOURNEY:
+            _page_link(name, title)
+        with st.container(key="apart", horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
+            for name in (name for name in _APART if name != "Class" or workspace.role == "teacher"):
+                _page_link(name, title)
+            if workspace.role != "local":
+                _account(workspace)
         visit = st.session_state.setdefault("visit", secrets.token_hex(4))
         script = f'<script data-visit="{visit}">{asset("page.js")}</script>'
         st.html(script, width="content", unsafe_allow_javascript=True)
+
+
+def _page_link(name: str, title: str) -> None:
+    with st.container(key="here" if name == title else None, width="content"):
+        st.page_link(PAGES[name][0], label=name)
+
+
+def _account(workspace: Workspace) -> None:
+    classroom = the_store().classroom
+    with st.popover(plain(shortened(workspace.name, 16)), icon=":material/person:", type="tertiary"):
+        if workspace.role == "student":
+            st.markdown("Your personal code opens your work on any device. Keep it private.", width=260)
+            st.code(classroom.personal_code(workspace.id), None)
+        if st.button("Sign out", icon=":material/logout:"):
+            classroom.sign_out(st.context.cookies.get(COOKIE, ""))
+            st.rerun()
 
 
 def _act() -> None:

@@ -1,59 +1,81 @@
-"""Home: what is this? One button starts a run."""
+"""Home: the product at work, and one button for each of its three questions."""
 
-from functools import partial
+import base64
+import json
+from functools import cache, partial
 
 import streamlit as st
 
 from idsenv.config import preset
 from idsenv.data.demo import DEMO
+from idsenv.paths import asset
 from idsenv.store import Workspace
+from idsenv.store.plan import Plan
 from idsenv.ui import actions
 from idsenv.ui.actions import Done, Press
+from idsenv.ui.charts.chart import Chart
+from idsenv.ui.charts.decision_map import HOW_TO_READ, map_film
+from idsenv.ui.compare.comparison import MAPS
+from idsenv.ui.draw import draw
 from idsenv.ui.frame import link
+from idsenv.ui.train import slow_motion
 from idsenv.ui.train.live import wait_for_first_point
 
-_SLOW_ENOUGH_TO_WATCH = preset(episodes=100, steps_per_episode=100, epsilon_decay=0.95)
-_CARDS = {
-    "Data": ("Bring data", "Upload a dataset as it was saved. Columns that would leak the answer are left out."),
-    "Train": ("Train an agent", "Set the hidden ratio, gamma and epsilon decay, and watch the curves move."),
-    "Results": ("Read the results", "See where it fails, class by class, and take the model home."),
-    "Compare": (
-        "Compare settings",
-        "Try five hidden-layer sizes over seeds, and learn whether the best is more than luck.",
-    ),
-    "Detect": (
-        "Judge new traffic",
-        "Give a trained model a file, and get a verdict and a novelty score for each record.",
-    ),
-    "Learn": (
-        "Learn how it works",
-        "Follow one decision at a time, play the agent yourself, and take six short lessons.",
-    ),
-    "Papers": ("Rerun the papers", "Set two papers' published figures beside what this computer measures."),
-}
+RECORDING = "home-recording.json"  # `python -m tests.screenshots` makes it, from real runs
+# Small steps, so that there is a way from chance to good to be seen.
+GRADUAL = preset("quick", episodes=100, steps_per_episode=15, batch_size=64, learning_rate=0.003, epsilon_decay=0.95)
+_SIZES = ["3x3", "8x8", "30x30"]
 
 
 def home(workspace: Workspace) -> None:
-    st.space("small")
     st.title("Watch an agent learn to spot network attacks")
     st.markdown(
-        "A deep Q-network sees one record of traffic at a time and gives a verdict: normal, or which attack. "
-        "A right verdict earns a reward and a wrong one a penalty. From that alone, it learns.",
-        width=760,
+        "A deep Q-network sees a record of traffic and gives a **verdict**, which is its action or prediction: normal, "
+        "or which attack. A right verdict earns a reward. From that alone, it learns."
     )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        _train_button(workspace)
+        compare = partial(_compare_sizes, workspace)
+        actions.button("What does the hidden size change?", "sizes", compare, icon=":material/balance:")
+        actions.button("What is gamma for?", "gamma", lambda _: Done(page="Defend"), icon=":material/security:")
+        link("Data", "Use your own data")
+    recording()
+
+
+def first_run(workspace: Workspace) -> None:
+    """For a page that has nothing to show yet."""
+    _train_button(workspace)
+    recording()
+
+
+def _train_button(workspace: Workspace) -> None:
     look = {"type": "primary", "icon": ":material/play_arrow:"}
     actions.button("Train on the demo data", "train-demo", partial(_train_on_demo, workspace), **look)
-    st.caption("It takes a few seconds, and needs no file and no network. The demo flows are synthetic.")
-    st.space("small")
-    cards = list(_CARDS.items())
-    for start in range(0, len(cards), 4):
-        for column, (page, (title, text)) in zip(st.columns(4), cards[start : start + 4], strict=False):
-            with column.container(border=True, height="stretch"):
-                link(page, f"**{title}**")
-                st.markdown(text)
+
+
+def recording() -> None:
+    draw("recording", _recorded_maps(), "A recording of two runs on the synthetic demo", columns=2)
+    st.caption(f"A recording of two real runs on the synthetic demo. {HOW_TO_READ}")
+
+
+@cache
+def _recorded_maps() -> list[Chart]:
+    recorded = json.loads(asset(RECORDING))
+    charts = []
+    for size, packed in recorded["frames"].items():
+        frames = {int(updates): base64.b64decode(text) for updates, text in packed.items()}
+        title = f"{size} neurons in each layer"
+        charts.append(map_film(frames, recorded["classes"], title, f"recorded-{size}", loops=True, height=330))
+    return charts
 
 
 def _train_on_demo(workspace: Workspace, press: Press) -> Done:
-    run = workspace.runs.submit_once(workspace.datasets.get(DEMO), _SLOW_ENOUGH_TO_WATCH, press.drawn)
+    run = workspace.runs.submit_once(workspace.datasets.get(DEMO), GRADUAL, press.drawn)
     wait_for_first_point(workspace, run)
-    return Done(press.started(run), {"run": run.id, "again": run.id}, page="Train")
+    return Done(press.started(run), {"run": run.id, slow_motion.CHOICE: True, "again": run.id}, page="Train")
+
+
+def _compare_sizes(workspace: Workspace, press: Press) -> Done:
+    plan = Plan.of(GRADUAL, {"hidden": _SIZES})
+    study = workspace.studies.start(workspace.datasets.get(DEMO), plan, "demo: hidden layer sizes", since=0)
+    return Done(press.started(study), {"study": study.id, "tab": MAPS}, page="Compare")

@@ -48,10 +48,10 @@ def run_names(runs: Iterable[Listed]) -> dict[str, str]:
     return {run.id: f"{run.owner}: {run.name} · {run.id}" if run.owner else f"{run.name} · {run.id}" for run in runs}
 
 
-def pick_run(workspace: Workspace, runs: list[Listed]) -> Run:
+def pick_run(workspace: Workspace, runs: list[Listed], **look: Any) -> Run:
     worth_showing = (run for run in runs if run.status != "stopped" or run.test_accuracy is not None)
     latest = next((run.id for run in worth_showing if run.kind != "trace"), None)
-    if (run := workspace.runs.find(pick("run", "Run", run_names(runs), latest))) is None:
+    if (run := workspace.runs.find(pick("run", "Run", run_names(runs), latest, **look))) is None:
         st.rerun()  # it was deleted a moment ago
     return run
 

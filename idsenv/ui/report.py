@@ -14,11 +14,14 @@ from idsenv.analysis.comparison import compare
 from idsenv.analysis.methods import methods
 from idsenv.analysis.repeat import command_for
 from idsenv.analysis.verdict import against_rules, findings
+from idsenv.detector.decision_map import MapFrame
 from idsenv.detector.response import PolicyFrame
 from idsenv.paths import asset
 from idsenv.store import Run, Workspace
+from idsenv.store.runs import from_untrained
 from idsenv.ui.charts import response, runs as run_charts, studies as study_charts
 from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
+from idsenv.ui.charts.decision_map import map_chart
 from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.results import attacks, scores
 
@@ -56,8 +59,8 @@ def run_report(workspace: Workspace, run: Run) -> str:
     body = [
         _text(f"Scores{', agent plus guard' if run.agent_test else ''}", "h2"),
         _text(
-            f"Protocol: {run.protocol.text}. The run is {run.status}, and is one seed. Always answering the largest "
-            f"class scores {run.test.largest_class_accuracy:.4f} on test. {' '.join(caveats)}"
+            f"Protocol: {run.protocol.text}. The run is {run.status}, and is one seed. The majority "
+            f"baseline scores {run.test.largest_class_accuracy:.4f} on test. {' '.join(caveats)}"
         ),
         _table(tables.side_by_side(figures)),
         _text(tables.guard_note(run)) if run.agent_test else "",
@@ -67,7 +70,11 @@ def run_report(workspace: Workspace, run: Run) -> str:
         _table(scores.class_table(run.test)),
     ]
     if run.has_model:
-        curves = run_charts.curve_charts(workspace.runs.curves(run, 1000), run.config, 230)
+        curves = run_charts.curve_charts(
+            from_untrained(workspace.runs.curves(run, 1000), run.untrained), run.config, 230
+        )
+        if frames := workspace.runs.frames(run):
+            curves.append(map_chart(MapFrame.of(frames[max(frames)]), run.classes, "Decision map, at the end"))
         body += [_text("Learning", "h2"), charts(curves, 2)]
     if run.attacks:
         body += [_text("Each attack", "h2"), charts(attacks.attack_charts(run), 2)]
@@ -136,7 +143,7 @@ def study_report(workspace: Workspace, title: str, runs: list[Run], with_test: b
 
 
 def _page(owner: str, title: str, body: list[str]) -> str:
-    author = f"{owner}. " if owner else ""
+    author = f"By {owner}. " if owner else ""
     return _PAGE.format(
         title=escape(title),
         byline=escape(f"{author}Made with idsenv {__version__} on {date.today()}."),

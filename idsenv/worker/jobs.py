@@ -79,7 +79,7 @@ def perform(
         report = parent.report.model_copy(update={"config": run.config, "change": None, **scores})
         model = Model(detector, report, parent.dqn_zip)
     else:
-        model = train(run.config, split, on_episode, should_stop, parent.detector if parent else None)
+        model = train(run.config, split, on_episode, should_stop, parent, observer=observer)
     if not model.report.updates:
         return Outcome(None)
     trace = (

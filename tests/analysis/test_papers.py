@@ -37,7 +37,7 @@ def test_each_runs_on_a_stand_in_and_is_not_called_measured(store, workspace, na
     assert {run.status for run in runs} == {"finished"}
     assert papers.study_of(workspace, experiment, dataset) == study
     assert set(table["reading"]) <= {"not measured", ""}
-    assert table.groupby("setting")["stand-in, own test"].first().str.match(r"\d").all()
+    assert table.groupby("setting")["substitute file, own test"].first().str.match(r"\d").all()
     if experiment.pooled:
         assert (runs[0].protocol.name, runs[0].records["test"]) == ("random-with-repeats", 130)
 

@@ -94,7 +94,7 @@ def captures(folder):
         for _ in range(5_000_000 // len(packets) + 1):
             file.write(packets.tobytes())
             packets[:, 0] += 800
-    alone = f"import nfstream\nfor _ in nfstream.NFStreamer({str(path)!r}, n_dissections=0, statistical_analysis=True): pass"
+    alone = f"from nfstream import *\nall(NFStreamer({str(path)!r}, n_dissections=0, statistical_analysis=True))"
     theirs, ours = side_by_side(
         partial(process, sys.executable, "-c", alone),
         partial(process, *IDSENV, "flows", path, "--out", folder / "flows.csv"),

@@ -10,9 +10,9 @@ def test_one_button_trains_a_detector_and_a_defender(page, url, workspace):
     page.goto(f"{url}/Defend")
     button(page, "Train a defender").dblclick(delay=120)
     expect(chart(page, "policy")).to_be_visible()
-    shows(page, "Flow 3 of 40")
-    press(page, "Skip")
     shows(page, "The best rule is")
+    page.get_by_label("Position").fill("3")
+    shows(page, "Flow 3 of 40")
     assert [run.kind for run in workspace.runs.all()] == ["defend", "train"]
     choose(page, "Policy on the right", "CUSUM")
     shows(page, "Simulated test hosts. Policy: CUSUM")

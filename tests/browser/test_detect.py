@@ -23,7 +23,7 @@ def test_hide_an_attack_adjust_the_rule_and_keep_learning(page, url, workspace):
     cells.hover(position={"x": 12, "y": 12}, force=True)
     expect(chart(page, "confusion").locator(".hovertext")).to_be_visible()  # Plotly clicks on what it last hovered
     cells.click(position={"x": 10, "y": 10}, force=True)
-    shows(page, f"{run.test.confusion[0][0]:,} test record(s) of Normal were called Normal")
+    shows(page, f"Normal, called Normal: {run.test.confusion[0][0]:,} test records")
     for tab, name in (("Each attack", "attacks-unseen"), ("Features", "importance"), ("Decision rule", "roc")):
         open_tab(page, tab)
         expect(chart(page, name)).to_be_visible()

@@ -9,7 +9,6 @@ from tests.support import QUICK, eventually
 
 def test_replay_the_quiz_and_a_lesson(page, url, workspace):
     page.goto(f"{url}/Learn")
-    press(page, "Record an agent")
     shows(page, "Decision 1 of")
     trace = workspace.runs.trace(workspace.runs.all()[0])
     press(page, "Step")
@@ -28,7 +27,7 @@ def test_replay_the_quiz_and_a_lesson(page, url, workspace):
     shows(page, f"You: 2 right. The trained model, on the same records: {right}.")
 
     open_tab(page, "Lessons")
-    choose(page, "Question", "Why can a random split flatter a model?")
+    choose(page, "Question", "Why can a random split overestimate a model?")
     press(page, "Find out")
     eventually(lambda: not workspace.runs.active())
     page.reload()

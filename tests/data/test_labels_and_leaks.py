@@ -41,7 +41,7 @@ def test_a_blank_category_on_an_attack_is_not_normal():
 def test_a_missing_label_is_reported_and_not_guessed():
     summary = summary_of(FLOWS.assign(label=FLOWS["label"].where(ROW >= 5)))
     assert sum(summary.classes.values()) == len(FLOWS) - 5
-    assert any(note.startswith("5 record(s) have no label") for note in summary.notes)
+    assert any("5 records with no label" in note for note in summary.notes)
 
 
 def test_floats_are_the_same_flags():

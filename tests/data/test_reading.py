@@ -178,7 +178,7 @@ def test_names_are_trimmed_and_made_distinct():
 
 
 def test_skipped_rows_are_reported():
-    assert read(SAVED_AS["repeated header"]).notes == ["file: skipped 1 repeat(s) of the header."]
+    assert read(SAVED_AS["repeated header"]).notes == ["file: skipped 1 repeat of the header."]
 
 
 def test_what_comes_late_in_a_large_file_still_counts(monkeypatch):

@@ -70,7 +70,7 @@ def test_a_lower_threshold_raises_more_alarms(demo_model, demo_split):
 def test_the_alarm_curve_agrees_with_scikit_learn(pairs):
     margins, is_attack = (np.array(column) for column in zip((0, True), (1, False), *pairs, strict=True))
     curve = alarm_curve(margins, is_attack)
-    assert curve.area == pytest.approx(metrics.roc_auc_score(is_attack, margins))
+    assert curve.auc == pytest.approx(metrics.roc_auc_score(is_attack, margins))
     assert curve.average_precision == pytest.approx(metrics.average_precision_score(is_attack, margins))
 
 

@@ -22,6 +22,7 @@ from idsenv.data.reading.cells import as_words, looks_like_number
 from idsenv.data.reading.layouts import layout_of
 from idsenv.data.reading.names import match_names, quoted
 from idsenv.errors import UserError
+from idsenv.words import counted
 
 LABEL_HINT = "--label COLUMN chooses the label column."
 _CLEARLY_NORMAL = NORMAL_WORDS - {"good", "clean", "safe", "natural", "ok"}  # those may describe anything
@@ -181,7 +182,7 @@ def _with_normal(frame: Frame, labels: Labels, flag: str | None, notes: list[str
     is_category = is_named(labels.column, CATEGORY, FINER, VAGUE, "attack")
     is_often_blank = blanks > len(frame) / 5 and not holds_numbers(frame, labels.column)  # too many to be oversights
     if blanks and not flag and labels.normal is None and (is_category or is_often_blank):
-        notes.append(f"{blanks:,} record(s) have no attack in '{labels.column}', and are taken to be Normal.")
+        notes.append(f"'{labels.column}' is empty in {counted(blanks, 'record')}, which is taken to mean Normal.")
         return labels.model_copy(update={"normal": "Normal", "blank": "Normal"})
     if labels.normal and label_key(labels.normal) not in NORMAL_WORDS:
         notes.append(f"In '{labels.column}', {labels.normal} is taken to mean normal traffic.")

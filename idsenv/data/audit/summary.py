@@ -20,6 +20,7 @@ from idsenv.data.reading.names import quoted
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS
 from idsenv.data.split import why_untrainable
 from idsenv.memory import give_back_memory
+from idsenv.words import counted
 
 
 class Column(BaseModel):
@@ -153,8 +154,8 @@ def _add_classes(summary: Summary, dataset: Dataset, labels: Labels, keys: np.nd
     names = class_counts(labels.names(frame)[labelled & (classes != labels.normal)])
     summary.attacks = [name for name in summary.classes | names if name != labels.normal]
     if not labelled.all():
-        why = "have no label, or one that is left out" if labels.left_out else "have no label"
-        notes.append(f"{(~labelled).sum():,} record(s) {why}. They are neither trained on nor scored.")
+        why = "no label, or one that is left out" if labels.left_out else "no label"
+        notes.append(f"Neither trained on nor scored: {counted((~labelled).sum(), 'record')} with {why}.")
     if not labelled.any():
         return
     records, distinct_keys = pd.factorize(keys[labelled])
@@ -191,10 +192,10 @@ def _add_test(summary: Summary, dataset: Dataset, labels: Labels, keys: np.ndarr
         summary.official_test = official.title
     if unlabelled := int(classes.isna().sum()):
         summary.notes.append(
-            f"{unlabelled:,} test record(s) have no label, or one that is left out, and are not scored."
+            f"Not scored: {counted(unlabelled, 'test record')} with no label, or one that is left out."
         )
     if summary.test_also_in_training:
-        summary.notes.append(f"{summary.test_also_in_training:,} record(s) of the test file also occur in training.")
+        summary.notes.append(f"Training also has {counted(summary.test_also_in_training, 'record')} of the test file.")
     if only_alarm_is_comparable(summary.classes, summary.test_classes, labels.normal):
         summary.notes.append(
             "Only one of the training and test files names classes of attack, so the test scores the alarm alone."
@@ -217,7 +218,7 @@ def _notes_on_columns(summary: Summary, frame: Frame) -> list[str]:
     with_many_values = [name for name in at_the_limit if frame[name].nunique() > MAX_CATEGORIES]
     notes = []
     if with_gaps:
-        notes.append(f"Gaps are filled with the training median and flagged in {quoted(with_gaps)}.")
+        notes.append(f"Missing values are filled with the training median and flagged in {quoted(with_gaps)}.")
     if with_infinities:
         notes.append(f"Infinities count as the most extreme finite training value in {quoted(with_infinities)}.")
     if with_many_values:

@@ -10,6 +10,7 @@ from typing import Literal
 from idsenv.data.reading.cells import DecimalMark, decimal_mark, is_gap, looks_like_number
 from idsenv.data.reading.layouts import names_for_headerless
 from idsenv.errors import UserError
+from idsenv.words import counted
 
 _SAMPLE_ROWS = 300
 _SAMPLE_CELLS = 50_000
@@ -80,7 +81,7 @@ def _delimited(lines: list[str]) -> Dialect:
     start = _first_table_row([row for _, row in rows], width)
     first, records = rows[start][1], [row for _, row in rows[start + 1 :] if len(row) == width]
     notes: tuple[str, ...] = (
-        (f"Skipped {start} line(s) above the table, from '{rows[0][1][0][:60]}'.",) if start else ()
+        (f"Skipped {counted(start, 'line')} above the table, from '{rows[0][1][0][:60]}'.",) if start else ()
     )
     lists = _tshark_fields(first[:width])
     cells = (cell for row in [first, *records] for position, cell in enumerate(row) if position not in lists)

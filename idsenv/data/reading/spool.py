@@ -14,6 +14,7 @@ from idsenv.data.frames import Frame, holds_numbers, in_memory, joined, stacked,
 from idsenv.data.reading.cells import Column, strays
 from idsenv.data.reading.names import quoted
 from idsenv.files import ScratchFile
+from idsenv.words import counted
 
 Block = Mapping[str, Column]
 
@@ -101,7 +102,7 @@ def _typed(frames: list[Frame], notes: list[str]) -> Frame:
                 as_number.append(name)
             if stray_words is not None and len(stray_words):
                 notes.append(
-                    f"Column '{name}' is numbers, but {stray_words.sum():,} cell(s) are not "
-                    f"({quoted(stray_words.index, 3)}). They count as gaps, and their rows are kept."
+                    f"Column '{name}' is numbers, but has words in {counted(stray_words.sum(), 'cell')} "
+                    f"({quoted(stray_words.index, 3)}). Words count as missing values, and their rows are kept."
                 )
     return frames[0] if len(frames) == 1 and not as_number else stacked(frames, as_number)

@@ -29,6 +29,7 @@ from idsenv.data.reading.spool import Spool
 from idsenv.data.reading.threads import ahead
 from idsenv.errors import UserError
 from idsenv.memory import check_fits
+from idsenv.words import counted
 
 Progress = Callable[[float, str], object]  # the share that is done, and what is happening
 
@@ -138,7 +139,7 @@ def read_blocks(member: Member, notes: list[str], on_wait: Callable[[float], obj
                 yield block
         if not rows:
             raise UserError("The file has no records.")
-    notes.extend(f"{member.name}: skipped {count:,} {what}." for what, count in skipped.items() if count)
+    notes.extend(f"{member.name}: skipped {counted(count, what)}." for what, count in skipped.items() if count)
 
 
 def column_names(source: Source) -> list[str]:
@@ -196,7 +197,7 @@ def _without_filler(raw: RawBlock, skipped: Counter[str]) -> Block:
     header = own_names * 2 > len(columns)
     total = np.zeros_like(empty)
     total[-1:] = len(total) > 2 and any(_ends_in_total(column) for column in columns.values())
-    filler = {"empty row(s)": empty, "repeat(s) of the header": header, "row(s) of totals": total}
+    filler = {"empty row": empty, "repeat of the header": header, "row of totals": total}
     if not (is_filler := empty | header | total).any():
         return Block(columns, raw)
     skipped.update({what: int(rows.sum()) for what, rows in filler.items()})

@@ -18,6 +18,7 @@ from idsenv.data.reading.names import quoted
 from idsenv.data.reading.raw import BLOCK_CELLS, MAX_COLUMNS, RawBlock, RawBlocks, as_list_text, clean_names
 from idsenv.data.reading.sources import Member, Source
 from idsenv.errors import UserError
+from idsenv.words import counted
 
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 4 << 20
@@ -191,4 +192,6 @@ def _ragged(number: int, fields: int, expected: int, text: str) -> UserError:
     cause = "The file is truncated, or that line is not a record"
     if fields > expected:
         cause = "A cell may hold the separator without quotes"
-    return UserError(f"Row {number:,} has {fields} field(s) where the others have {expected}: '{text[:60]}'. {cause}.")
+    return UserError(
+        f"Row {number:,} has {counted(fields, 'field')} where the others have {expected}: '{text[:60]}'. {cause}."
+    )

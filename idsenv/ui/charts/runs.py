@@ -38,6 +38,7 @@ def curve_charts(curves: Curves, config: RunConfig, height: int = 175) -> list[C
         traces = [
             {"x": curves["episode"], "y": curves[key], "name": label, "mode": mode, **line_style(index)}
             for index, (key, label) in enumerate(series.items())
+            if None not in curves[key]
         ]
         x_axis = {"range": [0, episodes * 1.02], **({"dtick": 1} if episodes < 6 else {})}
         layout = axes("episode", y, xaxis=x_axis, yaxis=y_axis) | {"hovermode": "x unified"}
@@ -45,15 +46,16 @@ def curve_charts(curves: Curves, config: RunConfig, height: int = 175) -> list[C
 
     mode = "lines+markers" if len(curves["episode"]) < 8 else "lines"
     loss = _LOSSES.get(config.algorithm) or f"{'Huber' if config.loss == 'huber' else 'mean squared'} Bellman error"
-    charts = [
-        chart("reward", "Reward per training record, with exploration", {"reward": "reward"}, "reward"),
+    return [
+        chart(
+            "reward",
+            "Reward per record",
+            {"reward": "with exploration", "greedy_reward": "greedy, on validation"},
+            "reward",
+        ),
         chart("loss", f"Training loss: {loss}", {"loss": "loss"}, "loss", rangemode="tozero"),
         chart("validation", "Validation score", {"accuracy": "accuracy", "macro_f1": "macro-F1"}, "score"),
     ]
-    if config.applies("epsilon_decay"):
-        title = "Epsilon: share of verdicts given at random"
-        charts.append(chart("epsilon", title, {"epsilon": "epsilon"}, "epsilon", range=[0, 1]))
-    return charts
 
 
 def named_ticks(names: Sequence[str], longest: int = 20, **more: Any) -> dict[str, Any]:

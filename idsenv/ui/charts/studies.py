@@ -11,6 +11,7 @@ from idsenv.analysis.noise import margin
 from idsenv.analysis.tables import MATCHED_MEANING
 from idsenv.store import Workspace
 from idsenv.store.names import layer_sizes
+from idsenv.store.runs import from_untrained
 from idsenv.ui.charts.chart import Chart, axes, colour, line_style
 from idsenv.ui.charts.response import mean_returns, rule_lines
 from idsenv.ui.charts.runs import confusion_chart, heat_map, named_ticks, row_shares, rows_height
@@ -54,8 +55,13 @@ def caveats(comparison: Comparison) -> str:
 def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[str] = ()) -> list[Chart]:
     """Each curve's mean over the seeds, in a band from the lowest seed to the highest."""
     settings = sorted(comparison.agents[:MOST_DRAWN], key=lambda setting: setting.style)
+    have_start = all(run.untrained for setting in settings for run in setting.runs)
     curves = [
-        [workspace.runs.curves(run, _MOST_POINTS) for run in setting.runs[:_MOST_SEEDS_DRAWN]] for setting in settings
+        [
+            from_untrained(workspace.runs.curves(run, _MOST_POINTS), run.untrained if have_start else None)
+            for run in setting.runs[:_MOST_SEEDS_DRAWN]
+        ]
+        for setting in settings
     ]
     has_few = max((setting.style for setting in settings), default=0) < MOST_DRAWN
     usual = ("greedy_reward", "loss") if comparison.is_response else ("reward", "loss", "macro_f1", "accuracy")
@@ -143,7 +149,11 @@ def ranking_chart(comparison: Comparison, part: str) -> Chart:
         for run, value in zip(setting.runs, values, strict=True)
     ]
     table = dict(
-        zip(["setting", "widths", "seed", figure, "mean", "95% margin"], zip(*cells, strict=True), strict=True)
+        zip(
+            ["setting", "hidden layer sizes", "seed", figure, "mean", "95% margin"],
+            zip(*cells, strict=True),
+            strict=True,
+        )
     )
     names = [_row_name(setting, comparison) for setting in settings]
     layout = axes(

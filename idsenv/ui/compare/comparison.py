@@ -29,10 +29,13 @@ from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link, show_tabs
 from idsenv.ui.pickers import pick
 from idsenv.ui.report import study_report
+from idsenv.ui.results.maps import side_by_side
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.server.downloads import download
 from idsenv.ui.text import plain
+from idsenv.words import counted
 
+MAPS = "Decision maps"
 _MORE_REPEATS = 3
 _FEW_MATRICES, _MOST_MATRICES = 6, 12
 
@@ -70,11 +73,17 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
         title = study.name if study else "Chosen runs"
         download("Report as HTML", "study.html", lambda: study_report(workspace, title, runs, with_test, not study))
     part = "test" if with_test else "validation"
-    views = {"Ranking": _ranking, "Curves": _curves, "Confusion matrices": _matrices, "Methods": _methods}
+    views = {
+        "Ranking": _ranking,
+        MAPS: side_by_side,
+        "Curves": _curves,
+        "Confusion matrices": _matrices,
+        "Methods": _methods,
+    }
     if with_test:
         views["Test statistics"] = _statistics
     if comparison.is_response:
-        del views["Confusion matrices"]
+        del views["Confusion matrices"], views[MAPS]
     show_tabs({name: partial(view, workspace, comparison, part) for name, view in views.items()})
     st.caption(plain(f"{comparison.title}. {study_charts.caveats(comparison)}"))
 
@@ -93,7 +102,7 @@ def _progress(workspace: Workspace, study: Study, runs: list[Run], is_active: bo
         look = {"icon": f":material/{icon}:", "help": "Finished runs are kept, and never repeated."}
         actions.button(label, f"{icon}-{study.id}", partial(act, workspace, study), **look)
     for error, count in Counter(run.error for run in runs if run.error).most_common(2):
-        st.error(plain(f"{count} run(s) failed: {error}"), icon=":material/error:")
+        st.error(plain(f"{counted(count, 'run')} failed: {error}"), icon=":material/error:")
 
 
 def _stop(workspace: Workspace, study: Study, _: Press) -> Done:
@@ -104,7 +113,7 @@ def _stop(workspace: Workspace, study: Study, _: Press) -> Done:
 
 def _resume(workspace: Workspace, study: Study, _: Press, repeats: int = 0, baselines: Sequence[str] = ()) -> Done:
     if queued := workspace.studies.resume(study, repeats, baselines):
-        return Done(f"Queued {queued} more {'run' if queued == 1 else 'runs'} of '{study.name}'.")
+        return Done(f"Queued {counted(queued, 'more run')} of '{study.name}'.")
     return Done(f"'{study.name}' already has those runs, so none were added.")
 
 

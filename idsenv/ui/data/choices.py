@@ -90,7 +90,7 @@ def columns(workspace: Workspace, stored: StoredDataset) -> None:
             "Column": column.name,
             "Role": "left out" if column.name in summary.ignored else "feature",
             "Type": column.kind,
-            "Gaps": column.gaps,
+            "Missing values": column.gaps,
             "Reason": summary.ignored.get(column.name) or choices.overruled.get(column.name, ""),
         }
         for column in summary.columns
@@ -104,7 +104,9 @@ def columns(workspace: Workspace, stored: StoredDataset) -> None:
         "Role": st.column_config.SelectboxColumn(options=["feature", "left out"], required=True),
         "Type": st.column_config.SelectboxColumn(options=_KINDS, required=True),
     }
-    edit_table(_COLUMNS, table, _version(stored), disabled=["Column", "Gaps", "Reason"], column_config=options)
+    edit_table(
+        _COLUMNS, table, _version(stored), disabled=["Column", "Missing values", "Reason"], column_config=options
+    )
     actions.button(
         "Save columns", f"columns-{stored.id}", _saving(workspace, stored, "columns", _with_columns, _COLUMNS)
     )

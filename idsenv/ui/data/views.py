@@ -12,6 +12,7 @@ from idsenv.ui import address
 from idsenv.ui.charts.chart import Chart, axes, line_style
 from idsenv.ui.charts.runs import bar_chart, heat_map, named_ticks, row_shares
 from idsenv.ui.draw import draw
+from idsenv.ui.results.scores import metrics
 from idsenv.ui.text import for_chart, plain, share
 
 _MOST_VALUES = 15
@@ -28,8 +29,7 @@ def overview(dataset: StoredDataset) -> None:
         "Best possible": (share(summary.best_accuracy), "The accuracy that equal records with different labels allow."),
         "Test records": (f"{summary.test_rows:,}" if summary.test_rows else "held out", "Scored once for each run."),
     }
-    for column, (label, (value, text)) in zip(st.columns(len(figures), gap="xsmall"), figures.items(), strict=True):
-        column.metric(label, value, help=text, border=True)
+    metrics(figures)
     lines = []
     if summary.label:
         layout = f"{summary.layout} layout. " if summary.layout else ""
@@ -93,7 +93,7 @@ def _values(column: pd.Series, classes: np.ndarray, order: list[str]) -> Chart:
     )
     bins = pd.Index(names).get_indexer(words)
     if (bins < 0).any():
-        names.append("(other, or a gap)")
+        names.append("(other, or missing)")
     shares = _tally(classes, len(order), bins % len(names), len(names))
     texts = [[share(value) if value else "" for value in row] for row in shares.tolist()]
     title = f"{column.name}: the share of each class that has each value"

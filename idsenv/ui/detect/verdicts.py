@@ -39,6 +39,7 @@ from idsenv.ui.results import scores
 from idsenv.ui.server.downloads import download
 from idsenv.ui.server.uploads import source_of, uploader, worked_out
 from idsenv.ui.text import plain, share
+from idsenv.words import counted
 
 _PREVIEW_ROWS = 1000
 _GUESS = "Their class is a best guess."
@@ -195,6 +196,6 @@ def _summary(prediction: Prediction, alarms: list[Chart], source: str) -> None:
     if alarms:
         draw("alarms", alarms, source, columns=len(alarms))
     draw("verdicts", charts, source, columns=1 if score and len(score.classes) > 9 else 2)
-    guessed = f"{prediction.unfamiliar:,} alarm(s) are unfamiliar traffic that only the guard flagged. " + _GUESS
+    guessed = f"The guard alone raised {counted(prediction.unfamiliar, 'alarm')}, for unfamiliar traffic. " + _GUESS
     for note in ([guessed] if prediction.unfamiliar else []) + prediction.notes:
         st.caption(plain(note))

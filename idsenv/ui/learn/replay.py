@@ -43,6 +43,10 @@ def with_trace(workspace: Workspace, dataset: StoredDataset, show: Callable[[Tra
             )
 
         fragment(wait, 0.5)
+    elif run is None and not dataset.summary.untrainable and not st.session_state.get(f"recorded-{dataset.id}"):
+        st.session_state[f"recorded-{dataset.id}"] = True  # once, or a refusal would repeat for ever
+        actions.request(f"record-{dataset.id}", partial(record, workspace, dataset))
+        st.rerun()
     else:
         if run and run.error:
             st.error(plain(run.error))

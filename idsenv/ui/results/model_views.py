@@ -25,9 +25,10 @@ from idsenv.ui.draw import draw
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.text import plain
 from idsenv.ui.train.form import FIELDS
+from idsenv.words import counted
 
 _MOST_LISTED, _MOST_FEATURES, _MOST_POINTS = 500, 20, 400
-_ONE_SPLIT_AT_A_TIME = threading.Lock()  # or the server needs the memory for a whole class at once
+ONE_SPLIT_AT_A_TIME = threading.Lock()  # or the server needs the memory for a whole class at once
 _BUDGETS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
 
 
@@ -56,7 +57,7 @@ class _Opened:
 @st.cache_resource(max_entries=3, ttl=900, show_spinner="Opening the run's model and records")
 def _open(_workspace: Workspace, run_id: str) -> _Opened:
     run = _workspace.runs.get(run_id)
-    with _ONE_SPLIT_AT_A_TIME:
+    with ONE_SPLIT_AT_A_TIME:
         split = _workspace.datasets.split(run)
         records = {"validation": split.validation.alone(), "test": split.test.alone()}
     return _Opened(_workspace.runs.model(run).detector, records)
@@ -158,7 +159,7 @@ def _alarm_charts(part: str, curve: AlarmCurve, scores: dict[str, Score]) -> lis
 
     precision_title = f"Precision and recall on {part} records, average precision {curve.average_precision:.4f}"
     return [
-        chart("roc", f"ROC curve on {part} records, AUC {curve.area:.4f}", "false_alarm_rate", "recall"),
+        chart("roc", f"ROC curve on {part} records, AUC {curve.auc:.4f}", "false_alarm_rate", "recall"),
         chart("precision-recall", precision_title, "recall", "precision"),
     ]
 
@@ -174,7 +175,7 @@ def cell_records(workspace: Workspace, run: Run, part: str, true: str, predicted
     found = np.flatnonzero(is_true & is_predicted)
     listed = found[:_MOST_LISTED]
     more = f" The first {_MOST_LISTED} are listed." if len(found) > _MOST_LISTED else ""
-    st.markdown(f"**{len(found):,} {part} record(s) of {plain(true)} were called {plain(predicted)}.**{more}")
+    st.markdown(f"**{plain(true)}, called {plain(predicted)}: {counted(len(found), f'{part} record')}.**{more}")
     said = dict(records.where(listed).places()) | {"its label": records.names[listed]}
     if detector.cutoff is not None:
         said["unfamiliar"] = unfamiliar[listed]
@@ -191,6 +192,4 @@ def features(workspace: Workspace, run: Run) -> None:
     texts = [f"{loss:.3f}" for loss in losses.values()]
     chart = bar_chart("importance", title, losses, texts, "macro-F1 lost", [colour(0)] * len(losses))
     draw("importance", [chart], run_source(run))
-    st.caption(
-        "The mean of three shuffles. Features that repeat each other can stand in for one another, and so look weak."
-    )
+    st.caption("The mean of three shuffles. Features that repeat each other can replace one another, and so look weak.")

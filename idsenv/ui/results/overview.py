@@ -12,13 +12,17 @@ from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import curves_table, scores_table
 from idsenv.csv_files import csv_bytes
 from idsenv.detector import Score
+from idsenv.detector.decision_map import MapFrame
 from idsenv.store import Run, Workspace
 from idsenv.store.run_record import Listed
+from idsenv.store.runs import from_untrained
 from idsenv.ui import actions, address
+from idsenv.ui.charts.decision_map import map_film
 from idsenv.ui.charts.runs import Shown, confusion_chart, curve_charts, recall_chart, rows_height, run_source
 from idsenv.ui.draw import draw
 from idsenv.ui.report import run_report
 from idsenv.ui.results import attacks, model_views, scores
+from idsenv.ui.results.maps import dot_record
 from idsenv.ui.results.scores import FOUR_PLACES
 from idsenv.ui.server.downloads import download
 from idsenv.ui.text import duration, plain
@@ -66,21 +70,25 @@ def confusion(workspace: Workspace, run: Run, test: Score) -> None:
     last = int(episodes[-1]) if episodes else 0
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         parts = ["Test", "Validation, by episode"] if last else ["Test"]
-        part = st.segmented_control("Records", parts, required=True, key=address.kept("records", "Test", parts))
+        part = st.segmented_control(
+            "Records", parts, required=True, label_visibility="collapsed", key=address.kept("records", "Test", parts)
+        )
         views = get_args(Shown)
-        shown: Any = st.segmented_control("Show", views, required=True, key=address.kept("show", "Counts", views))
+        shown: Any = st.segmented_control(
+            "Show", views, required=True, label_visibility="collapsed", key=address.kept("show", "Counts", views)
+        )
         episode = last
-        if last > 1:
+        if last > 1 and part != "Test":
             text = "Replays the validation matrix. The test records are scored only once, at the end."
             key = address.kept("run.episode", last, range(1, last + 1))
-            episode = st.slider("Episode", 1, last, help=text, key=key, disabled=part == "Test")
+            episode = st.slider("Episode", 1, last, help=text, key=key)
     score, what = test, "Test records, agent plus guard" if run.agent_test else "Test records"
     if part != "Test":
         score, what = (
             workspace.runs.validation_at(run, episode) or test,
             f"Validation records after episode {episode}" + (", agent alone" if run.agent_test else ""),
         )
-    height, is_wide = rows_height(len(score.classes), 34, 330), len(score.classes) > 9
+    height, is_wide = rows_height(len(score.classes), 26, 240), len(score.classes) > 9
     charts = [
         confusion_chart(
             score.confusion, score.classes, f"{what}: confusion matrix", shown, height=height, span=3 + 2 * is_wide
@@ -100,9 +108,12 @@ def confusion(workspace: Workspace, run: Run, test: Score) -> None:
         st.caption("Click a cell of the matrix to list its records.")
 
 
-def curves(workspace: Workspace, run: Run) -> None:
-    points = workspace.runs.curves(run, _MOST_POINTS)
-    draw("curves", curve_charts(points, run.config, height=240), run_source(run), columns=2)
+def learning(workspace: Workspace, run: Run) -> None:
+    if frames := workspace.runs.frames(run):
+        film = map_film(frames, run.classes, "Decision map", "map", height=330, clickable=True)
+        dot_record(workspace, run, draw("map-film", [film], run_source(run)), MapFrame.of(frames[max(frames)]))
+    points = from_untrained(workspace.runs.curves(run, _MOST_POINTS), run.untrained)
+    draw("curves", curve_charts(points, run.config, height=240), run_source(run), columns=3)
 
 
 def settings(run: Run) -> None:

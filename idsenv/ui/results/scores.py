@@ -1,5 +1,7 @@
 """A score as figures, a table and per-class matrices."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 import streamlit as st
 
@@ -21,7 +23,7 @@ _MOST_MATRICES = 16
 def headline(score: Score) -> None:
     figures = {
         "Accuracy": (share(score.accuracy), "The share of records given their right class."),
-        "Largest class": (
+        "Majority baseline": (
             share(score.largest_class_accuracy),
             "The accuracy of always answering the largest class of these records. A model must beat this to be of use.",
         ),
@@ -37,11 +39,17 @@ def headline(score: Score) -> None:
             "Alarm F1": (f"{alarm.f1:.3f}", "The harmonic mean of alarm precision and recall."),
             "False alarms": (share(alarm.false_alarm_rate), "Of the normal records, the share that raised an alarm."),
         }
-    for column, (label, (value, text)) in zip(st.columns(len(figures), gap="xsmall"), figures.items(), strict=True):
-        column.metric(label, value, help=text, border=True)
+    metrics(figures)
     if score.rare_classes:
         names = plain(", ".join(score.rare_classes))
         st.caption(f"Under {FEW_RECORDS} records, so their figures and macro-F1 are unsteady: {names}.")
+
+
+def metrics(figures: Mapping[str, tuple[str, str | None]]) -> None:
+    """Each label's value and tooltip, in a row that wraps on a narrow screen."""
+    with st.container(key=f"metrics-{next(iter(figures))}", horizontal=True, gap="xsmall"):
+        for label, (value, text) in figures.items():
+            st.metric(label, value, help=text, border=True)
 
 
 def figures_table(table: pd.DataFrame) -> None:

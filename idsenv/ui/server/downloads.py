@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from idsenv.errors import UserError
-from idsenv.ui.server.hosting import workspace_for
+from idsenv.ui.server.hosting import mode, workspace_for
 
 
 @dataclass
@@ -31,7 +31,8 @@ def download(label: str, name: str, content: Callable[[], bytes | str]) -> None:
     if offer is None or offer.name != name:
         offer = st.session_state[f"download-{label}"] = _Offer(st.session_state["workspace"], name, content)
     offer.content, _offers[offer.token] = content, offer
-    attributes = f'class="idsenv-download" role="button" href="download/{offer.token}" download="{escape(name)}"'
+    address = escape(f"{mode.base}/download/{offer.token}")
+    attributes = f'class="idsenv-download" role="button" href="{address}" download="{escape(name)}"'
     st.html(f"<a {attributes}><span>{escape(label)}</span></a>", width="content")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from html import escape
 from string import Template
+from typing import TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.concurrency import run_in_threadpool
@@ -20,7 +21,9 @@ from idsenv.errors import StoreError, UserError
 from idsenv.paths import asset
 from idsenv.store import caps
 from idsenv.store.classroom import FORM_ID_LENGTH, Member
-from idsenv.ui.server.hosting import COOKIE, refuse, the_store
+from idsenv.ui.server.hosting import COOKIE, mode, refuse, the_store
+
+T = TypeVar("T")
 
 WRONG_GUESS_SECONDS = 1.0
 _MOST_WAITING, _MOST_FORM_BYTES, _PASS_SECONDS = 50, 8192, 180 * 86400
@@ -43,24 +46,28 @@ class ClassGate:
 
     async def _answer(self, scope: Scope, receive: Receive) -> Response | None:
         """None lets the request through."""
-        connection, path = HTTPConnection(scope), scope["path"]
-        member = await run_in_threadpool(self._classroom.member, connection.cookies.get(COOKIE))
+        connection, path = HTTPConnection(scope), scope["path"].removeprefix(mode.base)
+        member = await run_in_threadpool(self._classroom.member, secret := connection.cookies.get(COOKIE))
         if scope["type"] == "http" and path == "/teacher":
             return await self._admit_teacher(Request(scope, receive))
         if scope["type"] == "http" and path == "/join":
-            return RedirectResponse("/", 303) if member else await self._join(Request(scope, receive))
+            return await self._join(Request(scope, receive), member)
         if member is None:
-            if scope.get("method") == "GET" and "text/html" in connection.headers.get("accept", ""):
-                wanted = f"{path}?{connection.url.query}".rstrip("?")
-                return RedirectResponse(f"/join?{urlencode({'next': wanted})}", 303)
-            return PlainTextResponse("Join the class first.", 403)
+            if scope.get("method") != "GET" or "text/html" not in connection.headers.get("accept", ""):
+                return PlainTextResponse("Join the class first.", 403)
+            if await run_in_threadpool(self._classroom.was_teacher, secret):
+                return PlainTextResponse(
+                    "The teacher's link has been replaced. Open the new one, which the server printed.", 403
+                )
+            wanted = f"{path}?{connection.url.query}".rstrip("?")
+            return RedirectResponse(f"{mode.base}/join?{urlencode({'next': wanted})}", 303)
         if path.startswith("/media"):  # Streamlit's own files have no owner; ours go through /download
             return PlainTextResponse("Not found.", 404)
         if scope.get("method") == "PUT":
             return self._check_upload(member, connection.headers.get("content-length", ""))
         return None
 
-    async def _is_right(self, request: Request, check: Callable[[], object]) -> bool:
+    async def _guess(self, request: Request, check: Callable[[], T]) -> T:
         """Guesses from one address take turns, and a wrong one holds the turn: guessing in parallel gains nothing."""
         address = request.client.host if request.client else ""
         if self._waiting[address] >= _MOST_WAITING:
@@ -68,38 +75,44 @@ class ClassGate:
         self._waiting[address] += 1
         try:
             async with self._turns[address]:
-                if not (is_right := bool(await run_in_threadpool(check))):
+                if not (result := await run_in_threadpool(check)):
                     await asyncio.sleep(WRONG_GUESS_SECONDS)
-                return is_right
+                return result
         finally:
             self._waiting[address] -= 1
             if not self._waiting[address]:
                 del self._waiting[address], self._turns[address]
 
     async def _admit_teacher(self, request: Request) -> Response:
-        key = request.query_params.get("key", "")
         with suppress(UserError):
-            if await self._is_right(
-                request, lambda: (found := self._classroom.member(key)) and found.role == "teacher"
+            if secret := await self._guess(
+                request, lambda: self._classroom.teachers_pass(request.query_params.get("key", ""))
             ):
-                return _with_pass(request, "/Class", key)
+                return _with_pass(request, "/Class", secret, stays=True)
         return PlainTextResponse("That is not the teacher's link. It is printed when the server starts.", 403)
 
-    async def _join(self, request: Request) -> Response:
+    async def _join(self, request: Request, member: Member | None) -> Response:
+        """Someone who is signed in gets the form too, since the computer may have changed hands."""
         if request.method != "POST":
-            return _form(dict(request.query_params))
+            return _form(dict(request.query_params), member)
         length = request.headers.get("content-length", "")
         if not length.isdecimal() or int(length) > _MOST_FORM_BYTES:
             return PlainTextResponse("That form is too large.", 413)
-        fields = dict(parse_qsl((await request.body()).decode(errors="replace")))
+        fields, classroom = dict(parse_qsl((await request.body()).decode(errors="replace"))), self._classroom
         try:
-            if not await self._is_right(request, lambda: self._classroom.is_code(fields.get("code", ""))):
+            if "personal" in fields:
+                if not (secret := await self._guess(request, lambda: classroom.returning_pass(fields["personal"]))):
+                    raise UserError("That is nobody's personal code. The teacher can look yours up.")
+            elif await self._guess(request, lambda: classroom.is_code(fields.get("code", ""))):
+                secret = await run_in_threadpool(classroom.join, fields.get("name", ""), fields.get("form", ""))
+            else:
                 raise UserError("That is not the join code. Ask the teacher.")
-            secret = await run_in_threadpool(self._classroom.join, fields.get("name", ""), fields.get("form", ""))
         except UserError as error:
-            return _form(fields, str(error))
+            return _form(fields, member, str(error))
+        if (old := request.cookies.get(COOKIE)) and old != secret:
+            await run_in_threadpool(classroom.sign_out, old)
         is_own_page = re.fullmatch(r"/[A-Z][a-z]+(\?[!-~]*)?", fields.get("next", ""))
-        return _with_pass(request, fields["next"] if is_own_page else "/", secret)
+        return _with_pass(request, fields["next"] if is_own_page else "/", secret, "stay" in fields)
 
     def _check_upload(self, member: Member, length: str) -> Response | None:
         """Uploads wait in memory, and the cap on one file does not limit how many there are."""
@@ -120,16 +133,22 @@ class ClassGate:
         return None
 
 
-def _form(fields: dict[str, str], problem: str = "") -> Response:
+def _form(fields: dict[str, str], member: Member | None, problem: str = "") -> Response:
     values = {name: escape(fields.get(name, "")) for name in ("code", "name", "next")}
     values["form"] = secrets.token_hex(FORM_ID_LENGTH // 2)  # so that a form that is sent twice joins once
+    values["base"] = escape(mode.base)
+    link = (
+        f'<a href="{values["base"]}/">Go on as {escape(member.name)}</a>, or sign in as someone else.' if member else ""
+    )
+    values["signed_in"] = link
     page = Template(asset("join.html")).substitute(values, problem=escape(problem), logo=asset("logo.svg"))
     return HTMLResponse(page, 403 if problem else 200, _PRIVATE)
 
 
-def _with_pass(request: Request, target: str, secret: str) -> Response:
-    """A redirect, so that the secret does not stay in the address bar."""
-    response = RedirectResponse(target, 303, _PRIVATE)
-    is_secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-    response.set_cookie(COOKIE, secret, _PASS_SECONDS, httponly=True, samesite="lax", secure=is_secure)
+def _with_pass(request: Request, target: str, secret: str, stays: bool) -> Response:
+    """A redirect, so that no secret stays in the address bar. Unless the pass `stays`, closing the browser ends it."""
+    response = RedirectResponse(mode.base + target, 303, _PRIVATE)
+    is_secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"), request.state.origin_scheme)
+    seconds = _PASS_SECONDS if stays else None
+    response.set_cookie(COOKIE, secret, seconds, path=mode.base or "/", httponly=True, samesite="lax", secure=is_secure)
     return response

@@ -14,10 +14,13 @@ COOKIE = "idsenv_pass"
 
 @dataclass
 class _Mode:
-    """Set only by `idsenv app --classroom`, before the server starts."""
+    """Set before the server starts."""
 
     is_classroom: bool = False
     hosts: list[str] = field(default_factory=lambda: ["127.0.0.1"])  # as people should type them
+    names: list[str] = field(default_factory=list)  # those of the hosts that the teacher named
+    url: str = ""  # the address of a proxy in front of the server
+    base: str = ""  # the path that every address starts with, such as /lab
 
 
 mode = _Mode()

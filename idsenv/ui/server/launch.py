@@ -1,9 +1,11 @@
 """The web server around the pages: where it listens, who may reach it, and what lives as long as it does."""
 
 import asyncio
+import os
+import re
 import socket
 import webbrowser
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -11,72 +13,84 @@ from urllib.parse import urlsplit
 
 import psutil
 import streamlit as st
-from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import PlainTextResponse
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from streamlit import config
 from streamlit.web import cli
 
 from idsenv.errors import UserError
 from idsenv.store import caps
 from idsenv.ui.server.downloads import serve_download
+from idsenv.ui.server.front_door import FrontDoor
 from idsenv.ui.server.gate import ClassGate
-from idsenv.ui.server.hosting import mode, refuse, the_pool, the_store
+from idsenv.ui.server.hosting import mode, the_pool, the_store
 
 _LOOPBACK = ("127.0.0.1", "localhost")
-_EVERYWHERE = "0.0.0.0"
+EVERYWHERE = "0.0.0.0"
 
 
-def launch(script: Path, port: int | None, address: str = _LOOPBACK[0], flags: Sequence[str] = ()) -> None:
+def launch(script: Path, port: int | None) -> None:
     # As flags, so that no other Streamlit configuration on this computer can widen them.
-    hosts = [f"--server.allowedHosts={host}" for host in dict.fromkeys([*mode.hosts, *_LOOPBACK])]
-    fixed = [f"--server.address={address}", *hosts, "--browser.gatherUsageStats=false", "--server.enableAgentApi=false"]
-    cli.main(["run", str(script), *fixed, *flags, *([f"--server.port={port}"] if port else [])], prog_name="streamlit")
-
-
-def launch_classroom(script: Path, port: int | None, address: str | None, names: Sequence[str], new_code: bool) -> None:
-    the_store().classroom.open(new_code)
-    address = address or _EVERYWHERE
-    mode.is_classroom = True
-    mode.hosts = [*names, *(_own_addresses() if address == _EVERYWHERE else [address])]
-    launch(script, port, address, [f"--server.maxUploadSize={caps.UPLOAD_MB}", "--client.showErrorDetails=none"])
+    fixed = [f"--server.address={_LOOPBACK[0]}", *(f"--server.allowedHosts={host}" for host in _LOOPBACK)]
+    fixed += ["--browser.gatherUsageStats=false", "--server.enableAgentApi=false"]
+    cli.main(["run", str(script), *fixed, *([f"--server.port={port}"] if port else [])], prog_name="streamlit")
 
 
 def app_options() -> dict[str, Any]:
-    """The arguments of `st.App`."""
-    if not mode.is_classroom and st.get_option("server.address") not in _LOOPBACK:
-        raise SystemExit("idsenv listens on this computer alone. To share it, run: idsenv app --classroom")
+    """The arguments of `st.App`. A classroom's options come from the environment, where `idsenv app` also puts them."""
     try:
         the_store()
+        if is_classroom_wanted():
+            _open_classroom()
     except UserError as error:
         raise SystemExit(f"idsenv: {error}") from None
+    if not mode.is_classroom and st.get_option("server.address") not in _LOOPBACK:
+        raise SystemExit(
+            "idsenv listens on this computer alone. To share it, run idsenv app --classroom, or set IDSENV_CLASSROOM=1."
+        )
+    mode.base = f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
     # Streamlit checks the Host header of its socket alone; this covers pages, uploads and downloads too.
     hosts = Middleware(TrustedHostMiddleware, allowed_hosts=st.get_option("server.allowedHosts"), www_redirect=False)
     return {
-        "middleware": [hosts, Middleware(_SameOriginOnly), *([Middleware(ClassGate)] if mode.is_classroom else [])],
-        "routes": [Route("/download/{token}", serve_download)],
+        "middleware": [Middleware(FrontDoor), hosts, *([Middleware(ClassGate)] if mode.is_classroom else [])],
+        "routes": [Route(f"{mode.base}/download/{{token}}", serve_download)],
         "lifespan": _lifespan,
     }
 
 
+def is_classroom_wanted() -> bool:
+    return os.environ.get("IDSENV_CLASSROOM", "").lower() in ("1", "true", "yes")
+
+
 def base_urls() -> list[str]:
-    return [f"http://{host}:{st.get_option('server.port')}" for host in mode.hosts]
+    direct = [f"http://{host}:{st.get_option('server.port')}{mode.base}" for host in mode.hosts]
+    return [mode.url] if mode.url else direct
 
 
-class _SameOriginOnly:
-    """Refuses other web sites' requests. Streamlit would first ask an outside service for this computer's address."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(raw=scope.get("headers", []))
-        if "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host"):
-            await refuse(scope, receive, send, PlainTextResponse("Requests from other sites are refused.", 403))
-        else:
-            await self._app(scope, receive, send)
+def _open_classroom() -> None:
+    url = urlsplit(os.environ.get("IDSENV_URL", "").rstrip("/"))
+    if url.geturl() and not (
+        url.scheme in ("http", "https") and url.hostname and re.fullmatch(r"(/[\w.~-]+)*", url.path)
+    ):
+        raise UserError(f"The classroom's URL must be like https://lab.example.org/ids, not '{url.geturl()}'.")
+    the_store().classroom.open()
+    # The project's own configuration file says loopback, which is for use without a class.
+    is_given = not config.get_where_defined("server.address").endswith("config.toml")
+    address = os.environ.get("IDSENV_ADDRESS") or (is_given and st.get_option("server.address")) or EVERYWHERE
+    mode.is_classroom, mode.url = True, url.geturl()
+    mode.names = os.environ.get("IDSENV_HOSTS", "").replace(",", " ").split()
+    mode.hosts = [*mode.names, *(_own_addresses() if address == EVERYWHERE else [address])]
+    options = {
+        "server.address": address,
+        "server.allowedHosts": list(dict.fromkeys(filter(None, [url.hostname, *mode.hosts, *_LOOPBACK]))),
+        "server.baseUrlPath": url.path.strip("/") or st.get_option("server.baseUrlPath"),
+        "server.maxUploadSize": caps.UPLOAD_MB,
+        "server.enableAgentApi": False,
+        "client.showErrorDetails": "none",
+    }
+    for key, value in options.items():
+        config.set_option(key, value)
 
 
 def _own_addresses() -> list[str]:

@@ -104,7 +104,7 @@ def settings(dataset: StoredDataset, config: RunConfig | None, problems: dict[st
 def summary_of(problems: dict[str, str]) -> str:
     if _WHOLE_FORM in problems:
         return plain(problems[_WHOLE_FORM])
-    return f"To train, first put right: {', '.join(str(FIELDS[name].title) for name in problems)}."
+    return f"To train, first fix: {', '.join(str(FIELDS[name].title) for name in problems)}."
 
 
 def _unused() -> tuple[str, ...]:

@@ -7,14 +7,16 @@ from functools import partial
 
 import streamlit as st
 
+from idsenv.detector.decision_map import MapFrame
 from idsenv.store import Run, Workspace
-from idsenv.store.runs import Curves
+from idsenv.store.runs import Curves, from_untrained
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
-from idsenv.ui.charts.chart import Chart
-from idsenv.ui.charts.runs import confusion_chart, curve_charts, recall_chart, run_source
+from idsenv.ui.charts.decision_map import map_chart
+from idsenv.ui.charts.runs import confusion_chart, curve_charts, run_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link
+from idsenv.ui.results.maps import dot_record
 from idsenv.ui.server.hosting import the_pool
 from idsenv.ui.text import duration, plain, share
 from idsenv.ui.train import slow_motion
@@ -34,7 +36,7 @@ def badge(run: Run) -> str:
 def wait_for_first_point(workspace: Workspace, run: Run) -> None:
     """The first point usually comes well before the first timed refresh would, so hold the page briefly for it."""
     deadline = time.monotonic() + 1
-    while time.monotonic() < deadline and not workspace.runs.curves(run)["episode"]:
+    while time.monotonic() < deadline and not workspace.runs.frames(run, 1):
         if time.monotonic() > deadline - 0.85 and workspace.runs.place(run):
             return
         time.sleep(0.02)
@@ -64,30 +66,33 @@ def live_panel(workspace: Workspace, run: Run, show: Show | None = None) -> None
                 link("Results", "See the results", run=now.id)
         with st.container():
             _progress(workspace, now, curves, was_slow)
-        (show or _detection)(workspace, now, curves, until)
+        if show or now.is_agent:
+            (show or _detection)(workspace, now, curves, until)
 
     fragment(panel, 1 if run.is_active or was_slow else None)
 
 
 def _detection(workspace: Workspace, run: Run, curves: Curves, until: float) -> None:
-    draw("live", live_charts(workspace, run, curves), run_source(run), columns=2)
+    curves = from_untrained(curves, run.untrained)
+    reward, loss, validation = curve_charts(curves, run.config, 165)
+    charts = [reward, loss]
+    score = workspace.runs.validation_at(run, int(curves["episode"][-1])) if curves["episode"] else None
+    frame = next(map(MapFrame.of, workspace.runs.frames(run, 1, until).values()), None)
+    span = 1 if len(run.classes) <= _FEW_CLASSES else 2
+    if frame:
+        charts.append(map_chart(frame, run.classes, "Decision map", height=250 * span, span=span, clickable=True))
+    if score:
+        charts.append(confusion_chart(score.confusion, score.classes, "Validation confusion matrix", span=span))
+    clicked = draw("live", charts, run_source(run), columns=2)
+    if frame:
+        dot_record(workspace, run, clicked, frame)
+    draw("live-score", [validation], run_source(run))
 
 
 def _stop(workspace: Workspace, run: Run, _: Press) -> Done:
     return Done(
         f"Stopped '{run.name}'." if workspace.runs.stop(run) else f"'{run.name}' had already ended or been stopped."
     )
-
-
-def live_charts(workspace: Workspace, run: Run, curves: Curves) -> list[Chart]:
-    reward, loss, *others = curve_charts(curves, run.config)
-    score = workspace.runs.validation_at(run, int(curves["episode"][-1])) if curves["episode"] else None
-    if score is None:
-        return [reward, loss, *others]
-    span = 1 if len(score.classes) <= _FEW_CLASSES else 2
-    confusion = confusion_chart(score.confusion, score.classes, "Validation confusion matrix", span=span)
-    recall = recall_chart(score, "Validation recall of each class", span=span)
-    return [reward, loss, confusion, recall, *others]
 
 
 def _progress(workspace: Workspace, run: Run, curves: Curves, is_slow: bool) -> None:
@@ -105,7 +110,7 @@ def _progress(workspace: Workspace, run: Run, curves: Curves, is_slow: bool) -> 
     elif run.kind == "rule" and run.is_active:
         st.progress(0, "Scoring the same weights under the new rule")
     elif not curves["episode"]:
-        first = "Preparing the data and running the first episode" if run.is_active else "Stopped before it began"
+        first = "Preparing the data, and starting to learn" if run.is_active else "Stopped before it began"
         st.progress(0, "The first episode" if is_slow else first)
     else:
         done, seconds = min(1.0, curves["updates"][-1] / max(run.planned_updates, 1)), curves["seconds"][-1]

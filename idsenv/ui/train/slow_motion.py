@@ -39,4 +39,4 @@ def button(run: Run) -> None:
         return
     text = f"Shows this training from its start, over {SECONDS} seconds. The model is the same."
     done = actions.Done(choose={CHOICE: True})
-    actions.button("Slow motion", f"slow-{run.id}", lambda _: done, icon=":material/slow_motion_video:", help=text)
+    actions.button("Replay slowly", f"slow-{run.id}", lambda _: done, icon=":material/slow_motion_video:", help=text)

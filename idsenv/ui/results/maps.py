@@ -1,0 +1,69 @@
+"""The decision map on a page: one run's, with the record behind a dot, and several runs' in step."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from idsenv.analysis.comparison import Comparison
+from idsenv.data.frames import in_memory, view
+from idsenv.detector.decision_map import MapFrame, dots_of
+from idsenv.store import Run, Workspace
+from idsenv.store.names import layer_sizes
+from idsenv.ui import address
+from idsenv.ui.charts.chart import Chart
+from idsenv.ui.charts.decision_map import HOW_TO_READ, map_film
+from idsenv.ui.charts.studies import comparison_source, short
+from idsenv.ui.draw import draw
+from idsenv.ui.results.model_views import ONE_SPLIT_AT_A_TIME
+from idsenv.ui.text import plain
+
+_MOST_MAPS, _STEPS = 9, 31
+
+
+def dot_record(workspace: Workspace, run: Run, clicked: list[int] | None, frame: MapFrame) -> None:
+    """Below a map: how to read it, or the record of the dot that was clicked last."""
+    if clicked:
+        address.choose("run.dot", clicked[0])
+    with st.container():
+        if (dot := address.value("run.dot", -1)) not in range(len(frame.truth)):
+            st.caption(f"{HOW_TO_READ} Click a dot to open its record.")
+            return
+        true, verdict = (plain(run.classes[codes[dot]]) for codes in (frame.truth, frame.verdicts))
+        st.markdown(f"That dot is a record of **{true}**. The agent's latest verdict on it is **{verdict}**.")
+        st.dataframe(_dot_records(workspace, run.id).iloc[[dot]], hide_index=True, placeholder="")
+
+
+@st.cache_resource(max_entries=40, ttl=900, show_spinner="Opening the run's records")
+def _dot_records(_workspace: Workspace, run_id: str) -> pd.DataFrame:
+    with ONE_SPLIT_AT_A_TIME:
+        split = _workspace.datasets.split(_workspace.runs.get(run_id))
+    records = split.validation.where(dots_of(split.validation.codes(split.classes)))
+    return records.places().join(in_memory(view(records.frame, records.rows)), rsuffix=" (in the file)")
+
+
+def side_by_side(workspace: Workspace, comparison: Comparison, _: str) -> None:
+    """The first repeat of each setting, from the smallest network to the largest."""
+    charts = []
+    settings = sorted(comparison.agents[:_MOST_MAPS], key=lambda setting: (setting.first.parameters, setting.style))
+    for setting in settings:
+        if frames := workspace.runs.frames(run := setting.first):
+            # The same shares of each run, so that runs of different lengths play in step.
+            kept = np.array(list(frames))[np.linspace(0, len(frames) - 1, min(_STEPS, len(frames))).round().astype(int)]
+            title = short(setting, comparison) + (
+                f" ({layer_sizes(run.hidden)})" if "hidden_ratio" in comparison.keys else ""
+            )
+            shown = {updates: frames[updates] for updates in kept.tolist()}
+            charts.append(map_film(shown, run.classes, title, f"map-{run.id}", loops=True, height=240))
+    if len({setting.first.updates for setting in settings}) > 1:
+        charts = [_in_steps(chart) for chart in charts]
+    draw("maps", charts, comparison_source(comparison), columns=2 if len(charts) in (2, 4) else 3)
+    st.caption(f"{HOW_TO_READ} Each map is one seed." if charts else "These runs have no recording. Train them again.")
+
+
+def _in_steps(chart: Chart) -> Chart:
+    """For runs with different numbers of updates."""
+    assert chart.film is not None
+    count = len(chart.film["labels"])
+    return replace(chart, film=chart.film | {"labels": [f"Picture {step + 1} of {count}" for step in range(count)]})
