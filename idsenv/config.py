@@ -214,6 +214,10 @@ _AS_IN_BOTH_PAPERS = {"scaling": "minmax", "class_balance": "none", "learning_sc
 PRESETS: dict[str, RunConfig] = {
     "recommended": RunConfig(),
     "quick": _QUICK,
+    # Small steps, so that there is a way from chance to good to be seen.
+    "gradual": _QUICK.changed({
+        "episodes": 100, "steps_per_episode": 8, "batch_size": 32, "learning_rate": 0.002, "epsilon_decay": 0.97,
+    }),
     "zero-day": _QUICK.changed({"novelty_budget": 0.05}),
     "gulmez-2021": _QUICK.changed({
         **_AS_IN_BOTH_PAPERS, "task": "binary", "hidden_ratio": "2/3", "hidden_layers": 1, "learning_rate": 0.01,
@@ -265,7 +269,7 @@ def preset(name: str = "recommended", **changes: Any) -> RunConfig:
     """A full set of settings to start from.
 
     Args:
-        name: `recommended`, `quick`, `zero-day`, `gulmez-2021` or `alavizadeh-2022`.
+        name: `recommended`, `quick`, `gradual`, `zero-day`, `gulmez-2021` or `alavizadeh-2022`.
         **changes: any settings, by key.
 
     Returns:

@@ -9,9 +9,9 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import expect
 
-from idsenv import demo_dataset, make_split, train
+from idsenv import demo_dataset, make_split, preset, train
 from idsenv.detector.report import Observer
-from idsenv.ui.home import GRADUAL, RECORDING
+from idsenv.ui.home import RECORDING
 from tests.benchmarks.measure import chromium_page
 from tests.browser.actions import press, settle, shows
 from tests.support import ROOT, dashboard
@@ -22,7 +22,7 @@ FOLDER = ROOT / "assets" / "screenshots"
 def record():
     split, frames = make_split(demo_dataset()), {}
     for size in (3, 30):
-        train(GRADUAL.changed({"hidden": f"{size}x{size}"}), split, observer=(observer := Observer()))
+        train(preset("gradual", hidden=f"{size}x{size}"), split, observer=(observer := Observer()))
         every_other = list(observer.frames.items())[::-2][::-1]
         frames[size] = {
             updates: base64.b64encode(frame).decode() for updates, frame in [(0, observer.frames[0]), *every_other]

@@ -190,6 +190,6 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     _add_data_options(parser)
     parser.add_argument("--choices-of", metavar="RUN", help="use the dataset's choices as they were for that run")
     parser.add_argument(
-        "--preset", default="recommended", help="recommended, quick, zero-day, gulmez-2021 or alavizadeh-2022"
+        "--preset", default="recommended", help="recommended, quick, gradual, zero-day, gulmez-2021 or alavizadeh-2022"
     )
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="such as hidden_ratio=2/3")

@@ -71,7 +71,9 @@ def pick_questions(
     for place, size in zip(picked, group_sizes, strict=True):
         second, first = (detector.classes[index] for index in np.argsort(q[place])[-2:])
         reason = f"The model is unsure between {first} and {second}."
-        if novelty[place] > doubt[place]:
+        if max(novelty[place], doubt[place]) < 0.5:
+            reason = "An answer here checks many records at once."
+        elif novelty[place] > doubt[place]:
             reason = "It is unlike the records that the model has learned from."
         reasons.append(f"{reason} It stands for a group of {size:,}." if size > 1 else reason)
     return described(detector, known, traffic, rows[picked], reasons)

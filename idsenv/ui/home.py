@@ -22,8 +22,6 @@ from idsenv.ui.train import slow_motion
 from idsenv.ui.train.live import wait_for_first_point
 
 RECORDING = "home-recording.json"  # `python -m tests.screenshots` makes it, from real runs
-# Small steps, so that there is a way from chance to good to be seen.
-GRADUAL = preset("quick", episodes=100, steps_per_episode=15, batch_size=64, learning_rate=0.003, epsilon_decay=0.95)
 _SIZES = ["3x3", "8x8", "30x30"]
 
 
@@ -70,12 +68,12 @@ def _recorded_maps() -> list[Chart]:
 
 
 def _train_on_demo(workspace: Workspace, press: Press) -> Done:
-    run = workspace.runs.submit_once(workspace.datasets.get(DEMO), GRADUAL, press.drawn)
+    run = workspace.runs.submit_once(workspace.datasets.get(DEMO), preset("gradual"), press.drawn)
     wait_for_first_point(workspace, run)
     return Done(press.started(run), {"run": run.id, slow_motion.CHOICE: True, "again": run.id}, page="Train")
 
 
 def _compare_sizes(workspace: Workspace, press: Press) -> Done:
-    plan = Plan.of(GRADUAL, {"hidden": _SIZES})
+    plan = Plan.of(preset("gradual"), {"hidden": _SIZES})
     study = workspace.studies.start(workspace.datasets.get(DEMO), plan, "demo: hidden layer sizes", since=0)
     return Done(press.started(study), {"study": study.id, "tab": MAPS}, page="Compare")

@@ -14,6 +14,7 @@ _OPENING = f"""# The papers, as this project measured them
 {SEEDS} seeds, each with its own validation cut. The official split is KDDTest+. The random split is 20% of
 KDDTrain+'s distinct records.
 Reproduced means within {reproduction.CLOSE} of the published figure. The Papers page lists what we had to assume.
+Times are of two cores that may also have done other work, so read them as upper bounds.
 """
 
 

@@ -28,7 +28,7 @@ def test_from_upload_to_the_same_scores_on_the_command_line(real_data, page, url
     fill(page, "Discount factor (gamma)", 0.01)
     fill(page, "Epsilon decay", 0.9)
     unfold(page, "Schedule")
-    fill(page, "Episodes", 700)
+    fill(page, "Episodes", 200)
     press(page, "Train")
 
     first = eventually(lambda: points(page))
@@ -45,13 +45,20 @@ def test_from_upload_to_the_same_scores_on_the_command_line(real_data, page, url
     press(page, "Download")
     bundle = downloaded(page, button(page, "Model bundle"))
     assert command(home, "predict", bundle, KDD_TEST, "--out", tmp_path / "out.csv")["test"] == run["test"]
-    assert len(pd.read_csv(downloaded(page, button(page, "Curves as CSV")))) == 700
+    assert len(pd.read_csv(downloaded(page, button(page, "Curves as CSV")))) == 200
     assert run["test"]["macro_f1"] in set(pd.read_csv(downloaded(page, button(page, "Scores as CSV")))["value"])
 
 
 def test_home_trains_and_results_replays_renames_and_deletes(page, url, workspace):
     page.goto(url)
     press(page, "Train on the demo data")
+    shows(page, "slow motion")
+    eventually(lambda: not workspace.runs.active())
+    assert points(page) < 100  # the worker is free, and the page is still on its way
+    expect(page.get_by_role("link", name="See the results")).to_be_visible()
+    page.wait_for_timeout(1500)
+    chart(page, "map").locator(".point").first.click(force=True)
+    shows(page, "That dot is a record of")
     page.get_by_role("link", name="See the results").click()
     shows(page, "Test scores: synthetic data")
     page.get_by_text("Validation, by episode").click()
@@ -67,7 +74,7 @@ def test_home_trains_and_results_replays_renames_and_deletes(page, url, workspac
     assert eventually(lambda: workspace.runs.all()[0].name == "first try")
     page.keyboard.press("Escape")
     press(page, "Train again")
-    expect(page.get_by_label("Epsilon decay", exact=True)).to_have_value("0.95")
+    expect(page.get_by_label("Epsilon decay", exact=True)).to_have_value("0.97")
     page.get_by_role("link", name="See the results").click()
     press(page, "Delete")
     press(page, "Yes, delete it")
@@ -130,7 +137,7 @@ def test_the_data_page_asks_refuses_and_keeps_choices(page, url, workspace, tmp_
 
 
 def test_a_double_click_on_train_starts_one_run(page, url, workspace):
-    page.goto(f"{url}/Train")
+    page.goto(f"{url}/Train?episodes=20")
     button(page, "Train").dblclick(delay=120)
     shows(page, "See the results")
     assert len(workspace.runs.all()) == 1

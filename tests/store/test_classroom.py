@@ -141,11 +141,24 @@ def test_removing_a_student_revokes_the_pass_and_deletes_the_work(store, home):
 def test_the_code_outlives_a_restart_unless_it_is_replaced(store):
     store.classroom.open()
     code, key = store.classroom.code, store.classroom.teacher_key
+    secret = store.classroom.teachers_pass(key)
     store.classroom.open()
     assert store.classroom.is_code(code.lower().replace("-", " "))
     store.classroom.open(new_secrets=True)
-    assert (store.classroom.is_code(code), store.classroom.member(key), store.classroom.member("")) == (
+    assert (store.classroom.is_code(code), store.classroom.member(secret), store.classroom.teachers_pass(key)) == (
         False,
         None,
         None,
     )
+
+
+def test_students_baselines_leave_a_worker_free(store, monkeypatch):
+    monkeypatch.setattr("idsenv.store.queue.core_count", lambda: 2)
+    store.classroom.open()
+    first, second = (store.workspace(store.classroom.member(store.classroom.join(name)).id) for name in "AB")
+    for _ in range(2):
+        first.runs.submit(first.datasets.get("demo"), QUICK, method="svm")
+    with store.queue.claim():
+        assert store.queue.claim() is None
+        run = second.runs.submit(second.datasets.get("demo"), QUICK)
+        assert store.queue.claim().run.id == run.id
