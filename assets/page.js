@@ -102,5 +102,17 @@ window.idsenvReady ??= (() => {
   function remember(address) {
     sessionStorage.setItem(`idsenv ${address.pathname}`, JSON.stringify([window.idsenvVisit, address.search]));
   }
+
+  // Signing out leaves every tab, and forgets what was chosen there.
+  const tabs = new BroadcastChannel("idsenv");
+  const leave = (base) => {
+    sessionStorage.clear();
+    location.replace(`${base}/`);
+  };
+  tabs.onmessage = ({ data }) => leave(data);
+  window.idsenvLeave = (base) => {
+    tabs.postMessage(base);
+    leave(base);
+  };
   return true;
 })();

@@ -16,6 +16,7 @@ from idsenv.ui.pickers import pick_run, warn_gone
 from idsenv.ui.results import attacks, model_views, overview, scores
 from idsenv.ui.train.live import live_panel
 from idsenv.ui.train.share import share_run
+from idsenv.words import counted
 
 
 def show(workspace: Workspace) -> None:
@@ -59,7 +60,10 @@ def toolbar(workspace: Workspace, run: Run) -> None:
     again = partial(train_again, workspace, run)
     actions.button("Train again", f"again-{run.id}", again, icon=":material/replay:", help=text)
     if run.workspace == workspace.id:
-        actions.rename_and_delete(workspace.runs, run, "run", "Its curves, scores and model are removed for good.")
+        loss = "Its curves, scores and model are removed for good."
+        if linked := workspace.runs.count_linked(run):
+            loss += f" It has {counted(linked, 'linked run')}, whose results stay but cannot be made again."
+        actions.rename_and_delete(workspace.runs, run, "run", loss)
     with st.popover("Share", icon=":material/link:"):
         share_run(workspace, run)
     with st.popover("Download", icon=":material/download:", type="primary"):

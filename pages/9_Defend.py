@@ -18,7 +18,7 @@ THE_GAME = """
 
 A block costs now, and prevents damage later. So the agent must count future rewards, and **gamma** says how much.
 
-Press **Train a defender**. Then set gamma to 0, and train another.
+Press **Train a defender**. Then train another with gamma 0.
 """
 
 
@@ -32,7 +32,8 @@ def show(workspace: Workspace) -> None:
     live_panel(workspace, run, show_defender)
     if run.response:
         with st.container(horizontal=True, vertical_alignment="center"):
-            form.study_button(workspace, run)
+            if workspace.runs.find(run.parent) and run.workspace == workspace.id:
+                form.study_button(workspace, run)
             with st.popover("Download", icon=":material/download:"):
                 downloads(workspace, run)
             link("Results", "Rename or delete it", run=run.id)

@@ -240,7 +240,10 @@ def _ranked(planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparis
     for setting in finished:
         repeats = sorted(shared & set(setting.by_repeat) or setting.by_repeat)
         setting = replace(setting, by_repeat={repeat: setting.by_repeat[repeat] for repeat in repeats})
-        settings.append(replace(setting, label=_name_label(setting) if by_name else _label(setting, keys)))
+        label = _label(setting, keys)
+        if setting.is_agent and len(judged) < len(finished) and setting.first.learner not in label:
+            label = f"{setting.first.learner}, {label}"  # beside baselines
+        settings.append(replace(setting, label=_name_label(setting) if by_name else label))
     uses = Counter(setting.label for setting in settings)
     settings = [
         replace(setting, label=f"{setting.label} · {setting.first.id}") if uses[setting.label] > 1 else setting

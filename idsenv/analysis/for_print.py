@@ -21,7 +21,7 @@ _SPECIAL = {
     "ı": r"\i{}",
 }  # fmt: skip
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0306\u0307\u0308\u030a\u030c\u0327", "`'^~u.\"rvc", strict=True))
-_MOST_COLUMNS = 5  # of figures. More would not fit a page
+_MOST_COLUMNS = 3  # of figures. More would not fit a page
 
 
 def escaped(text: object) -> str:
@@ -48,12 +48,14 @@ def latex_table(table: pd.DataFrame, caption: str, figures: int) -> str:
         first, _, rest = map(escaped, name.partition(" "))
         return rf"\shortstack[r]{{{first}\\{rest}}}" if rest else first
 
+    widest = table.iloc[:, : table.shape[1] - figures].astype(str).map(len).max()
+    text_columns = "".join(f"p{{{3.8 if figures else 5.5}cm}}" if length > 22 else "l" for length in widest)
     rows = [" & ".join(map(cell, row)) + r" \\" for row in table.astype(object).to_numpy()]
     lines = [
         r"% Needs \usepackage{booktabs}",
-        r"\begin{table}[htbp]\centering\small",
+        r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{escaped(caption)}}}",
-        rf"\begin{{tabular}}{{{'l' * (table.shape[1] - figures)}{'r' * figures}}}",
+        rf"\begin{{tabular}}{{{text_columns}{'r' * figures}}}",
         r"\toprule",
         " & ".join(map(heading, table)) + r" \\",
         r"\midrule",

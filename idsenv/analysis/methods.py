@@ -159,8 +159,10 @@ def _earlier_training(runs: Sequence[Run]) -> list[str]:
         for stage in reversed(run.earlier):
             before = f"{subject} went on from the weights and encoder of run {stage.run}"
             if stage.config:
-                changes = _settings(stage.config.differences(run.config)) or "the same settings"
-                before += f", which had {stage.updates:,} updates with {changes}"
+                changes = _settings(stage.config.differences(run.config))
+                before += f", which had {stage.updates:,} updates and " + (
+                    f"differed in these settings: {changes}" if changes else "the same settings"
+                )
             sentences.append(f"{before}.")
             subject = "That run"
     for answered in runs[0].answered:
@@ -213,7 +215,7 @@ def _title(key: str) -> str:
 
 
 def _settings(values: dict[str, object]) -> str:
-    return listed([f"{_title(key)} {value}" for key, value in values.items() if value not in (None, "")])
+    return listed([f"{_title(key)} ({value})" for key, value in values.items() if value not in (None, "")])
 
 
 def _values(runs: Sequence[Run], key: str) -> str:

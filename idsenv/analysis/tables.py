@@ -180,7 +180,16 @@ def differences_on_test(comparison: Comparison, chosen: RunGroup) -> pd.DataFram
             gap, half = fmean(gaps), margin(gaps)
             reading = "clearly higher" if gap > half else "clearly lower" if -gap > half else "could be luck"
             label = f"{setting.label}, guard included" if setting.has_guard else setting.label
-            rows.append((label, gap, gap - half, gap + half, len(gaps), reading if gaps[1:] else "needs two repeats"))
+            most = np.inf if comparison.is_response else 1
+            rows.append(
+                (
+                    label,
+                    gap,
+                    *np.clip([gap - half, gap + half], -most, most),
+                    len(gaps),
+                    reading if gaps[1:] else "needs two repeats",
+                )
+            )
     return pd.DataFrame(rows, columns=["model", "difference", "95% from", "95% to", "repeats", "reading"])
 
 

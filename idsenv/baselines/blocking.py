@@ -8,6 +8,7 @@ import numpy as np
 
 from idsenv.detector.response import HostScore
 from idsenv.env.hosts import Hosts, first_block
+from idsenv.words import counted
 
 Statistic = Callable[[Hosts], np.ndarray]  # a value for each flow of each host
 
@@ -43,7 +44,7 @@ def cusum(drift: float, hosts: Hosts) -> np.ndarray:
 def tuned_rules(hosts: Hosts) -> dict[str, Rule]:
     """Each tuned rule is the best of a full grid on these hosts. Like the agent, it may use the time that is left."""
     windows = np.unique(np.geomspace(1, hosts.flows, 12).round().astype(int)).tolist()
-    counts = {f"{{:g}} alarms within {window} flows": partial(alarms_within, window) for window in windows}
+    counts = {f"k = {{:g}}, within {counted(window, 'flow')}": partial(alarms_within, window) for window in windows}
     sums = {f"a sum of {{:g}}, with drift {drift:.2f}": partial(cusum, drift) for drift in _DRIFTS}
     return {
         "never": Rule(partial(alarms_within, 1), np.inf),
@@ -78,7 +79,9 @@ def _tried(hosts: Hosts, statistics: Mapping[str, Statistic], limits: Iterable[f
         for limit in limits:
             first = (highest < np.float32(limit)).sum(axis=0, dtype=np.int16)
             for last_flows in dict.fromkeys([0, 2, hosts.flows // 8, hosts.flows // 4]):
-                words = text.format(limit) + (f", but not in the last {last_flows} flows" if last_flows else "")
+                words = text.format(limit) + (
+                    f", but not in the last {counted(last_flows, 'flow')}" if last_flows else ""
+                )
                 mean_return = hosts.mean_return(_unless_too_late(first, hosts, last_flows))
                 yield mean_return, Rule(statistic, float(limit), last_flows, words)
 

@@ -45,8 +45,7 @@ class Labelling:
 
     def classes(self, columns: Mapping[str, Column], file_class: str | None) -> pd.Categorical:
         count = len(next(iter(columns.values())))
-        key = label_key(file_class or "")
-        if not self.has_conditions or key in NORMAL_WORDS or family_of(key) == NORMAL:
+        if not self.has_conditions or is_normal_name(file_class or ""):
             return pd.Categorical([file_class]).repeat(count)
         is_attack = np.ones(count, dtype=bool)
         if self.attackers:
@@ -94,6 +93,10 @@ class Labelling:
         if any(start >= end for start, end in bounds):
             raise UserError("A window must end after it starts.")
         return [(start, end) for start, end in bounds]
+
+
+def is_normal_name(name: str) -> bool:
+    return label_key(name) in NORMAL_WORDS or family_of(label_key(name)) == NORMAL
 
 
 def address_columns(names: Iterable[str]) -> list[str | None]:

@@ -14,7 +14,7 @@ from idsenv.data.audit.leaks import IN_SOME_FILES
 from idsenv.data.dataset import Choices, Dataset, Origin, conformed_names, first_choices
 from idsenv.data.frames import in_memory_if_small, view
 from idsenv.data.identity import official_test
-from idsenv.data.labelling import NORMAL, Labelling
+from idsenv.data.labelling import Labelling
 from idsenv.data.reading.layouts import OFFICIAL_TESTS, UNSW, UNSW_TEST, UNSW_TRAINING_ROWS, layout_of
 from idsenv.data.reading.meter import Meter
 from idsenv.data.reading.names import check_same_meter, is_cic, match_names, quoted
@@ -86,8 +86,6 @@ class Loader:
         if self.on_progress:
             self.on_progress(1.0, "Looking for the label, leaks and equal records")
         choices = self._with_partial_columns(first_choices(first.frame, self.label), first)
-        if self.labelling.has_conditions and choices.labels and set(choices.labels.spellings.values()) == {NORMAL}:
-            raise UserError(f"No flow is an attack by this rule: {self.labelling}. Check the addresses and the times.")
         meter = self.meter if any(member.is_capture for member in training + testing) else None
         origin = Origin(parts=first.parts, notes=first.notes + notes, meter=meter)
         if second is None:

@@ -47,7 +47,7 @@ def describe_protocol(dataset: Dataset, config: RunConfig) -> Protocol:
         files = ", ".join(part.name for number, part in enumerate(origin.parts) if number in choices.test_parts)
         return Protocol(name="by-file", text=f"{data}held-out files ({files}){changed}")
     if method == "k-fold":
-        text = f"one of {config.folds} stratified folds of distinct records"
+        text = f"stratified {config.folds}-fold cross-validation over distinct records, one fold for each run"
         return Protocol(name="k-fold", text=f"{data}{text}{changed}")
     if method == "time":
         text = f"new records among the latest {choices.test_share:.0%} by {timestamp_of(dataset)}"

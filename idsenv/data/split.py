@@ -260,7 +260,10 @@ def cut(
         if len(np.unique(times[~np.isnan(times)])) < 2:
             raise UserError(f"Column '{name}' does not hold two different times, so the data cannot be split by it.")
         rows, test_rows = hold_out_latest(rows, keys, times, choices.test_share)
-        test = pool.where(test_rows)
+        if not len(test := pool.where(test_rows)):
+            raise UserError(
+                f"Every late record by '{name}' repeats an earlier one, so a split by time has none to test."
+            )
     elif method == "supplied" and dataset.test is not None:
         test = _all_records(dataset.test, labels, dataset.origin.test_parts)
     else:

@@ -59,8 +59,9 @@ class Hosts:
     @classmethod
     def simulate(cls, evidence: Evidence, config: RunConfig, count: int, rng: np.random.Generator) -> Self:
         flows = config.host_flows
-        is_attacker = rng.random(count) < config.attacker_share
-        takeover = np.where(is_attacker, rng.integers(flows // 2, size=count), flows)
+        # Evenly spread draws, so that even a few hundred hosts have the right share of attackers, early and late.
+        draws = (rng.permutation(count) + rng.random()) / count / config.attacker_share
+        takeover = np.where(draws < 1, (draws * (flows // 2)).astype(int), flows)
         values = rng.choice(evidence.normal, (count, flows))
         is_attack = (np.arange(flows) >= takeover[:, None]) & (rng.random((count, flows)) >= config.stealth)
         attack_class = rng.integers(len(evidence.attacks), size=count)

@@ -12,17 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from idsenv.config import RunConfig, SettingsError, check_is_detection
-from idsenv.data.sampling import class_weights
-from idsenv.data.times import NO_TIMESTAMP, time_column
+from idsenv.config import RunConfig, check_is_detection
 from idsenv.detector import Episode, Model, Score, load_model
-from idsenv.detector.network import parameter_count
 from idsenv.detector.response import OBSERVATION
 from idsenv.detector.trace import Trace
 from idsenv.errors import UserError, damaged_file
-from idsenv.limits import check_size
 from idsenv.methods import METHODS
 from idsenv.store import caps
+from idsenv.store.checks import check_caps, check_run
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.names import checked_name, default_name, unused_name
@@ -31,27 +28,6 @@ from idsenv.store.run_record import Listed, Run
 
 CURVES = ("episode", "updates", "seconds", "reward", "loss", "epsilon", "accuracy", "macro_f1", "greedy_reward")
 Curves = dict[str, list[float]]
-
-
-def check_run(dataset: StoredDataset, config: RunConfig, method: str | None = None) -> None:
-    """Refuse what is already known not to work, before it is queued."""
-    summary = dataset.summary
-    if config.game == "response":
-        check_size(config, 0, len(OBSERVATION), len(OBSERVATION), 2)
-        return
-    if problem := summary.why_untrainable(config.task):
-        raise UserError(problem)
-    if config.test_on == "time" and not time_column(dataset.choices.ignored | dataset.choices.overruled):
-        raise SettingsError({"test_on": NO_TIMESTAMP})
-    learner, inputs = METHODS[method or config.algorithm], summary.inputs + summary.ramps(config.bins)
-    held = summary.inputs
-    if not learner.is_agent:  # scikit-learn makes its own copies, some twice as large
-        held = 4 * (inputs if learner.bins == "whole" and not learner.most_records else summary.inputs)
-    classes = dataset.trained_classes(config)
-    check_size(config, dataset.rows_used, len(summary.features), inputs, len(classes), held)
-    if config.task == "binary" and len(summary.classes) > 2:
-        classes = [str(summary.normal), "Attack"]
-    class_weights(config, classes)
 
 
 def from_untrained(curves: Curves, untrained: Episode | None) -> Curves:
@@ -96,7 +72,7 @@ class Runs:
         with self._db.transaction():
             job_kind: str = run.kind
             if caps.is_student(self._db, self._workspace):
-                self._check_caps(dataset, run)
+                check_caps(self._db, dataset, run)
                 job_kind = run.kind if run.is_agent else STUDENT_BASELINE
             run.name = run.name or unused_name(default_name(run, axes), self._has_run_named)
             self._db.rows(
@@ -164,6 +140,10 @@ class Runs:
 
     def sharing_weights(self, run_id: str) -> list[Run]:
         return self._select("? IN (id, json_extract(document, '$.weights_of'))", run_id)
+
+    def count_linked(self, run: Run) -> int:
+        query = f"SELECT count(*) FROM runs WHERE {OWN} AND json_extract(document, '$.parent') = ?2"
+        return int(self._db.value(query, self._workspace, run.id))
 
     def find(self, run_id: str | None) -> Run | None:
         return next(iter(self._select("id = ?", run_id)), None)
@@ -277,21 +257,6 @@ class Runs:
     def _has_run_named(self, name: str) -> bool:
         query = f"SELECT 1 FROM runs WHERE {OWN} AND json_extract(document, '$.name') = ?2"
         return bool(self._db.value(query, self._workspace, name))
-
-    def _check_caps(self, dataset: StoredDataset, run: Run) -> None:
-        summary = dataset.summary
-        caps.check_queue(self._db, self._workspace)
-        caps.check_storage(self._db, self._workspace)
-        inputs = len(OBSERVATION) if run.kind == "defend" else summary.inputs
-        ramps = 0 if run.kind == "defend" else summary.ramps(run.config.bins)
-        parameters = parameter_count([inputs + ramps, *run.hidden, len(summary.classes)])
-        caps.check_run_size(
-            run.config,
-            dataset.rows_used,
-            inputs,
-            max(parameters, 1),
-            run.is_agent and METHODS[run.method].cost > 1,
-        )
 
     def _select(self, condition: str, *values: Any) -> list[Run]:
         dead = self._queue.fail_orphans()

@@ -12,13 +12,14 @@ from idsenv.config import defender_config
 from idsenv.data.dataset import Choices
 from idsenv.errors import UserError
 from idsenv.methods import METHODS
+from idsenv.store.checks import check_run
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.linked import Linked
 from idsenv.store.names import checked_name, unused_name
 from idsenv.store.plan import Grid, Plan, Variant
 from idsenv.store.run_record import Run
-from idsenv.store.runs import Runs, check_run
+from idsenv.store.runs import Runs
 
 
 class Study(BaseModel):

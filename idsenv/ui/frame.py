@@ -1,5 +1,6 @@
 """What every page starts with, and the few pieces that all of them share."""
 
+import json
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from idsenv.paths import asset
 from idsenv.store import Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.server import uploads
-from idsenv.ui.server.hosting import COOKIE, the_store, workspace_for
+from idsenv.ui.server.hosting import COOKIE, mode, the_store, workspace_for
 from idsenv.ui.text import plain, shortened
 
 PAGES = {
@@ -40,7 +41,7 @@ def run_page(title: str, show: Callable[[Workspace], object]) -> None:
     with refusals():
         the_store().database.check_present()
         if (workspace := workspace_for(st.context.cookies)) is None:
-            st.html("<script>sessionStorage.clear(); location.reload()</script>", unsafe_allow_javascript=True)
+            st.html(f"<script>window.idsenvLeave?.({json.dumps(mode.base)})</script>", unsafe_allow_javascript=True)
             raise UserError("You are signed out. Reload the page to join.")
         if st.session_state.setdefault("workspace", workspace.id) != workspace.id:
             st.session_state.clear()  # a session never passes from one person to another
@@ -131,8 +132,10 @@ def _page_link(name: str, title: str) -> None:
 
 def _account(workspace: Workspace) -> None:
     classroom = the_store().classroom
-    with st.popover(plain(shortened(workspace.name, 16)), icon=":material/person:", type="tertiary"):
-        if workspace.role == "student":
+    # Opening it runs the page again, so a tab that has been signed out never shows the code.
+    name = plain(shortened(workspace.name, 16))
+    with (menu := st.popover(name, icon=":material/person:", type="tertiary", key="account", on_change="rerun")):
+        if workspace.role == "student" and menu.open:
             st.markdown("Your personal code opens your work on any device. Keep it private.", width=260)
             st.code(classroom.personal_code(workspace.id), None)
         if st.button("Sign out", icon=":material/logout:"):

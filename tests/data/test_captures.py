@@ -56,8 +56,9 @@ def test_real_captures_give_tsharks_packet_counts(real_data, name, cli, tmp_path
         (pcapng((1, 65535), (1, 262144)), ""),
         (pcap(1, ETHERNET + UDP, ARP, ETHERNET + UDP), "1 of its 3 packets are in no flow"),
         (pcap(101, UDP, UDP, UDP)[:-5], "cut short, or is damaged. Its first 2 whole packets"),
+        (gzip.compress(pcap(101, UDP, UDP))[:-6], "cut short"),
     ],
-    ids=["packed", "cooked-2", "merged", "arp", "cut"],
+    ids=["packed", "cooked-2", "merged", "arp", "cut", "cut-packed"],
 )
 def test_the_same_packets_give_the_same_flow_on_any_link(content, note):
     dataset = read(content)
@@ -87,6 +88,12 @@ def test_the_meter_is_stopped_at_its_limits(monkeypatch, name, limit, why):
     monkeypatch.setattr(captures, name, limit)
     with pytest.raises(UserError, match=why):
         read(demo_capture())
+
+
+def test_packets_that_are_out_of_order_keep_their_times():
+    whole = demo_capture()
+    middle = 24 + 56 * 5000
+    pd.testing.assert_frame_equal(read(whole[:24] + whole[middle:] + whole[24:middle]).train, read(whole).train)
 
 
 def test_labels_by_attacker_and_time_and_no_identifier_as_a_feature():

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from idsenv.data.reading.meter import COLUMNS, NO_LIBRARY, PACKETS, Meter
-from idsenv.data.reading.packets import Survey, survey
+from idsenv.data.reading.packets import Survey, rewrite, survey
 from idsenv.data.reading.raw import RawBlock, RawBlocks
 from idsenv.data.reading.sources import Member
 from idsenv.errors import UserError
@@ -31,10 +31,8 @@ def capture_blocks(member: Member, notes: list[str]) -> RawBlocks:
     """While the meter works, it gives blocks without rows, which only tell the progress."""
     no_flows = pa.record_batch([pa.nulls(0)] * len(COLUMNS), names=COLUMNS)
     yield RawBlock(no_flows, 0)
-    copy, out = ScratchFile(), ScratchFile()
-    path, found = _readable(member, copy.path)
-    if not found.packets:
-        raise UserError("The capture holds no whole packet.")
+    copy, mended, out = ScratchFile(), ScratchFile(), ScratchFile()
+    path, found = _readable(member, copy.path, mended.path)
     done = 0.0
     for share in _run_meter(path, out.path, member.given.meter, found):
         yield RawBlock(no_flows, _METERING_SHARE * max(share - done, 0))
@@ -47,7 +45,7 @@ def capture_blocks(member: Member, notes: list[str]) -> RawBlocks:
             yield RawBlock(batch, (1 - _METERING_SHARE * done) / flows.num_record_batches)
     if not in_flows:
         raise UserError(f"None of its {found.packets:,} packets is IP traffic, so it has no flows.")
-    if found.whole_bytes < member.size:
+    if found.whole_bytes < member.size or member.is_cut_short:
         notes.append(
             f"{member.name} was cut short, or is damaged. Its first {found.packets:,} whole packets were read."
         )
@@ -58,21 +56,20 @@ def capture_blocks(member: Member, notes: list[str]) -> RawBlocks:
         )
 
 
-def _readable(member: Member, copy: Path) -> tuple[Path, Survey]:
-    """A file that the meter can read: the user's own if it is plain and whole, and otherwise a mended copy."""
+def _readable(member: Member, copy: Path, mended: Path) -> tuple[Path, Survey]:
+    """A file that the meter can read: the user's own if that will do, and otherwise a scratch copy."""
     with member.source.open() as stream:
         if member.source is member.given and isinstance(getattr(stream, "name", None), str):
-            with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                found = survey(content)
-            if found.whole_bytes == member.size and not found.needs_mending:
-                return Path(stream.name).resolve(), found
-        with copy.open("r+b") as file:
-            shutil.copyfileobj(stream, file, 1 << 20)
-            file.flush()
-            with mmap.mmap(file.fileno(), 0) as content:
-                found = survey(content, mend=True)
-            file.truncate(found.whole_bytes)
-    return copy, found
+            path = Path(stream.name).resolve()
+        else:
+            with (path := copy).open("wb") as file:
+                shutil.copyfileobj(stream, file, 1 << 20)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if (found := survey(content)).suits_the_meter(len(content)):
+            return path, found
+        with mended.open("wb") as out:
+            rewrite(content, min(found.link_types), out)
+    return mended, found
 
 
 def _run_meter(capture: Path, out: Path, meter: Meter, found: Survey) -> Iterator[float]:

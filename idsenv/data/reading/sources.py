@@ -11,7 +11,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -117,6 +117,7 @@ class Member:
     given: Source
     budget: Budget
     path: str = ""
+    is_cut_short: bool = False
 
     @property
     def name(self) -> str:
@@ -185,9 +186,26 @@ def _decompressed(member: Member, opener: Callable[[IO[bytes]], Any]) -> Member:
             yield inner
 
     with open_inner() as stream:  # these formats do not record their whole size, so count, keeping nothing
-        while stream.read(1 << 20):
-            member.count(stream.tell())
-        return replace(member, source=replace(member.source, open=open_inner), size=stream.tell())
+        unpacked = replace(member, source=replace(member.source, open=open_inner))
+        try:
+            while stream.read(1 << 20):
+                member.count(stream.tell())
+        except EOFError:
+            if not unpacked.is_capture:
+                raise
+            return _as_far_as_it_goes(unpacked)
+        return replace(unpacked, size=stream.tell())
+
+
+def _as_far_as_it_goes(member: Member) -> Member:
+    """A capture that was cut short while it was being packed still has whole packets."""
+    copy = ScratchFile()
+    with member.source.open() as stream, copy.path.open("wb") as file, suppress(EOFError):
+        while piece := stream.read1(1 << 16):
+            file.write(piece)
+    return replace(
+        member, source=replace(member.source, open=copy.open), size=copy.path.stat().st_size, is_cut_short=True
+    )
 
 
 def _zip_members(member: Member) -> list[Member]:

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from idsenv.data.frames import Frame, holds_numbers
 from idsenv.data.label_names import classes_of_files, is_label_name
-from idsenv.data.labelling import Labelling
+from idsenv.data.labelling import Labelling, is_normal_name
 from idsenv.data.labels import is_placeholder
 from idsenv.data.reading.cells import Column, as_words, interpret
 from idsenv.data.reading.formats import raw_blocks
@@ -76,6 +76,7 @@ def read_table(
     lacking: dict[str, str] = {}
     total_size, done, read = sum(member.size for member in members), 0.0, 0
     labelling = labelling or Labelling()
+    found_classes: set[str] = set()
     files = [(member.name, member.source.folder) for member in members]
     file_classes: Sequence[str | None] = classes_of_files(files) if labelling.per_file else [None] * len(files)
 
@@ -96,6 +97,7 @@ def read_table(
                         label = _label_column(block, names, labelling)
                     if label:
                         file_columns[label] = labelling.classes(block.columns, file_class)
+                        found_classes.update(file_columns[label].categories)  # type: ignore[union-attr]
                 spelled = spelled or _add_columns(names, list(file_columns), member, parts, lacking)
                 columns = {name: file_columns[spelling] for name, spelling in spelled.items()}
                 if sampler:
@@ -113,6 +115,8 @@ def read_table(
             parts.append(
                 Part(name=member.name, sha256=member.given.checksum, rows=kept, sampled_from=sampled_from, read_as=how)
             )
+        if labelling.has_conditions and all(map(is_normal_name, found_classes)):
+            raise UserError(f"No flow is an attack by this rule: {labelling}. Check the addresses and the times.")
         with blamed_on(members[0]):
             frame = spool.frame(notes)
             _check_header_fits(frame)

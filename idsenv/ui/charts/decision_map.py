@@ -62,7 +62,7 @@ def map_film(
     moments = [MapFrame.of(frame) for frame in frames.values()]
     right = (moments[-1].truth == moments[-1].verdicts).mean()
     chart = map_chart(moments[-1], classes, f"{title}: {right:.0%} of the dots end right", name, **options)
-    labels = [f"Update {updates:,}" if updates else "Untrained" for updates in frames]
+    labels = [f"Update {updates:,}" if updates else "At the start" for updates in frames]
     film = {"labels": labels, "frames": list(map(_places, moments)), "seconds": _FILM_SECONDS, "loops": loops}
     glide = {"duration": 900 * _FILM_SECONDS // len(labels), "easing": "linear"}
     return replace(chart, film=film, layout=chart.layout | {"transition": glide})

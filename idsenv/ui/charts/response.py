@@ -58,7 +58,7 @@ def return_chart(run: Run, arena: Arena, curves: Curves) -> Chart:
     table = {"episode": episodes, "agent": returns}
     table |= {name: [value] * len(episodes) for name, value in arena.returns.items() if name != "agent"}
     traces = [agent, *rule_lines(arena.returns, [0, run.config.episodes])]
-    return Chart("return", "Return on simulated validation hosts: higher is better", traces, table, layout, 215)
+    return Chart("return", "Return on a sample of simulated validation hosts", traces, table, layout, 215)
 
 
 def policy_map(run: Run, frame: PolicyFrame) -> Chart:

@@ -30,18 +30,21 @@ _GAMMAS, _REPEATS = [0, 0.5, 0.9], 3
 def controls(workspace: Workspace, shown: Run | None) -> None:
     """The settings start as those of the run on show."""
     if shown and address.value("settings_of") != shown.id:
+        given = {} if address.value("settings_of") else address.chosen()  # by a link
+        values = {key: getattr(shown.config, key) for key in (*_HEADLINE, *_OTHERS)} | {"detector": shown.parent}
         address.choose("settings_of", shown.id)
-        address.choose("detector", shown.parent)
-        for key in (*_HEADLINE, *_OTHERS):
-            value = getattr(shown.config, key)
-            address.choose(key, _text(getattr(DEFENDER, key) if value is None else value))
+        for key, value in values.items():
+            address.choose(key, given.get(key) or _text(getattr(DEFENDER, key) if value is None else value))
     runs = (run for run in workspace.runs.listing() if METHODS[run.method].is_agent and not run.owner)
     ready = (run for run in runs if run.test_accuracy is not None or run.status in ("queued", "running"))
     detectors = run_names(run for run in ready if run.kind not in ("defend", "experiment")) | {
         _NEW_DETECTOR: "A new one, on the demo"
     }
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        pick("detector", "Detector", detectors, help="Hosts are made of its held-out records, and seen through it.")
+        gone = _NEW_DETECTOR if address.value("detector") else None  # never another dataset's, in silence
+        pick(
+            "detector", "Detector", detectors, gone, help="Hosts are made of its held-out records, and seen through it."
+        )
         for key, meaning in _HEADLINE.items():
             _field(key, meaning, 185)
         with st.popover("Hosts and costs", icon=":material/tune:"):
@@ -50,6 +53,11 @@ def controls(workspace: Workspace, shown: Run | None) -> None:
         look = {"type": "primary", "icon": ":material/play_arrow:"}
         actions.button("Train a defender", "defend", partial(_start, workspace), **look)
     with st.container():
+        if shown and shown.config.gamma and address.value("gamma") != "0":
+            text = "What is gamma for? Train the same defender with gamma 0"
+            actions.button(
+                text, "gamma-0", partial(_start, workspace, gamma="0"), type="tertiary", icon=":material/help:"
+            )
         try:
             defender_config(_changes())
         except SettingsError as error:
@@ -69,6 +77,12 @@ def study_button(workspace: Workspace, run: Run) -> None:
     actions.button("Compare gammas over seeds", f"gammas-{run.id}", start, icon=":material/balance:", help=text)
 
 
+def _usual_detector(workspace: Workspace) -> str:
+    """The latest that was trained on its own. One that has been deleted is not replaced by another in silence."""
+    latest = (run.id for run in workspace.runs.singles(20) if run.has_model and run.kind != "trace")
+    return _NEW_DETECTOR if address.value("detector") else next(latest, _NEW_DETECTOR)
+
+
 def _text(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
@@ -82,7 +96,7 @@ def _changes() -> dict[str, str]:
     return {key: text.strip() for key, text in address.chosen().items() if key in (*_HEADLINE, *_OTHERS)}
 
 
-def _start(workspace: Workspace, press: Press) -> Done:
+def _start(workspace: Workspace, press: Press, **more: str) -> Done:
     defender_config(_changes())  # before any detector is started
     if (chosen := address.value("detector")) == _NEW_DETECTOR:
         detector: Run | None = workspace.runs.submit_once(workspace.datasets.get(DEMO), preset("quick"), press.drawn)
@@ -90,5 +104,5 @@ def _start(workspace: Workspace, press: Press) -> Done:
         detector = workspace.runs.find(chosen)
     if detector is None:
         raise UserError("That detector has been deleted. Choose another.")
-    run = workspace.linked.defend(detector, _changes(), press.drawn)
+    run = workspace.linked.defend(detector, _changes() | more, press.drawn)
     return Done(press.started(run), {"run": run.id, slow_motion.CHOICE: True})

@@ -56,7 +56,7 @@ def figures_table(table: pd.DataFrame) -> None:
     st.dataframe(
         table,
         hide_index=True,
-        column_config=dict.fromkeys(table.select_dtypes("number"), FOUR_PLACES),
+        column_config=dict.fromkeys(table.select_dtypes("float"), FOUR_PLACES),
         placeholder="n/a",
     )
 

@@ -2,11 +2,11 @@
 
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from idsenv.ui.server.hosting import mode, refuse
+from idsenv.ui.server.hosting import HEALTH, mode, refuse
 
 
 class FrontDoor:
@@ -22,9 +22,9 @@ class FrontDoor:
         path = path.removeprefix(mode.base) or "/" if f"{path}/".startswith(f"{mode.base}/") else path
         headers = Headers(raw=scope["headers"])
         origin = urlsplit(headers.get("origin", ""))
-        if scope["type"] == "http" and path == "/_stcore/health":  # a host's monitor asks under any name
-            await PlainTextResponse("ok")(scope, receive, send)
-        elif "origin" in headers and not _is_ours(origin.netloc, headers):
+        if path == HEALTH:  # a host's monitor asks under any name
+            MutableHeaders(scope=scope)["host"] = "localhost"
+        if "origin" in headers and not _is_ours(origin.netloc, headers):
             await refuse(scope, receive, send, PlainTextResponse("Requests from other sites are refused.", 403))
         else:
             # Streamlit would check the origin again, and ask an outside service for this computer's address to do so.

@@ -7,21 +7,23 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from html import escape
 from string import Template
 from typing import TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from idsenv.errors import StoreError, UserError
 from idsenv.paths import asset
 from idsenv.store import caps
 from idsenv.store.classroom import FORM_ID_LENGTH, Member
-from idsenv.ui.server.hosting import COOKIE, mode, refuse, the_store
+from idsenv.ui.server.hosting import COOKIE, HEALTH, mode, refuse, the_store
 
 T = TypeVar("T")
 
@@ -42,11 +44,17 @@ class ClassGate:
             response = None if scope["type"] == "lifespan" else await self._answer(scope, receive)
         except StoreError:  # its own message has a path of this computer, and the visitor may be anyone
             response = PlainTextResponse("The server cannot read its file store.db. Tell the teacher.", 503)
-        await (refuse(scope, receive, send, response) if response else self._app(scope, receive, send))
+        await (
+            refuse(scope, receive, send, response)
+            if response
+            else self._app(scope, receive, partial(_send_unstored, send))
+        )
 
     async def _answer(self, scope: Scope, receive: Receive) -> Response | None:
         """None lets the request through."""
         connection, path = HTTPConnection(scope), scope["path"].removeprefix(mode.base)
+        if scope["type"] == "http" and path == HEALTH:
+            return None
         member = await run_in_threadpool(self._classroom.member, secret := connection.cookies.get(COOKIE))
         if scope["type"] == "http" and path == "/teacher":
             return await self._admit_teacher(Request(scope, receive))
@@ -131,6 +139,15 @@ class ClassGate:
             return PlainTextResponse(f"A student may upload {caps.UPLOAD_MB_IN_TEN_MINUTES} MB in ten minutes.", 429)
         recent.append((now, int(length)))
         return None
+
+
+async def _send_unstored(send: Send, message: Message) -> None:
+    """After signing out, Back must ask the server for a page again."""
+    if message["type"] == "http.response.start":
+        headers = MutableHeaders(scope=message)
+        if headers.get("content-type", "").startswith("text/html"):
+            headers["cache-control"] = "no-store"
+    await send(message)
 
 
 def _form(fields: dict[str, str], member: Member | None, problem: str = "") -> Response:

@@ -10,6 +10,7 @@ from idsenv.store import Store, Workspace
 from idsenv.store.pool import Pool
 
 COOKIE = "idsenv_pass"
+HEALTH = "/_stcore/health"
 
 
 @dataclass

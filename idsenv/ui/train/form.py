@@ -12,7 +12,7 @@ from idsenv.errors import UserError
 from idsenv.methods import METHODS
 from idsenv.settings import HOST_KEYS, fact_of
 from idsenv.store import StoredDataset
-from idsenv.store.runs import check_run
+from idsenv.store.checks import check_run
 from idsenv.ui import address
 from idsenv.ui.charts.runs import epsilon_preview, network_chart
 from idsenv.ui.draw import draw
