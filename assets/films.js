@@ -26,8 +26,8 @@ function playerOf(grid, film, redraw) {
 }
 
 function newPlayer(grid, { labels }) {
-  const REST_MS = 3000;  // at the end of a film that loops
-  const player = Object.assign(document.createElement("div"), { className: "idsenv-player" });
+  const REST_MS = 3000, MOST_ROUNDS = 3;  // for a film that loops. A forgotten tab must not keep a laptop busy
+  const player = Object.assign(document.createElement("div"), { className: "idsenv-player", rounds: 0 });
   const [button, slider, label] = ["button", "input", "span"].map((tag) => player.appendChild(document.createElement(tag)));
   Object.assign(slider, { type: "range", min: 0, ariaLabel: "Position" });
   player.isPlaying = !matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -50,7 +50,7 @@ function newPlayer(grid, { labels }) {
     const started = performance.now(), { loops, seconds } = player.film;
     if (player.isPlaying && !document.hidden) {
       const next = (player.step + 1) % (last() + 1);
-      await go(next, Boolean(loops) || next < last());
+      await go(next, next < last() || (loops && ++player.rounds < MOST_ROUNDS));
     }
     const wait = loops && player.step === last() ? REST_MS : (1000 * seconds) / (last() + 1);
     setTimeout(tick, Math.max(20, wait - (performance.now() - started)));

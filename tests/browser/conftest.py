@@ -26,7 +26,7 @@ def visitor(browser):
         route.abort()
 
     def new_page():
-        contexts.append(browser.new_context(viewport={"width": 1280, "height": 900}))
+        contexts.append(browser.new_context(viewport={"width": 1280, "height": 900}, reduced_motion="reduce"))
         contexts[-1].route(lambda url: not url.startswith("http://127.0.0.1:"), only_loopback)
         contexts[-1].set_default_timeout(90_000)
         contexts[-1].on("weberror", lambda error: faults.append(str(error.error)))

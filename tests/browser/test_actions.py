@@ -108,8 +108,8 @@ def test_starting_runs(finished, tabs, workspace):
         ("Train?episodes=3", "Train", again, None, None),
         (f"Results?run={parent.id}&tab=Keep+learning&run.episodes=2", "Keep learning", again, None, parent.id),
         (f"Results?run={parent.id}&tab=Decision+rule", "Apply this rule", "already", lower_the_threshold, parent.id),
+        (f"Defend?detector={parent.id}&episodes=2", "Train a defender", again, None, parent.id),
         (f"Results?run={continued.id}", "Train again", again, None, finished[1].id),
-        ("Learn", "Record an agent", again, None, None),
     ):
         before = ids(workspace.runs.all())
         tabs.press_in_both(path, label, "Started '", stale_says, prepare)
@@ -117,6 +117,7 @@ def test_starting_runs(finished, tabs, workspace):
 
     eventually(lambda: not workspace.runs.active())
     tabs.open("Learn?tab=You+be+the+agent", "Flood")
+    assert [run.kind for run in workspace.runs.all()].count("trace") == 1
     press_twice(tabs.first, "Flood")
     shows(tabs.first, "Record 2 of 10")
     settle(tabs.first)
@@ -148,7 +149,7 @@ def test_starting_and_extending_studies(tabs, workspace):
     for path, label, says, added in (
         ("Compare?new=true", "Start the study", "Started '", 1),
         ("Papers", "Run it here", "Started '", 1),
-        ("Learn?lesson=gamma", "Find out", "Started '", 1),
+        ("Learn?lesson=gamma", "Find out", "Started '", 2),
         ("Learn?lesson=gamma", "Prepare all lessons", "Started the lessons", 5),
     ):
         before = len(workspace.studies.all())

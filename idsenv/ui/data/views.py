@@ -21,9 +21,10 @@ _BINS = 30
 
 def overview(dataset: StoredDataset) -> None:
     summary = dataset.summary
+    distinct = f"{sum(summary.distinct.values()):,}" if summary.distinct else "n/a"
     figures = {
         "Records": (f"{summary.rows:,}", "In the training file."),
-        "Distinct": (f"{sum(summary.distinct.values()):,}", "Records that differ in a feature or in their class."),
+        "Distinct": (distinct, "Labelled records that differ in a feature or in their class."),
         "Features": (str(len(summary.features)), "Columns that the agent sees. The hidden ratio counts these."),
         "Classes": (str(len(summary.classes)), "In the training file."),
         "Best possible": (share(summary.best_accuracy), "The accuracy that equal records with different labels allow."),

@@ -41,10 +41,8 @@ def controls(workspace: Workspace, shown: Run | None) -> None:
         _NEW_DETECTOR: "A new one, on the demo"
     }
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        gone = _NEW_DETECTOR if address.value("detector") else None  # never another dataset's, in silence
-        pick(
-            "detector", "Detector", detectors, gone, help="Hosts are made of its held-out records, and seen through it."
-        )
+        text = "Hosts are made of its held-out records, and seen through it."
+        pick("detector", "Detector", detectors, _usual_detector(workspace), help=text)
         for key, meaning in _HEADLINE.items():
             _field(key, meaning, 185)
         with st.popover("Hosts and costs", icon=":material/tune:"):
