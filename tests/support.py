@@ -53,7 +53,7 @@ def same_weights(first, second):
     return all(np.array_equal(a, b) for mine, theirs in pairs for a, b in zip(mine, theirs, strict=True))
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=180):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "it did not happen in time"

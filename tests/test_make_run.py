@@ -68,7 +68,7 @@ def make_run(tmp_path):
     wheel(clone, "idsenv", "1", "from importlib.metadata import version\ndef main(): print('has', version('torch'))")
 
     def run(**settings):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "MAKE"))}
         environment |= {"PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_CACHE_DIR": "1"}
         command = ["make", "run", f"PYTHON={sys.executable}"]
         done = subprocess.run(command, cwd=clone, env=environment | settings, capture_output=True, text=True)

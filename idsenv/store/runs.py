@@ -189,6 +189,8 @@ class Runs:
 
     def frames(self, run: Run, most: int = -1, until: float = math.inf) -> dict[int, bytes]:
         """The latest pictures of the agent, oldest first, by the number of updates that it had made."""
+        if not run.classes:  # it was read before its worker began, and a picture means nothing without them
+            return {}
         query = "SELECT updates, frame FROM frames WHERE run = ? AND updates <= ? ORDER BY updates DESC LIMIT ?"
         return {row[0]: row[1] for row in reversed(self._db.rows(query, run.id, until, most))}
 

@@ -92,8 +92,10 @@ def link(page: str, label: str, **query: str) -> None:
 
 def show_tabs(views: Mapping[str, Callable[[], object]], default: str | None = None) -> None:
     """Only the open tab is worked out."""
-    key = address.kept("tab", default or next(iter(views)), list(views))
-    for tab, view in zip(st.tabs(list(views), key=key, on_change="rerun"), views.values(), strict=True):
+    names = list(views)
+    # Streamlit forgets the open tab when the row of tabs changes, so the whole row counts as each tab's label.
+    key = address.kept("tab", default or names[0], dict.fromkeys(names, names))
+    for tab, view in zip(st.tabs(names, key=key, on_change="rerun"), views.values(), strict=True):
         if tab.open:
             with tab, refusals():
                 view()

@@ -9,8 +9,8 @@ from pathlib import Path
 SECTIONS = {
     **dict.fromkeys(["updates", "variants", "defender", "sooner", "worker", "scale", "study"], "training"),
     **dict.fromkeys(["files", "memory", "captures", "review_round"], "files"),
-    **dict.fromkeys(["first_point", "watched", "refresh", "compare", "classroom"], "pages"),
-    "features": "features",
+    **dict.fromkeys(["first_point", "watched", "refresh", "decision_map", "compare", "classroom"], "pages"),
+    **dict.fromkeys(["features", "more_features"], "features"),
     "papers": "published",
     **dict.fromkeys(
         [

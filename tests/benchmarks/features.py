@@ -6,11 +6,13 @@ import shutil
 import sys
 import time
 from collections import defaultdict
+from functools import partial
 from statistics import median
 
-from idsenv.agent import train
+from idsenv.agent import Review, defend, train
 from idsenv.config import PUBLISHED_RATIOS, preset
 from idsenv.data import demo_dataset, load_dataset, make_split, summarise
+from idsenv.data.demo_capture import demo_capture
 from idsenv.detector import predict_file
 from idsenv.store import Store
 from idsenv.store.plan import Plan
@@ -18,7 +20,7 @@ from idsenv.ui.frame import PAGES
 from tests.benchmarks.measure import chromium_page, process, row, seconds, tenfold
 from tests.benchmarks.visitor import Visitor
 from tests.browser.actions import button, downloaded, press, upload
-from tests.support import IDSENV, KDD_TRAIN, command, dashboard, eventually, kill_workers, saved
+from tests.support import DATA, IDSENV, KDD_TRAIN, command, dashboard, eventually, kill_workers, saved
 
 # The study is short, so that what is measured is mostly not training.
 STUDY = {"episodes": 10}
@@ -84,7 +86,7 @@ def in_the_browser(file, home, record):
             press(page, "Download")
             record("export", seconds(lambda: downloaded(page, button(page, "Model bundle"))))
             page.goto(f"{server.url}/Detect")
-            page.get_by_text("Its novelty guard is").wait_for()
+            page.get_by_text("novelty guard is").wait_for()
             timed("scoring", lambda: page.locator("input[type=file]").first.set_input_files(file), "Verdicts as CSV")
 
             workspace = Store(home).workspace()
@@ -98,7 +100,7 @@ def in_the_browser(file, home, record):
                 300,
             )
             record("study", time.perf_counter() - start)
-            for name in list(PAGES)[:-1]:
+            for name in (name for name in PAGES if name != "Class"):
                 visitor.open("" if name == "Home" else name)
                 record(f"page {name}", visitor.open("" if name == "Home" else name))
             workspace.runs.submit(dataset, preset(episodes=9999))
@@ -125,3 +127,61 @@ def features(folder):
             [f"{median(own):.2g}" if (own := times[feature, name, way]) else "-" for way in ways] for name in inputs
         )
         row(feature, *map(" / ".join, cells))
+
+
+def more_features(folder):
+    """A defender, a round of review and a capture. One measurement each."""
+    small, large = folder / "small.pcap", DATA / "captures" / "cicddos2019_synflood.pcap"
+    small.write_bytes(demo_capture())
+    inputs = {"small": (saved(demo_dataset().train, folder / "flows.csv"), small), "large": (KDD_TRAIN, large)}
+    row("browser / command line / Python", "defend", "review: pick", "review: learn", "read a capture")
+    for name, (table, capture) in inputs.items():
+        home, ask = folder / name / "home", folder / name / "ask.csv"
+        run = command(home, "train", table, "--preset", "quick")["id"]
+        split = make_split(dataset := load_dataset(table))
+        model = train(preset("quick"), split)
+        review = Review(model, split, dataset)
+        python = [
+            partial(defend, model, split),
+            review.ask,
+            partial(review.learn, {1: "Normal"}),
+            partial(load_dataset, capture),
+        ]
+        (folder / "answers.csv").write_text("row,answer\n1,Normal\n")
+        words = [
+            ["defend", run],
+            ["review", run, table, "--out", ask],
+            ["review", run, table, "--answers", folder / "answers.csv"],
+            ["import", capture, "--class-per-file"],
+        ]
+        times = [
+            _more_in_the_browser(home, run, table, capture),
+            [seconds(partial(command, home, *one)) for one in words],
+            list(map(seconds, python)),
+        ]
+        row(name, *(" / ".join(f"{value:.2g}" for value in values) for values in zip(*times, strict=True)))
+
+
+def _more_in_the_browser(home, run, table, capture):
+    with dashboard(home) as server, chromium_page() as page:
+
+        def timed(label, text):
+            target = button(page, label)
+            target.wait_for()
+            page.wait_for_timeout(1500)
+            return seconds(lambda: (target.click(), page.get_by_text(text).first.wait_for()))
+
+        page.goto(f"{server.url}/Defend?detector={run}")
+        page.wait_for_timeout(4000)  # for the worker to warm up
+        times = [timed("Train a defender", "Skip")]
+        page.goto(f"{server.url}/Detect?run={run}")
+        page.get_by_text("novelty guard is").wait_for()
+        upload(page, table)
+        times.append(timed("Review 25 records", "0 of 25 answered"))
+        press(page, "Confirm")
+        times.append(timed("Learn from these answers", "changed its verdict"))
+        page.goto(f"{server.url}/Data?add=true")
+        upload(page, capture)
+        times.append(timed("Add dataset", "Added '"))
+    kill_workers(home)
+    return times

@@ -4,6 +4,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from urllib.parse import urlencode
 
 import numpy as np
 import psutil
@@ -21,7 +22,7 @@ from tests.support import ENDLESS, KDD_TEST, KDD_TRAIN, dashboard, eventually, k
 
 HAS_A_POINT = """run => {
     const plot = document.querySelector('[data-chart=reward] .js-plotly-plot');
-    return plot?.data?.[0].x.length && !plot.layout.uirevision.includes(run);
+    return plot?.data?.[0].x.length > 1 && !plot.layout.uirevision.includes(run);
 }"""
 
 
@@ -106,6 +107,33 @@ def refresh(_):
     row(1000 * few, 1000 * many, many / few)
 
 
+def decision_map(_):
+    """What the map adds to training through the store, and to a live refresh."""
+    from idsenv.agent import train
+
+    store = Store()
+    workspace = store.workspace()
+    demo, claims = workspace.datasets.get("demo"), {}
+
+    def trained(config, has_map):
+        claim = claims[has_map] = store.queue.claim(workspace.runs.submit(demo, config).id)  # it stays open
+        split = workspace.datasets.split(claim.run)
+        claim.describe(classes=split.classes, planned_updates=10**6)
+        report = train(config, split, claim.record, observer=claim if has_map else None).report
+        claim.describe(untrained=report.untrained)
+        return report.train_seconds
+
+    row("what", "without the map", "with it", "ratio")
+    without, with_map = side_by_side(*(partial(trained, preset(), has_map) for has_map in (False, True)), repeats=5)
+    row("training the demo, s", without, with_map, with_map / without)
+    with dashboard(store.database.home) as server, Visitor(server) as first, Visitor(server) as second:
+        for visitor, claim in zip((first, second), claims.values(), strict=True):
+            visitor.open("Train", f"run={claim.run.id}")
+        time.sleep(4)
+        without, with_map = side_by_side(first.refresh, second.refresh, repeats=151)
+    row("a live refresh, ms", 1000 * without, 1000 * with_map, with_map / without)
+
+
 def compare(_):
     store = Store()
     workspace, config = store.workspace(), preset(steps_per_episode=1)
@@ -116,7 +144,7 @@ def compare(_):
         def in_browser(study):
             start = time.perf_counter()
             page.goto(f"{server.url}/Compare?study={study.id}")
-            page.locator("[data-chart=time] .point").first.wait_for()
+            page.locator("[data-chart=score] .point").first.wait_for()
             return time.perf_counter() - start
 
         idle(workspace)
@@ -130,10 +158,10 @@ def compare(_):
 
 
 def student(server, name, delay):
-    """Opens Train, starts a demo run and watches it. Gives each response's seconds, and all that was received."""
+    """Starts a demo run in slow motion, as Home does, and watches it. Gives each response's seconds, and all it got."""
     time.sleep(delay)
     with Visitor(server, name) as visitor:
-        visitor.open("Train", "episodes=100&steps_per_episode=100")
+        visitor.open("Train", urlencode(preset("gradual").differences(preset()) | {"slow": "true"}))
         visitor.press("Train")
         responses = []
         while visitor.timer:
@@ -153,13 +181,28 @@ def page_loads(server, until):
         return loads
 
 
-def classroom(_):
-    store = Store()
+def classroom(folder):
+    trials = [one_class(Store(folder / f"class-{number}" / "home")) for number in range(3)]
+    row(
+        "finished",
+        "others' runs seen",
+        "server MB",
+        "with workers",
+        "p95 page alone, ms",
+        "in class",
+        "ratio",
+        "p95 refresh",
+    )
+    for figures in [*trials, np.median(trials, axis=0).tolist()]:
+        row(*figures)
+
+
+def one_class(store):
     home, host = store.database.home, store.workspace()
     with support.classroom(home) as server, ThreadPoolExecutor(32) as pool:
         busy = [host.runs.submit(host.datasets.get("demo"), ENDLESS) for _ in range(core_count())]
         eventually(lambda: all(host.runs.curves(run)["episode"] for run in busy))
-        end = time.monotonic() + 25
+        end = time.monotonic() + 15
         lone_loads = page_loads(server, lambda: time.monotonic() > end)
         for run in busy:
             host.runs.stop(run)
@@ -183,15 +226,5 @@ def classroom(_):
         1000 * np.percentile(times, 95)
         for times in (lone_loads, loads.result(), [t for own in students for t in own.result()[0]])
     )
-    row(
-        "finished",
-        "others' runs seen",
-        "server MB",
-        "with workers",
-        "p95 page alone, ms",
-        "in class",
-        "ratio",
-        "p95 refresh in class",
-    )
     finished = sum(run.status == "finished" for run in runs.values())
-    row(finished, glimpses, server_peak // 10**6, total_peak // 10**6, lone, crowded, crowded / lone, refreshes)
+    return finished, glimpses, server_peak // 10**6, total_peak // 10**6, lone, crowded, crowded / lone, refreshes

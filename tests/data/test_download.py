@@ -54,17 +54,17 @@ def test_one_click_on_the_page_stores_it_or_says_what_to_upload(site, tmp_path, 
     def page():
         from idsenv.store import Store
         from idsenv.ui import actions
-        from idsenv.ui.data.adding import download_buttons
+        from idsenv.ui.data.adding import example_buttons
 
         actions.run_waiting()
         actions.show_notice()
-        download_buttons(Store().workspace())
+        example_buttons(Store().workspace())
 
     files = {name: Source.of(saved(flows(), tmp_path / "good" / name)).checksum for name in FILES}
     mirror = f"{site}/good/" if is_online else f"http://127.0.0.1:{free_port()}/"
     monkeypatch.setattr(adding, "PUBLIC_DATASETS", {"Lab": PublicDataset("", (mirror,), files)})
     monkeypatch.setattr(adding, "the_store", Store)
-    shown = AppTest.from_function(page, default_timeout=60).run().button[0].click().run()
+    shown = AppTest.from_function(page, default_timeout=60).run().button[1].click().run()
     assert not shown.exception
     assert (workspace.datasets.find("Lab") is not None) == is_online
     assert ["upload them" in error.value for error in shown.error] == [True] * (not is_online)

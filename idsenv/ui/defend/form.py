@@ -103,4 +103,4 @@ def _start(workspace: Workspace, press: Press, **more: str) -> Done:
     if detector is None:
         raise UserError("That detector has been deleted. Choose another.")
     run = workspace.linked.defend(detector, _changes() | more, press.drawn)
-    return Done(press.started(run), {"run": run.id, slow_motion.CHOICE: True})
+    return Done(press.started(run), {"run": run.id, "detector": detector.id, slow_motion.CHOICE: True})
