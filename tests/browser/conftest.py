@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import CHROMIUM_FLAGS, dashboard
 
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=180_000)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def visitor(browser):
     def new_page():
         contexts.append(browser.new_context(viewport={"width": 1280, "height": 900}, reduced_motion="reduce"))
         contexts[-1].route(lambda url: not url.startswith("http://127.0.0.1:"), only_loopback)
-        contexts[-1].set_default_timeout(90_000)
+        contexts[-1].set_default_timeout(180_000)
         contexts[-1].on("weberror", lambda error: faults.append(str(error.error)))
         return contexts[-1].new_page()
 

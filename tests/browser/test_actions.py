@@ -115,7 +115,9 @@ def test_starting_runs(finished, tabs, workspace):
         tabs.press_in_both(path, label, "Started '", stale_says, prepare)
         assert [run.parent for run in workspace.runs.all() if run.id not in before] == [parent_id], label
 
-    eventually(lambda: not workspace.runs.active())
+    for page in (tabs.first, tabs.stale):
+        page.goto(f"{tabs.url}/Learn")
+    eventually(lambda: workspace.runs.all()[0].kind == "trace" and not workspace.runs.active())
     tabs.open("Learn?tab=You+be+the+agent", "Flood")
     assert [run.kind for run in workspace.runs.all()].count("trace") == 1
     press_twice(tabs.first, "Flood")

@@ -11,7 +11,7 @@ from tests.support import QUICK, eventually, in_layout
 
 
 def test_one_click_compares_the_five_ratios(page, url, workspace):
-    page.goto(f"{url}/Compare")
+    page.goto(f"{url}/Compare?base=quick")
     shows(page, "15 runs, about")
     press(page, "Start the study")
     shows(page, "Best on validation")
@@ -39,7 +39,7 @@ def test_one_click_compares_the_five_ratios(page, url, workspace):
         open_tab(page, tab)
         expect(chart(page, name)).to_be_visible()
     open_tab(page, "Methods")
-    shows(page, "We varied hidden_ratio")
+    shows(page, "We varied the hidden-neuron ratio")
     press(page, "Add 3 repeats")
     assert eventually(lambda: len(workspace.runs.all()) == 30)
 
@@ -62,7 +62,7 @@ def test_grids_chosen_runs_and_papers(page, url, workspace):
     shows(page, "Only one setting has finished runs")
 
     page.goto(f"{url}/Papers")
-    shows(page, "8 have not been measured here")
+    shows(page, "the project's own figures")
     workspace.datasets.add(load_dataset(in_layout(KDD, 300), in_layout(KDD, 50)))
     page.reload()
     press(page, "Run it here")
