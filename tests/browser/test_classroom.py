@@ -1,4 +1,5 @@
 import http.client
+import re
 import shutil
 import subprocess
 import sys
@@ -95,7 +96,7 @@ def test_work_is_private_and_survives_a_restart(visitor, home, store, workspace)
     with classroom(home, port=server.port):
         ada.goto(f"{server.url}/Results")
         shows(ada, "Test scores")
-        assert run.id in ada.url
+        expect(ada).to_have_url(re.compile(run.id))
 
 
 def test_the_teacher_shares_sees_and_stops(visitor, server, store, workspace):
