@@ -104,7 +104,7 @@ def test_the_teacher_shares_sees_and_stops(visitor, server, store, workspace):
     teacher, student = visitor(), joined(visitor(), server, "A")
     teacher.goto(server.teacher)
     shows(teacher, server.code)
-    assert "key=" not in teacher.url
+    expect(teacher).not_to_have_url(re.compile("key="))
     store.workspace("teacher").datasets.add(load_dataset(flows(seed=1)), "lab")
     open_tab(teacher, "Shared datasets")
     assert "host-data" not in teacher.content()
