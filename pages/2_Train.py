@@ -10,7 +10,7 @@ from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import run_page
 from idsenv.ui.home import recording
-from idsenv.ui.pickers import pick_dataset, warn_gone
+from idsenv.ui.pickers import pick_dataset, run_to_show
 from idsenv.ui.text import plain
 from idsenv.ui.train import form, slow_motion
 from idsenv.ui.train.live import live_panel, wait_for_first_point
@@ -44,16 +44,7 @@ def show(workspace: Workspace) -> None:
 
 
 def watched_run(workspace: Workspace, recent: list[Run]) -> Run | None:
-    wanted = address.value("run")
-    if (run := workspace.runs.find(wanted)) and run.is_detector:
-        return run
-    run = next((other for other in recent if other.is_detector and other.kind != "trace"), None)
-    if wanted:
-        warn_gone("run", wanted, run.name if run else None)
-        address.forget("run")
-    if run:
-        address.show_default("run", run.id)
-    return run
+    return run_to_show(workspace, lambda run: run.is_detector, (run for run in recent if run.kind != "trace"))
 
 
 def settings(workspace: Workspace, run: Run | None) -> None:

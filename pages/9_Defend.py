@@ -3,11 +3,10 @@
 import streamlit as st
 
 from idsenv.store import Run, Workspace
-from idsenv.ui import address
 from idsenv.ui.defend import form
 from idsenv.ui.defend.panel import show_defender
 from idsenv.ui.frame import link, run_page
-from idsenv.ui.pickers import warn_gone
+from idsenv.ui.pickers import run_to_show
 from idsenv.ui.results.overview import downloads
 from idsenv.ui.train.live import live_panel
 
@@ -42,16 +41,7 @@ def show(workspace: Workspace) -> None:
 
 
 def watched_run(workspace: Workspace) -> Run | None:
-    wanted = address.value("run")
-    if (run := workspace.runs.find(wanted)) and run.kind == "defend":
-        return run
-    run = next((other for other in workspace.runs.singles(50) if other.kind == "defend"), None)
-    if wanted:
-        warn_gone("run", wanted, run.name if run else None)
-        address.forget("run")
-    if run:
-        address.show_default("run", run.id)
-    return run
+    return run_to_show(workspace, lambda run: run.kind == "defend", workspace.runs.singles(50))
 
 
 run_page("Defend", show)

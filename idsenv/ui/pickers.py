@@ -1,6 +1,6 @@
 """Choosing a dataset, a run or a study by its id."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import streamlit as st
@@ -22,6 +22,20 @@ def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = 
         address.show_default(kind, instead)
     key = address.kept(kind, address.value(kind), names)
     return str(st.selectbox(label, list(names), format_func=names.__getitem__, key=key, **look))
+
+
+def run_to_show(workspace: Workspace, fits: Callable[[Run], bool], recent: Iterable[Run]) -> Run | None:
+    """The run that the address names, if it fits the page, else the first recent one that does."""
+    wanted = address.value("run")
+    if (run := workspace.runs.find(wanted)) and fits(run):
+        return run
+    run = next(filter(fits, recent), None)
+    if wanted:
+        warn_gone("run", wanted, run.name if run else None)
+        address.forget("run")
+    if run:
+        address.show_default("run", run.id)
+    return run
 
 
 def warn_gone(kind: str, identifier: str, instead: str | None) -> None:
