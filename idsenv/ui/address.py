@@ -9,11 +9,12 @@ from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import streamlit as st
 from pydantic import TypeAdapter, ValidationError
 from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.state.common import user_key_from_element_id
 
 # A choice that is made on one page, and the other pages that follow it.
 _FOLLOWERS = {
@@ -22,10 +23,13 @@ _FOLLOWERS = {
 }
 
 
-class _Widget(NamedTuple):
+@dataclass
+class _Widget:
     value: Any  # as it was last drawn
     label: object
     on_change: Callable[[Any], object]
+    is_on_screen: bool = False
+    replaced: list[Any] = field(default_factory=list)  # earlier values, which a slow browser may still show
 
 
 @dataclass
@@ -56,12 +60,19 @@ def read(page: str) -> bool:
 def read_widgets() -> bool:
     """Not in Streamlit's callbacks: a quick second click can cut one off, and the change would be lost."""
     widgets, has_changed = _memory().widgets, False
+    on_screen = _keys_on_screen()
+    has_seen_last_drawing = st.query_params.to_dict() == chosen()  # the address is the last thing that is drawn
     for key, widget in list(widgets.items()):
         if key not in st.session_state:
             del widgets[key]
-        elif (now := st.session_state[key]) != widget.value:
+            continue
+        widget.is_on_screen = key in on_screen
+        if has_seen_last_drawing:
+            widget.replaced.clear()
+        now = st.session_state[key]
+        if now != widget.value and now not in widget.replaced:
             widget.on_change(now)
-            widgets[key], has_changed = widget._replace(value=now), True
+            widget.value, has_changed = now, True
     return has_changed
 
 
@@ -135,11 +146,16 @@ def kept(name: str, default: Any, options: Collection[Any] | None = None, kind: 
 
 def widget_key(name: str, shown: Any, on_change: Callable[[Any], object], label: object = None) -> str:
     """The key for a widget that shows this value. `on_change` gets the user's new one before the next drawing."""
-    key, widgets = key_for(name), _memory().widgets
-    # Only when needed, since setting it also wipes what the user is typing.
-    if key not in widgets or key not in st.session_state or widgets[key][:2] != (shown, label):
+    key = key_for(name)
+    widget = _memory().widgets.setdefault(key, _Widget(shown, label, on_change))
+    if widget.value != shown:
+        widget.replaced.append(widget.value)
+    # Streamlit sends a value once, and a widget that is not yet on screen misses it. So it is sent until the browser
+    # has it, and no longer, since sending also wipes what the user is typing.
+    has_it = widget.is_on_screen and key in st.session_state and st.session_state[key] == shown
+    if not has_it or widget.label != label:
         st.session_state[key] = shown
-    widgets[key] = _Widget(shown, label, on_change)
+    widget.value, widget.label, widget.on_change = shown, label, on_change
     return key
 
 
@@ -151,6 +167,13 @@ def watch(key: str, on_change: Callable[[Any], object]) -> None:
 def key_for(name: str) -> str:
     owner, _, _ = name.rpartition(".")
     return f"{current_page()}-{name}-{chosen().get(owner, '')}"
+
+
+def _keys_on_screen() -> set[str | None]:
+    """The widgets whose values came with the browser's last request."""
+    context = get_script_run_ctx()
+    states = context.session_state.get_widget_states() if context else []
+    return {user_key_from_element_id(state.id) for state in states}
 
 
 def _set(choices: dict[str, str], name: str, text: str) -> None:

@@ -1,16 +1,14 @@
 """What the user typed or picked stays."""
 
 import re
+from contextlib import suppress
+from functools import partial
 
-import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from idsenv.data import load_dataset
 from tests.browser.actions import button, choose, downloaded, fill, open_tab, press, settle, shows, unfold, upload
 from tests.support import QUICK, dashboard, drain, eventually, flows, saved
-
-# A known fault: now and then a number field of Train shows blank after a page load. The second test has also hung.
-FAILS_NOW_AND_THEN = pytest.mark.flaky(reruns=2)
 
 
 def go(page, name):
@@ -59,7 +57,6 @@ def test_through_other_pages_back_reload_and_restart(page, home, store, workspac
         expect(page.get_by_label("Epsilon decay", exact=True)).to_have_value("0.77")
 
 
-@FAILS_NOW_AND_THEN
 def test_train_uses_what_is_typed_and_train_again_what_the_run_had(page, url, workspace):
     lab = workspace.datasets.add(load_dataset(flows(900)), "lab")
     page.goto(f"{url}/Train?episodes=2")
@@ -87,7 +84,6 @@ def test_train_uses_what_is_typed_and_train_again_what_the_run_had(page, url, wo
     expect(page.get_by_label("Epsilon at the start", exact=True)).to_have_value("0.9")
 
 
-@FAILS_NOW_AND_THEN
 def test_addresses_show_what_they_name_or_say_why_not(visitor, url, workspace):
     page, other = visitor(), visitor()
     lab = workspace.datasets.add(load_dataset(flows()), "lab")
@@ -163,3 +159,41 @@ def test_what_is_being_typed_survives_a_restart(page, home, workspace):
         settle(page)
         press(page, "Train")
         assert eventually(workspace.runs.all)[0].config.hidden_ratio == "1.25"
+
+
+def test_fields_whose_code_arrives_late_still_get_their_values(page, url):
+    late = []
+    page.route(re.compile("(Number|Text)Input"), lambda route: late.append(route))
+    page.goto(f"{url}/Train?gamma=0.25&episodes=1", wait_until="commit")
+    unfold(page, "Schedule")  # the page is drawn a second time before the fields exist
+    page.unroute_all(behavior="ignoreErrors")
+    for route in late:
+        with suppress(Error):
+            route.continue_()
+    expect(page.get_by_label("Epsilon at the start", exact=True)).to_have_value("0.9")
+    press(page, "Train")
+    expect(page).to_have_url(re.compile("gamma=0.25&"))
+
+
+def test_a_click_before_the_page_has_answered_keeps_the_preset_whole(page, url):
+    held, is_holding = [], False
+
+    def slow_link(browser_end):
+        def answer(message):
+            held.append(partial(browser_end.send, message))
+            while held and not is_holding:
+                held.pop(0)()
+
+        browser_end.connect_to_server().on_message(answer)
+
+    page.route_web_socket(re.compile("stream"), slow_link)
+    page.goto(f"{url}/Train")
+    expect(page.get_by_label("Epsilon decay", exact=True)).to_be_visible()
+    is_holding = True
+    choose(page, "Preset", "gulmez-2021")
+    page.wait_for_timeout(1000)
+    is_holding = False
+    page.get_by_text("Slow motion").click()
+    expect(page).to_have_url(re.compile("slow=true"))
+    settle(page)
+    expect(page.get_by_role("combobox", name=re.compile("Preset"))).to_have_value("gulmez-2021")
