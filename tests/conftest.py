@@ -10,6 +10,7 @@ from idsenv.store import Store
 from tests.support import DATA, KDD_TEST, KDD_TRAIN, QUICK, kill_workers
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests run side by side
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles idsenv again
 if hasattr(os, "nice"):
     os.nice(max(0, 15 - os.nice(0)))  # or a busy test would starve another's lowest-priority workers
 

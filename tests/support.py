@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -22,7 +23,11 @@ ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("IDSENV_TEST_DATA", ROOT.parent / "shared" / "data"))
 KDD_TRAIN, KDD_TEST = DATA / "nsl-kdd" / "KDDTrain+.txt", DATA / "nsl-kdd" / "KDDTest+.txt"
 IDSENV = [sys.executable, "-m", "idsenv"]
-CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # the first is faster
+CHROMIUM_FLAGS = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",  # no other computer can be reached
+]
 QUICK = preset("quick", episodes=4, steps_per_episode=20, batch_size=100)
 QUICK_FLAGS = ["--preset", "quick", "--set", "episodes=4", "--set", "steps_per_episode=20", "--set", "batch_size=100"]
 ENDLESS = preset("quick", episodes=100_000)

@@ -1,7 +1,6 @@
 """Timing, memory and inputs for the benchmarks."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-from tests.support import CHROMIUM_FLAGS, KDD_TRAIN
+from tests.support import CHROMIUM, CHROMIUM_FLAGS, KDD_TRAIN
 
 # A child starts with its parent's peak memory, so a small go-between does the measuring.
 _METER = """
@@ -60,7 +59,7 @@ def process(*command, **environment):
 @contextmanager
 def chromium_page():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.set_default_timeout(300_000)
         yield page

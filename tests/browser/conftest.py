@@ -1,19 +1,17 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import CHROMIUM_FLAGS, dashboard
+from tests.support import CHROMIUM, CHROMIUM_FLAGS, dashboard
 
 expect.set_options(timeout=180_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if (chromium := shutil.which("chromium")) is None:
+    if CHROMIUM is None:
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture
@@ -21,13 +19,13 @@ def visitor(browser):
     """Makes pages with cookies of their own. None may throw an error or call another computer."""
     contexts, faults = [], []
 
-    def only_loopback(route):
-        faults.append(f"asked for {route.request.url}")
-        route.abort()
+    def only_loopback(request):
+        if request.url.startswith("http") and not request.url.startswith("http://127.0.0.1:"):
+            faults.append(f"asked for {request.url}")
 
     def new_page():
         contexts.append(browser.new_context(viewport={"width": 1280, "height": 900}, reduced_motion="reduce"))
-        contexts[-1].route(lambda url: not url.startswith("http://127.0.0.1:"), only_loopback)
+        contexts[-1].on("request", only_loopback)  # a route would turn the browser's cache off
         contexts[-1].set_default_timeout(180_000)
         contexts[-1].on("weberror", lambda error: faults.append(str(error.error)))
         return contexts[-1].new_page()
