@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import streamlit as st
-from streamlit.components.v1 import declare_component
 
 from idsenv.paths import asset
 from idsenv.ui import address
-from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
+from idsenv.ui.charts.chart import Chart, as_data, scripts
 from idsenv.ui.server.hosting import mode
 
 _MOUNT = """
@@ -27,7 +26,6 @@ def draw(key: str, charts: Sequence[Chart], source: str, columns: int = 1, view:
     and the page's run or study stay the same.
     """
     view += address.value("run") + address.value("study")
-    files = declare_component("plotly", path=PLOTLY_FOLDER)  # serves plotly.js from this computer
     grid = st.components.v2.component(
         "idsenv_charts",
         html='<div class="idsenv-charts"></div>',
@@ -35,6 +33,6 @@ def draw(key: str, charts: Sequence[Chart], source: str, columns: int = 1, view:
         js=scripts() + _MOUNT,
         isolate_styles=False,
     )
-    data = as_data(charts, source, columns, view) | {"plotly": f"{mode.base}/component/{files.name}/plotly.min.js"}
+    data = as_data(charts, source, columns, view) | {"plotly": f"{mode.base}/plotly/plotly.min.js"}
     cell: list[int] | None = grid(data=data, key=key, on_cell_change=lambda: None).cell
     return cell

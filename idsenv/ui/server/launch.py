@@ -15,12 +15,14 @@ import psutil
 import streamlit as st
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 from streamlit import config
 from streamlit.web import cli
 
 from idsenv.errors import UserError
 from idsenv.store import caps
+from idsenv.ui.charts.chart import PLOTLY_FOLDER
 from idsenv.ui.server.downloads import serve_download
 from idsenv.ui.server.front_door import FrontDoor
 from idsenv.ui.server.gate import ClassGate
@@ -54,7 +56,10 @@ def app_options() -> dict[str, Any]:
     hosts = Middleware(TrustedHostMiddleware, allowed_hosts=st.get_option("server.allowedHosts"), www_redirect=False)
     return {
         "middleware": [Middleware(FrontDoor), hosts, *([Middleware(ClassGate)] if mode.is_classroom else [])],
-        "routes": [Route(f"{mode.base}/download/{{token}}", serve_download)],
+        "routes": [
+            Route(f"{mode.base}/download/{{token}}", serve_download),
+            Mount(f"{mode.base}/plotly", StaticFiles(directory=PLOTLY_FOLDER)),  # works offline, and browsers keep it
+        ],
         "lifespan": _lifespan,
     }
 
