@@ -12,6 +12,7 @@ SECTIONS = {
     **dict.fromkeys(["first_point", "watched", "refresh", "decision_map", "compare", "classroom"], "pages"),
     **dict.fromkeys(["features", "more_features"], "features"),
     "papers": "published",
+    "lab": "lab",
     **dict.fromkeys(
         [
             "algorithms",

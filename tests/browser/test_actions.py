@@ -115,6 +115,11 @@ def test_starting_runs(finished, tabs, workspace):
         tabs.press_in_both(path, label, "Started '", stale_says, prepare)
         assert [run.parent for run in workspace.runs.all() if run.id not in before] == [parent_id], label
 
+    [defender] = (run for run in workspace.runs.all() if run.kind == "defend")
+    label = "What is gamma for? Train the same defender with gamma 0"
+    tabs.press_in_both(f"Defend?run={defender.id}", label, "Started '", again)
+    assert [run.config.gamma for run in workspace.runs.all() if run.kind == "defend"] == [0, 0.9]
+
     for page in (tabs.first, tabs.stale):
         page.goto(f"{tabs.url}/Learn")
     eventually(lambda: workspace.runs.all()[0].kind == "trace" and not workspace.runs.active())

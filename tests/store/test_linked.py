@@ -33,6 +33,13 @@ def test_a_rule_makes_a_counted_linked_run_with_the_same_weights(store, workspac
             workspace.linked.apply_rule(parent, changes)
 
 
+def test_a_run_that_was_read_while_queued_has_no_frames_to_draw(store, workspace, parent):
+    queued = workspace.linked.apply_rule(parent, {"alarm_threshold": 1})
+    drain(store)
+    assert workspace.runs.frames(queued) == {}
+    assert workspace.runs.frames(workspace.runs.get(queued.id)) == workspace.runs.frames(parent) != {}
+
+
 def test_a_new_class_is_learned_and_the_old_ones_are_kept(store, workspace, parent, demo):
     scans = demo.train[demo.train["label"] == "Port scan"]
     given = scans[:800].rename(columns=str.upper)
