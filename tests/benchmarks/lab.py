@@ -12,7 +12,9 @@ def lab(_):
     report = model.report
     row("validation accuracy, before and after", report.untrained.validation.accuracy, report.validation.accuracy)
     for episode in (model.episodes[9], model.episodes[-1]):
-        row(f"episode {episode.number}: epsilon, reward, greedy", episode.epsilon, episode.reward, episode.greedy_reward)
+        row(
+            f"episode {episode.number}: epsilon, reward, greedy", episode.epsilon, episode.reward, episode.greedy_reward
+        )
     test = report.test
     row("test accuracy, majority baseline, macro-F1", test.accuracy, test.largest_class_accuracy, test.macro_f1)
     row("unseen attacks caught", report.caught()["unseen"]["caught"])

@@ -4,10 +4,22 @@ import re
 
 from playwright.sync_api import expect
 
+# A page shows nothing between asking the server and its first answer, which on a busy computer is a long time.
+WATCH_SOCKET = """
+const send = WebSocket.prototype.send;
+WebSocket.prototype.send = function (message) {
+  window.answeredAt = Infinity;
+  this.addEventListener("message", () => { window.answeredAt = performance.now(); }, { once: true });
+  send.call(this, message);
+};
+"""
+IS_SETTLED = """() => performance.now() > (window.answeredAt ?? 0) + 150
+  && document.querySelector("[data-test-script-state=notRunning]")"""
+
 
 def settle(page):
     page.wait_for_timeout(250)
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    page.wait_for_function(IS_SETTLED, polling=50)
 
 
 def button(page, label):

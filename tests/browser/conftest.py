@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.actions import WATCH_SOCKET
 from tests.support import CHROMIUM, CHROMIUM_FLAGS, dashboard
 
 expect.set_options(timeout=180_000)
@@ -26,6 +27,7 @@ def visitor(browser):
     def new_page():
         contexts.append(browser.new_context(viewport={"width": 1280, "height": 900}, reduced_motion="reduce"))
         contexts[-1].on("request", only_loopback)  # a route would turn the browser's cache off
+        contexts[-1].add_init_script(WATCH_SOCKET)
         contexts[-1].set_default_timeout(180_000)
         contexts[-1].on("weberror", lambda error: faults.append(str(error.error)))
         return contexts[-1].new_page()

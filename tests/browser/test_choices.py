@@ -102,6 +102,7 @@ def test_addresses_show_what_they_name_or_say_why_not(visitor, url, workspace):
     link = page.locator("code", has_text="/Train?").inner_text()
     other.goto(link)
     fill(other, "Epsilon decay", 0.33)
+    expect(other).to_have_url(re.compile("epsilon_decay=0.33"))
     other.reload()
     expect(other.get_by_label("Epsilon decay", exact=True)).to_have_value("0.33")
     workspace.datasets.delete(lab)
@@ -189,8 +190,10 @@ def test_a_click_before_the_page_has_answered_keeps_the_preset_whole(page, url):
     page.route_web_socket(re.compile("stream"), slow_link)
     page.goto(f"{url}/Train")
     expect(page.get_by_label("Epsilon decay", exact=True)).to_be_visible()
+    settle(page)
+    page.get_by_role("combobox", name="Preset").click()
     is_holding = True
-    choose(page, "Preset", "gulmez-2021")
+    page.get_by_role("option", name="gulmez-2021").click()
     page.wait_for_timeout(1000)
     is_holding = False
     page.get_by_text("Slow motion").click()
