@@ -1,7 +1,7 @@
 // Draws a grid of charts with Plotly.react, which redraws in place: no blank frame, and the viewer's zoom is kept.
 const SCALES = {
-  light: { sequential: [[0, "#f3f8fc"], [1, "#00508a"]], diverging: [[0, "#d98a3d"], [0.5, "#f7f7f7"], [1, "#00508a"]], blocking: [[0, "#a9d3ee"], [1, "#d55e00"]] },
-  dark: { sequential: [[0, "#151d29"], [1, "#2278b8"]], diverging: [[0, "#a85a0e"], [0.5, "#1b2029"], [1, "#2278b8"]], blocking: [[0, "#1d4c6e"], [1, "#d55e00"]] },
+  light: { sequential: [[0, "#f3f8fc"], [1, "#00508a"]], diverging: [[0, "#d98a3d"], [0.5, "#f7f7f7"], [1, "#00508a"]], blocking: [[0, "#7db8e0"], [1, "#d55e00"]] },
+  dark: { sequential: [[0, "#151d29"], [1, "#2278b8"]], diverging: [[0, "#a85a0e"], [0.5, "#1b2029"], [1, "#2278b8"]], blocking: [[0, "#7db8e0"], [1, "#d55e00"]] },
 };
 
 // Charts grow with the page's text, which is larger on a large screen.

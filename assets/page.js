@@ -13,16 +13,24 @@ window.idsenvReady ??= (() => {
       return event.stopImmediatePropagation();
     }
     first = event.target.closest(`${ACTION}, ${DOWNLOAD}`) ? event : null;
-    // On a phone the run is below the form, out of sight.
-    if (innerWidth <= 640 && event.target.closest("[class*='st-key-action-train'] button")) {
-      setTimeout(() => document.querySelector(".st-key-watch")?.scrollIntoView({ behavior: "smooth" }), 1500);
-    }
+    if (innerWidth <= 640 && event.target.closest("[class*='st-key-action-train'] button")) showNextRun();
     const link = event.target.closest(DOWNLOAD);
     if (link) {
       event.preventDefault();
       download(link);
     }
   }, true);
+
+  // On a phone the run is below the form, out of sight. It is there once the address names it.
+  function showNextRun() {
+    const runInAddress = () => new URLSearchParams(location.search).get("run");
+    const earlier = runInAddress(), deadline = Date.now() + 30000;
+    const timer = setInterval(() => {
+      const chart = runInAddress() !== earlier && document.querySelector(".st-key-watch [data-chart=map] .main-svg");
+      if (chart) chart.closest(".st-key-watch").scrollIntoView({ behavior: "smooth" });
+      if (chart || Date.now() > deadline) clearInterval(timer);
+    }, 200);
+  }
 
   // A browser shows nothing on the page when a plain download link fails.
   async function download(link) {

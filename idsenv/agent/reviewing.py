@@ -13,6 +13,7 @@ from idsenv.data.answers import as_classes, features_of, with_answers
 from idsenv.data.split import Records
 from idsenv.detector import Model
 from idsenv.detector.questions import ROUND, ReviewPoint, as_table, open_rows, pick_questions
+from idsenv.detector.review_outcome import true_classes
 from idsenv.errors import UserError
 
 
@@ -72,7 +73,9 @@ def experiment_points(
 ) -> Iterator[ReviewPoint]:
     """The traffic's labels answer for one half of its distinct records. The other half is only scored."""
     detector, rng = model.detector, np.random.default_rng(model.report.config.seed)
-    frame, truth = features_of(traffic, detector.encoder.features), _true_classes(model, traffic)
+    frame, truth = features_of(traffic, detector.encoder.features), true_classes(detector, traffic)
+    if truth is None:
+        raise UserError("The experiment needs a file with labels, which play the analyst.")
     rows = open_rows(detector, traffic, [])
     asked_half, scored_half = np.array_split(rng.permutation(rows[truth.codes[rows] >= 0]), 2)
     if len(scored_half) < 2 * ROUND:
@@ -101,15 +104,3 @@ def experiment_points(
                 false_alarms=score.alarm.false_alarm_rate if score.alarm else None,
                 old_validation_accuracy=review.model.detector.score(split.validation).accuracy,
             )
-
-
-def _true_classes(model: Model, traffic: Dataset) -> pd.Categorical:
-    """The traffic's own labels, as the model spells them."""
-    if (own := traffic.choices.labels) is None:
-        raise UserError("The experiment needs a file with labels, which play the analyst.")
-    labels, classes = model.detector.labels, own.classes(traffic.train)
-    spelled = {
-        name: labels.normal if name == own.normal and labels.normal else labels.class_of(name)
-        for name in classes.categories
-    }
-    return pd.Categorical(pd.Series(classes, dtype="str").map(spelled))

@@ -12,12 +12,13 @@ from pydantic import BaseModel, ConfigDict
 from idsenv.analysis.figures import figures_of, rarest_class
 from idsenv.analysis.noise import margin
 from idsenv.analysis.tables import deviation, spread
-from idsenv.config import preset
+from idsenv.config import defender_config, preset
 from idsenv.paths import asset
 from idsenv.store import Run, StoredDataset, Study, Workspace
 from idsenv.store.plan import Plan
 
 _REPEATS = 6
+_DETECTOR = preset("quick")
 
 
 class Lesson(BaseModel):
@@ -41,6 +42,17 @@ class Lesson(BaseModel):
     def plan(self) -> Plan:
         return Plan.of(preset("quick", **self.settings), {self.key: self.values}, _REPEATS)
 
+    def plans(self, dataset: StoredDataset) -> list[Plan]:
+        """All that `start` trains."""
+        if not (second := self.second_part(dataset)):
+            return [self.plan]
+        defenders = Plan.of(defender_config(second.settings), {second.key: second.values}, _REPEATS)
+        return [self.plan, Plan.of(_DETECTOR, {}, 1), defenders]
+
+    def second_part(self, dataset: StoredDataset) -> "Lesson | None":
+        """Without a normal class there are no innocent hosts to simulate."""
+        return self.in_response_game if dataset.summary.normal else None
+
     def fits(self, dataset: StoredDataset) -> bool:
         return bool(dataset.summary.test_rows) or not self.needs_test_file
 
@@ -48,9 +60,8 @@ class Lesson(BaseModel):
         """A lesson is run once for each dataset: asking again gives the same study."""
         name, purpose = f"Lesson: {self.question}", f"lesson:{self.id}"
         study = workspace.studies.start(dataset, self.plan, name, purpose, since=0)
-        second = self.in_response_game
-        if second and dataset.summary.normal and not second.study(workspace, dataset):
-            detector = workspace.runs.submit_once(dataset, preset("quick"), math.inf, purpose=purpose)
+        if (second := self.second_part(dataset)) and not second.study(workspace, dataset):
+            detector = workspace.runs.submit_once(dataset, _DETECTOR, math.inf, purpose=purpose)
             options = {"name": f"Lesson: {second.question}", "purpose": f"lesson:{second.id}", "since": 0}
             workspace.studies.of_defenders(detector, second.settings, {second.key: second.values}, _REPEATS, **options)
         return study
@@ -87,5 +98,6 @@ def lessons() -> dict[str, Lesson]:
 def _sentence(figure: str, first: tuple[str, list[float]], second: tuple[str, list[float]]) -> str:
     gaps = [after - before for before, after in zip(first[1], second[1], strict=True)]
     change = "rose" if fmean(gaps) > 0 else "fell"
-    judgement = change if abs(fmean(gaps)) > margin(gaps) else "showed no clear change"
+    unclear = "showed no clear change" if len(gaps) >= _REPEATS else "needs more seeds to be judged"
+    judgement = change if abs(fmean(gaps)) > margin(gaps) else unclear
     return f"From {first[0]} to {second[0]}, {figure} {judgement}: {fmean(first[1]):.3f} to {fmean(second[1]):.3f}."

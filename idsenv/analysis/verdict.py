@@ -12,6 +12,7 @@ from idsenv.methods import BASELINES
 from idsenv.store import Run
 
 _MOST_NAMED = 6
+_LEVEL_SHARE = 0.02  # of the best rule's gain. One seed gives no interval, and seeds differ by about this much
 
 
 def findings(comparison: Comparison) -> list[str]:
@@ -48,10 +49,15 @@ def verdict(comparison: Comparison) -> str:
     its_lead = f"its lead of {lead:.3f} over {rivals[0].label}"
     if len(comparison.contenders) == 1:
         return f"{opening}, and {its_lead} is more than noise ({evidence}). Every other setting is ruled out."
-    names = "; ".join(setting.label for setting in comparison.contenders[:_MOST_NAMED])
-    if len(comparison.contenders) > _MOST_NAMED:
-        names += f"; and {len(comparison.contenders) - _MOST_NAMED} more"
-    return f"{opening}, but {its_lead} is within noise ({evidence}). These cannot be ruled out as best: {names}."
+    text = f"{opening}, but {its_lead} is within noise ({evidence})."
+    if worse := comparison.ranked[len(comparison.contenders) :]:
+        text += f" Clearly worse: {_labels(worse)}."
+    return f"{text} These cannot be ruled out as best: {_labels(comparison.contenders)}."
+
+
+def _labels(settings: list[RunGroup]) -> str:
+    labels = "; ".join(setting.label for setting in settings[:_MOST_NAMED])
+    return f"{labels}; and {len(settings) - _MOST_NAMED} more" if len(settings) > _MOST_NAMED else labels
 
 
 def rare_class_warning(comparison: Comparison) -> str | None:
@@ -117,13 +123,14 @@ def against_rules(runs: list[Run], part: str) -> str:
     means = {name: fmean(values) for name, values in returns.items()}
     rule = max(RULES, key=means.__getitem__)
     lead, gain = means["agent"] - means[rule], means[rule] - means["never"]
-    winner = "The rule wins" if lead < 0 else "The agent wins" if lead else "They are level"
+    leads = [ours - theirs for ours, theirs in zip(returns["agent"], returns[rule], strict=True)]
+    is_level = abs(lead) <= (margin(leads) if len(runs) > 1 else _LEVEL_SHARE * gain)
+    winner = "Neither is clearly ahead" if is_level else "The rule wins" if lead < 0 else "The agent wins"
     text = (
         f"On simulated {part} hosts, the agent's mean return is {means['agent']:.2f}. The best rule is "
         f"“{POLICIES[rule]}”, with {means[rule]:.2f}. {winner}"
     )
     if len(runs) > 1:
-        leads = [ours - theirs for ours, theirs in zip(returns["agent"], returns[rule], strict=True)]
         text += f" ({_interval(lead, margin(leads), math.inf)} for the agent's lead, from {len(runs)} repeats)"
     if gain > 0 > lead:
         text += f", and the agent gets {max(0, math.floor(100 + 100 * lead / gain))}% of its gain over never blocking"

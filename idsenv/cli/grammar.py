@@ -37,7 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="idsenv", description="Deep Q-learning for network intrusion detection.")
+    parser = argparse.ArgumentParser(
+        prog="idsenv",
+        description="Deep Q-learning for network intrusion detection.",
+        epilog="Datasets and runs are kept in one folder. The environment variable IDSENV_HOME names another.",
+    )
     parser.add_argument("--version", action="version", version=f"idsenv {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 

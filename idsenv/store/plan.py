@@ -87,6 +87,12 @@ class Plan(BaseModel):
         check_count(len(self.variants), repeats)
         return Plan(variants=self.variants, repeats=repeats)
 
+    def grew_from(self, other: "Plan") -> bool:
+        """Whether it is that plan, perhaps with repeats or baselines added."""
+        first, added = self.variants[: len(other.variants)], self.variants[len(other.variants) :]
+        are_baselines = all(variant.method in BASELINES for variant in added)
+        return first == other.variants and are_baselines and self.repeats >= other.repeats
+
     @property
     def axes(self) -> list[str]:
         return one_key_for_the_learner(varying([variant.config for variant in self.variants]))

@@ -76,6 +76,7 @@ class Listed(NamedTuple):
     validation_macro_f1: float | None
     test_accuracy: float | None
     protocol: str | None
+    study: str | None
     owner: str  # the student's name, when the teacher is looking
 
 

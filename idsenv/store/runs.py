@@ -108,7 +108,8 @@ class Runs:
         """Newest first."""
         dead = self._queue.fail_orphans()
         fields = (
-            "id name status method kind created config.task config.seed validation.macro_f1 test.accuracy protocol.text"
+            "id name status method kind created config.task config.seed validation.macro_f1 test.accuracy "
+            "protocol.text study"
         )
         paths = ", ".join(f"'$.{field}'" for field in fields.split())
         owner = "SELECT name FROM workspaces WHERE id = workspace AND id != ?1"

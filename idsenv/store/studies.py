@@ -144,9 +144,9 @@ class Studies:
         self, dataset: StoredDataset, plan: Plan, purpose: str | None, parent: str | None, since: float
     ) -> Study | None:
         recent = "(id IN (SELECT study FROM jobs WHERE NOT stop) OR json_extract(document, '$.created') > ?)"
-        wanted = dataset.id, dataset.choices, plan, purpose, parent
+        wanted = dataset.id, dataset.choices, purpose, parent
         for study in self._select(f"{OWN} AND {recent}", since):
-            if (study.dataset_id, study.choices, study.plan, study.purpose, study.parent) == wanted:
+            if (study.dataset_id, study.choices, study.purpose, study.parent) == wanted and study.plan.grew_from(plan):
                 return study
         return None
 

@@ -38,6 +38,11 @@ def home(workspace: Workspace) -> None:
         actions.button("What is gamma for?", "gamma", lambda _: Done(page="Defend"), icon=":material/security:")
         link("Data", "Use your own data")
     recording()
+    st.markdown(
+        "**Why reinforcement learning?** To name one record it is not needed: a plain classifier does as well, or "
+        "better. It fits when an action changes what happens next, as blocking a host does. Even there, a well-tuned "
+        "rule can keep up. Compare and Defend put both beside the agent."
+    )
 
 
 def first_run(workspace: Workspace) -> None:

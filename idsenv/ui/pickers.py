@@ -63,11 +63,19 @@ def run_names(runs: Iterable[Listed]) -> dict[str, str]:
 
 
 def pick_run(workspace: Workspace, runs: list[Listed], **look: Any) -> Run:
-    worth_showing = (run for run in runs if run.status != "stopped" or run.test_accuracy is not None)
-    latest = next((run.id for run in worth_showing if run.kind != "trace"), None)
-    if (run := workspace.runs.find(pick("run", "Run", run_names(runs), latest, **look))) is None:
+    if (run := workspace.runs.find(pick("run", "Run", run_names(runs), usual_run(runs), **look))) is None:
         st.rerun()  # it was deleted a moment ago
     return run
+
+
+def usual_run(runs: list[Listed]) -> str | None:
+    """The latest that was trained on its own, else the latest study's best on validation. Its last may be its worst."""
+    runs = [run for run in runs if run.kind != "trace" and (run.status != "stopped" or run.test_accuracy is not None)]
+    runs = [run for run in runs if not run.owner] or runs
+    if single := next((run for run in runs if run.study is None), None):
+        return single.id
+    of_latest_study = [run for run in runs if run.study == runs[0].study]
+    return max(of_latest_study, key=lambda run: run.validation_macro_f1 or 0).id if runs else None
 
 
 def _dataset_name(dataset: StoredDataset, longest: int) -> str:

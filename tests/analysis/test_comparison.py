@@ -145,3 +145,12 @@ def test_the_methods_paragraph(store, workspace, tmp_path):
         for fact in [*facts, "in batches of 100", "naive Bayes", "class balancing (sqrt)", "Gülmez"]
         if fact not in text
     ] == []
+
+
+def test_an_unstable_loser_does_not_hide_the_others_differences(runs_scoring):
+    steady = [0.80, 0.81, 0.79, 0.80], [0.84, 0.84, 0.83, 0.85], [0.84, 0.85, 0.83, 0.84]
+    [alone], [beside] = compare(runs_scoring(*steady)), compare(runs_scoring(*steady, [0.1, 0.5, 0.2, 0.45]))
+    assert beside.noise == pytest.approx(alone.noise)
+    assert "Clearly worse: gamma=0.0; gamma=0.03." in verdict(beside)
+    # An unstable setting that could be the best still counts as noise.
+    assert len(compare(runs_scoring(*steady, [0.6, 0.99, 0.7, 0.95]))[0].contenders) == 4

@@ -72,7 +72,10 @@ def test_the_gamma_lesson_also_plays_the_response_game(store, workspace, monkeyp
     second = lesson.in_response_game.model_copy(update={"values": [0, 0.5, 0.9], "settings": {"episodes": 10}})
     lesson.model_copy(update={"settings": {"episodes": 1}, "in_response_game": second}).start(workspace, demo)
     drain(store)
-    assert "return rose" in second.observe(workspace, workspace.runs.of_study(second.study(workspace, demo).id))[1][0]
+    defenders = workspace.runs.of_study(second.study(workspace, demo).id)
+    assert "return rose" in second.observe(workspace, defenders)[1][0]
+    assert "return needs more seeds" in second.observe(workspace, defenders[:3])[1][0]
+    assert sum(plan.size for plan in lesson.plans(demo)) == len(workspace.runs.all())
 
 
 def test_every_runs_command_repeats_it(store, workspace, cli):

@@ -24,6 +24,7 @@ def test_one_button_trains_a_detector_and_a_defender(page, url, workspace):
     fill(page, "Discount factor (gamma)", 0)
     page.reload()
     press(page, "Train a defender")
+    shows(page, "with gamma 0.9:")
     eventually(lambda: not workspace.runs.active())
     newest, _, detector = workspace.runs.all()
     assert (newest.parent, newest.response["agent"].stopped_in_time) == (detector.id, 0)

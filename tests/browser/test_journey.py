@@ -142,3 +142,10 @@ def test_a_double_click_on_train_starts_one_run(page, url, workspace):
     button(page, "Train").dblclick(delay=120)
     shows(page, "See the results")
     assert len(workspace.runs.all()) == 1
+
+
+def test_a_phone_scrolls_to_the_run_that_home_starts(page, url):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(url)
+    press(page, "Train on the demo data")
+    expect(chart(page, "map")).to_be_in_viewport()

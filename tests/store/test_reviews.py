@@ -5,6 +5,7 @@ import pytest
 from idsenv import Review, load_dataset
 from idsenv.analysis.comparison import compare
 from idsenv.data.identity import record_keys
+from idsenv.detector.review_outcome import outcome_of
 from tests.support import QUICK_FLAGS, drain, saved
 
 
@@ -83,3 +84,14 @@ def test_the_experiment_shows_what_answers_are_worth(demo, demo_model, demo_spli
     curve = Review(demo_model, demo_split, load_dataset(demo.test)).experiment(50).set_index(["picked", "answers"])
     assert curve.loc["chosen", 0].equals(curve.loc["random", 0])
     assert curve["macro_f1"]["chosen", 50] > curve["macro_f1"]["chosen", 0] + 0.05
+
+
+def test_a_round_is_scored_before_and_after_on_what_was_not_answered(demo, demo_model, demo_split):
+    traffic = load_dataset(demo.test)
+    attacks = np.flatnonzero(demo.test["label"] == "Flood")[:40]
+    misled = Review(demo_model, demo_split, traffic).learn(dict.fromkeys((attacks + 1).tolist(), "Normal"))
+    moves, (before, after) = outcome_of(demo_model.detector, misled.detector, traffic)
+    assert moves.sum() == len(demo.test)
+    assert np.sum(before.confusion) == np.sum(after.confusion) == len(demo.test) - 40
+    assert after.alarm.recall < before.alarm.recall
+    assert not outcome_of(demo_model.detector, misled.detector, load_dataset(demo.test.drop(columns="label"))).scores

@@ -5,6 +5,7 @@ from idsenv.errors import UserError
 from idsenv.methods import QUICK_BASELINES
 from idsenv.store import Store
 from idsenv.store.plan import Plan
+from idsenv.ui.pickers import usual_run
 from idsenv.worker.jobs import do_job
 from tests.support import QUICK, QUICK_FLAGS, drain, flows, saved
 
@@ -108,3 +109,22 @@ def test_baselines_get_each_class_balance_of_the_study(store, workspace):
     plain, balanced = (run.test.per_class["Data theft"] for run in baselines)
     assert balanced.recall > plain.recall + 0.05
     assert balanced.precision < plain.precision
+
+
+def test_a_study_that_has_grown_is_still_the_same_study(workspace):
+    demo, plan = workspace.datasets.get("demo"), Plan.of(QUICK, {"gamma": [0, 0.5]}, 2)
+    study = workspace.studies.start(demo, plan.with_repeats(4).with_baselines(["naive-bayes"]))
+    assert workspace.studies.start(demo, plan, since=0).id == study.id
+    for other in (plan.with_repeats(5), Plan.of(QUICK, {"gamma": [0]}, 2)):
+        assert workspace.studies.start(demo, other, since=0).id != study.id
+
+
+def test_pages_open_on_a_single_run_or_else_on_a_studys_best(store, workspace):
+    demo = workspace.datasets.get("demo")
+    plan = Plan.of(QUICK, {"hidden": ["30x30", "1x1"]}, 1)
+    workspace.studies.start(demo, plan)
+    drain(store)
+    assert workspace.runs.get(usual_run(workspace.runs.listing())).hidden == [30, 30]
+    single = workspace.runs.submit(demo, QUICK)
+    workspace.studies.start(demo, plan)
+    assert usual_run(workspace.runs.listing()) == single.id

@@ -108,7 +108,10 @@ def _choose(frame: Frame, candidates: list[str], notes: list[str]) -> str | None
         sure or [name for name in holds_normal if is_named(name, VAGUE)] or list(dict.fromkeys(holds_normal + answers))
     )
     if not likely:
-        notes.append("No label column was found. If the file has one, choose it.")
+        notes.append(
+            "No label column was found. If the file has one, choose it. If it has none, as a packet capture, add it "
+            "again with one class per file, or with its attackers' addresses."
+        )
         return None
     anchor = next((name for name in likely if not is_named(name, FINER)), likely[0])
     others = (name for name in likely if name != anchor and not is_named(name, FINER))

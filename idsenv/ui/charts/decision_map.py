@@ -12,7 +12,7 @@ from idsenv.ui.text import for_chart
 
 HOW_TO_READ = (
     "Each dot is a validation record, in the colour of its true class. It moves towards the class that the agent "
-    "prefers. A ring marks a wrong verdict."
+    "prefers. A ring marks a wrong verdict. Rare classes get more than their share of the dots."
 )
 _JITTER, _REACH = 6, 1.42
 _FILM_SECONDS = 12

@@ -44,7 +44,7 @@ def mean_returns(runs: list[Run], part: str) -> dict[str, float]:
     return {name: fmean(run.host_scores(part)[name].mean_return for run in runs) for name in POLICIES}
 
 
-def return_chart(run: Run, arena: Arena, curves: Curves) -> Chart:
+def return_chart(run: Run, arena: Arena, curves: Curves, other_gammas: dict[float, Curves] | None = None) -> Chart:
     episodes, returns = [0, *curves["episode"]], [arena.returns["agent"], *curves["greedy_reward"]]
     agent: dict[str, Any] = {
         "x": episodes,
@@ -57,7 +57,13 @@ def return_chart(run: Run, arena: Arena, curves: Curves) -> Chart:
     layout["legend"] = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
     table = {"episode": episodes, "agent": returns}
     table |= {name: [value] * len(episodes) for name, value in arena.returns.items() if name != "agent"}
-    traces = [agent, *rule_lines(arena.returns, [0, run.config.episodes])]
+    traces = [agent]
+    for gamma, other in (other_gammas or {}).items():
+        places, values = [0, *other["episode"]], [arena.returns["agent"], *other["greedy_reward"]]
+        name, line = f"<b>with gamma {gamma:g}: {values[-1]:.1f}</b>", {"color": colour(3), "width": 4}
+        traces.append({"x": places, "y": values, "name": name, "mode": "lines", "line": line})
+        table[f"agent with gamma {gamma:g}"] = list(map(dict(zip(places, values, strict=True)).get, episodes))
+    traces += rule_lines(arena.returns, [0, run.config.episodes])
     return Chart("return", "Return on a sample of simulated validation hosts", traces, table, layout, 215)
 
 
@@ -81,7 +87,7 @@ def policy_map(run: Run, frame: PolicyFrame) -> Chart:
             "name": name,
             "marker": {"color": shade, "size": 16, "symbol": "square"},
         }
-        for name, shade in (("<b>block</b>", "#d55e00"), ("<b>allow</b>", "#6fb1dc"))
+        for name, shade in (("<b>block</b>", "#d55e00"), ("<b>allow</b>", "#7db8e0"))
     ]
     fixed = {"fixedrange": True, "showgrid": False}
     layout = axes("flows left", "recent evidence", xaxis=fixed | {"range": [flows, 0]}, yaxis=fixed | {"range": [0, 1]})
@@ -117,8 +123,8 @@ def lanes_chart(run: Run, arena: Arena, frame: PolicyFrame, policy: str, name: s
     x_axis = {"range": [0.2, flows + 0.8], "fixedrange": True, "showgrid": False, "zeroline": False}
     table = dict(zip(["host", "flow", "event"], zip(*events, strict=True), strict=True))
     film = {"labels": [f"Flow {flow} of {flows}" for flow in range(flows + 1)], "seconds": 10, "loops": True}
-    layout = axes(xaxis=x_axis, yaxis=ticks) | {"legend": {"font": {"size": 15}}}
-    return Chart(name, f"Simulated hosts. Policy: {POLICIES[policy]}", traces, table, layout, 275, film=film)
+    layout = axes(xaxis=x_axis, yaxis=ticks) | {"legend": {"font": {"size": 15}, "itemwidth": 30}}
+    return Chart(name, f"Simulated hosts. Policy: {POLICIES[policy]}", traces, table, layout, 290, film=film)
 
 
 def returns_chart(scores: dict[str, HostScore]) -> Chart:
@@ -137,7 +143,8 @@ def hosts_matrix(score: HostScore, policy: str, name: str) -> Chart:
     counts[0, 2] = shares[0, 2] = np.nan  # an innocent host does no damage, so no block of it is late
     rows, columns = ("host", ["innocent", "attacker"]), ("outcome", ["allowed", "blocked in time", "blocked late"])
     title = f"Simulated test hosts. Policy: {POLICIES[policy]}"
-    chart = heat_map(name, title, counts, rows, columns, texts, shares, value="hosts", height=190)
-    chart.traces[0]["textfont"] = {"size": 19}
-    chart.layout.update(_LARGE)
+    chart = heat_map(name, title, counts, rows, columns, texts, shares, value="hosts", height=200)
+    chart.layout["xaxis"] |= {"ticktext": [text.replace(" ", "<br>", 1) for text in columns[1]], "tickangle": 0}
+    chart.layout["xaxis"]["title"] = chart.layout["yaxis"]["title"] = None  # a phone needs the room
+    chart.layout["font"] = {"size": 17}
     return chart

@@ -72,8 +72,10 @@ def new_study(workspace: Workspace) -> None:
             st.markdown(f"**{cost(workspace, dataset, plan)}.** {plain(axes)}")
 
 
-def cost(workspace: Workspace, dataset: StoredDataset, plan: Plan) -> str:
-    return f"{plan.size:,} runs, about {duration(study_seconds(dataset, plan, workspace.runs.all(limit=20)))}"
+def cost(workspace: Workspace, dataset: StoredDataset, *plans: Plan) -> str:
+    recent = workspace.runs.all(limit=20)
+    seconds = sum(study_seconds(dataset, plan, recent) for plan in plans)
+    return f"{sum(plan.size for plan in plans):,} runs, about {duration(seconds)}"
 
 
 def _start(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:

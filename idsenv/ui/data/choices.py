@@ -96,13 +96,14 @@ def columns(workspace: Workspace, stored: StoredDataset) -> None:
         for column in summary.columns
         if column.name != summary.label
     ).sort_values("Reason", key=lambda reasons: reasons == "", kind="stable", ignore_index=True)
+    widths = {"Missing values": st.column_config.Column(width=110), "Reason": st.column_config.Column(width=620)}
     if stored.workspace != workspace.id:
-        st.dataframe(table, hide_index=True)
+        st.dataframe(table, hide_index=True, column_config=widths)
         return
     st.caption("Double-click a role or a type to change it. A number treated as text gets one input for each value.")
-    options = {
-        "Role": st.column_config.SelectboxColumn(options=["feature", "left out"], required=True),
-        "Type": st.column_config.SelectboxColumn(options=_KINDS, required=True),
+    options = widths | {
+        "Role": st.column_config.SelectboxColumn(options=["feature", "left out"], required=True, width=90),
+        "Type": st.column_config.SelectboxColumn(options=_KINDS, required=True, width=90),
     }
     edit_table(
         _COLUMNS, table, _version(stored), disabled=["Column", "Missing values", "Reason"], column_config=options

@@ -18,6 +18,7 @@ from idsenv.ui.results.scores import figures_table
 from idsenv.ui.text import plain
 
 _SIDES = {"left": "agent", "right": "first-alarm"}
+_RECENT = 6
 
 
 def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) -> None:
@@ -25,7 +26,8 @@ def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) 
     if run.arena is None or not frames:
         return
     frame, source = PolicyFrame.of(*frames.values()), run_source(run)
-    draw("learning", [return_chart(run, run.arena, curves), policy_map(run, frame)], source, columns=2)
+    returns = return_chart(run, run.arena, curves, _with_another_gamma(workspace, run))
+    draw("learning", [returns, policy_map(run, frame)], source, columns=2)
     policies = {side: _policy(side) for side in _SIDES}
     lanes = [lanes_chart(run, run.arena, frame, policy, f"lanes-{side}") for side, policy in policies.items()]
     draw("lanes", lanes, source, columns=2)
@@ -38,10 +40,22 @@ def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) 
     draw("hosts", matrices, source, columns=2)
     st.info(f"{plain(against_rules([run], 'test'))} This is one seed.", icon=":material/balance:")
     draw("returns", [returns_chart(run.response)], source)
-    figures_table(policies_table([run], "test"))
-    st.caption("In time means before any damage. The rules were tuned on validation hosts, where the agent learned.")
+    figures_table(policies_table([run], "test").drop(columns="tuned to"))
+    tuned = " ".join(f"{POLICIES[name]}: {text}." for name, text in run.arena.rules.items() if text)
+    st.caption(
+        f"In time means before any damage. The rules were tuned on validation hosts, where the agent learned. {tuned}"
+    )
     with st.expander("Methods"):
         st.code(methods([run]), None, wrap_lines=True)
+
+
+def _with_another_gamma(workspace: Workspace, run: Run) -> dict[float, Curves]:
+    """The curve of the latest defender that differs only in gamma, to be drawn beside this one's."""
+    for other in workspace.runs.singles(_RECENT):
+        is_twin = other.parent == run.parent and list(other.config.differences(run.config)) == ["gamma"]
+        if is_twin and other.kind == "defend" and other.status == "finished":
+            return {other.config.gamma: workspace.runs.curves(other)}
+    return {}
 
 
 def _policy(side: str) -> str:

@@ -4,21 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from html import escape
 
-import numpy as np
 import streamlit as st
 
 from idsenv.analysis.tables import REVIEW_EXPERIMENT
-from idsenv.data.answers import features_of
 from idsenv.data.reading.sources import Source
-from idsenv.detector.metrics import confusion_matrix
 from idsenv.detector.questions import ROUND, Question
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.reviews import EARLIER, EXPERIMENT_ANSWERS, earlier_answers
 from idsenv.store.runs import Curves
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
-from idsenv.ui.charts.runs import heat_map, row_shares
 from idsenv.ui.charts.traffic import review_charts
+from idsenv.ui.detect.outcome import what_changed
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link
 from idsenv.ui.text import plain, share
@@ -71,7 +68,7 @@ def show_review(workspace: Workspace, run: Run, traffic: StoredDataset) -> None:
     questions = workspace.reviews.questions(run, traffic)
     if not questions:
         if run.kind == "review" and earlier_answers(run, traffic):
-            _what_changed(workspace, run, traffic)
+            what_changed(workspace, run, traffic)
         with st.container(horizontal=True, vertical_alignment="center"):
             actions.button("Next round", f"round-{run.id}", partial(_ask, workspace, run, traffic), type="primary")
             link("Results", "Its results and model", run=run.id)
@@ -152,32 +149,3 @@ def _learn(workspace: Workspace, run: Run, traffic: StoredDataset, press: Press)
     }
     learning = workspace.reviews.learn(run, traffic, answers, press.drawn)
     return Done(press.started(learning), {RUN: learning.id})
-
-
-def _what_changed(workspace: Workspace, run: Run, traffic: StoredDataset) -> None:
-    parent = workspace.runs.find(run.parent)
-    if parent is None or parent.validation is None or run.validation is None:
-        return
-    moves = _moves(workspace, workspace.id, parent.id, run.id, traffic.id)
-    changed, total = int(moves.sum() - moves.trace()), int(moves.sum())
-    st.markdown(
-        f"With **{run.answered[-1].count} answers**, the model changed its verdict on "
-        f"**{changed:,} of {total:,} records**. Its accuracy on the old validation records went from "
-        f"{share(parent.validation.accuracy)} to {share(run.validation.accuracy)}."
-    )
-    texts = [[f"{count:,}" for count in row] for row in moves.tolist()]
-    before, after, title = (
-        ("before", parent.classes),
-        ("after", run.classes),
-        "Verdicts on the whole file, before and after",
-    )
-    chart = heat_map("changes", title, moves, before, after, texts, row_shares(moves), value="records")
-    draw("changes", [chart], f"{traffic.name}, judged by '{run.name}'")
-
-
-@st.cache_data(max_entries=50, show_spinner="Judging the file again")
-def _moves(_workspace: Workspace, owner: str, parent: str, run: str, traffic: str) -> np.ndarray:
-    """How many records went from each verdict to each other."""
-    before, after = (_workspace.runs.model(_workspace.runs.get(one)).detector for one in (parent, run))
-    frame = features_of(_workspace.datasets.load(_workspace.datasets.get(traffic)), after.encoder.features)
-    return confusion_matrix(before.verdicts(frame), after.verdicts(frame), len(before.classes), len(after.classes))

@@ -34,7 +34,7 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
             actions.button(
                 "Prepare all lessons", f"lessons-{dataset.id}", partial(_start_all, workspace, dataset), help=text
             )
-    parts = [lesson, *([lesson.in_response_game] if lesson.in_response_game and dataset.summary.normal else [])]
+    parts = [part for part in (lesson, lesson.second_part(dataset)) if part]
     started = [part.study(workspace, dataset) for part in parts]
     for part, study in zip(parts, started, strict=True):
         st.markdown(part.setup)
@@ -49,7 +49,7 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         look = {"type": "primary", "icon": ":material/play_arrow:"}
         actions.button("Find out", f"{lesson.id}-{dataset.id}", partial(_start, workspace, dataset, lesson), **look)
-        st.markdown(f"Guess first. {cost(workspace, dataset, lesson.plan)}.")
+        st.markdown(f"Guess first. {cost(workspace, dataset, *lesson.plans(dataset))}.")
 
 
 def _start(workspace: Workspace, dataset: StoredDataset, lesson: Lesson, press: Press) -> Done:

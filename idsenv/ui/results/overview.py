@@ -11,6 +11,7 @@ from idsenv.analysis import for_print
 from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import curves_table, scores_table
 from idsenv.csv_files import csv_bytes
+from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
 from idsenv.detector.decision_map import MapFrame
 from idsenv.store import Run, Workspace
@@ -60,6 +61,8 @@ def headline(run: Run, test: Score) -> None:
         scores.guard_comparison(run)
         if line := attacks.summary_line(run):
             st.markdown(line)
+        elif not test.is_alarm_only and (unseen := [name for name in test.classes if name not in run.classes]):
+            st.caption(plain(f"Training had no record of {quoted(unseen)}, so the model cannot give that verdict."))
         for note in run.notes:
             st.warning(plain(note))
         attacks.lineage(run)

@@ -1,0 +1,50 @@
+"""What the model learned from a round of answers."""
+
+import streamlit as st
+
+from idsenv.data.reading.names import quoted
+from idsenv.detector import Score
+from idsenv.detector.review_outcome import Outcome, outcome_of
+from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.ui.charts.runs import heat_map, row_shares
+from idsenv.ui.draw import draw
+from idsenv.ui.text import plain, share
+from idsenv.words import counted
+
+
+def what_changed(workspace: Workspace, run: Run, traffic: StoredDataset) -> None:
+    parent = workspace.runs.find(run.parent)
+    if parent is None or parent.validation is None or run.validation is None:
+        return
+    moves, scores = _outcome(workspace, workspace.id, parent.id, run.id, traffic.id)
+    changed, total = int(moves.sum() - moves.trace()), int(moves.sum())
+    st.markdown(
+        f"With **{counted(run.answered[-1].count, 'answer')}**, the model changed its verdict on "
+        f"**{changed:,} of {total:,} records**. Its accuracy on the old validation records went from "
+        f"{share(parent.validation.accuracy)} to {share(run.validation.accuracy)}."
+    )
+    if scores:
+        _by_labels(*scores)
+    new_classes = list(zip(run.classes, moves.sum(axis=0), strict=True))[len(parent.classes) :]
+    if unused := [name for name, verdicts in new_classes if not verdicts]:
+        st.warning(plain(f"No record is called {quoted(unused)} yet. A new class needs a few more answers."))
+    texts = [[f"{count:,}" for count in row] for row in moves.tolist()]
+    rows, columns = ("before", parent.classes), ("after", run.classes)
+    title = "Verdicts on the whole file, before and after"
+    chart = heat_map("changes", title, moves, rows, columns, texts, row_shares(moves), value="records")
+    draw("changes", [chart], f"{traffic.name}, judged by '{run.name}'")
+
+
+def _by_labels(before: Score, after: Score) -> None:
+    figures: dict[str, tuple[float | None, float | None]] = {"accuracy": (before.accuracy, after.accuracy)}
+    if before.alarm and after.alarm:
+        figures["attacks caught"] = before.alarm.recall, after.alarm.recall
+        figures["false alarms"] = before.alarm.false_alarm_rate, after.alarm.false_alarm_rate
+    changes = "; ".join(f"{name} from {share(old)} to **{share(new)}**" for name, (old, new) in figures.items())
+    st.markdown(f"By the file's own labels, on its distinct records that were not answered: {changes}.")
+
+
+@st.cache_data(max_entries=50, show_spinner="Judging the file again")
+def _outcome(_workspace: Workspace, owner: str, parent: str, run: str, traffic: str) -> Outcome:
+    before, after = (_workspace.runs.model(_workspace.runs.get(one)).detector for one in (parent, run))
+    return outcome_of(before, after, _workspace.datasets.load(_workspace.datasets.get(traffic)))
