@@ -27,7 +27,7 @@ window.idsenvReady ??= (() => {
     const earlier = runInAddress(), deadline = Date.now() + 30000;
     const timer = setInterval(() => {
       const chart = runInAddress() !== earlier && document.querySelector(".st-key-watch [data-chart=map] .main-svg");
-      if (chart) chart.closest(".st-key-watch").scrollIntoView({ behavior: "smooth" });
+      if (chart) chart.scrollIntoView({ behavior: "smooth", block: "center" });
       if (chart || Date.now() > deadline) clearInterval(timer);
     }, 200);
   }

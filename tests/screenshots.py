@@ -33,6 +33,7 @@ def record():
 def photograph(page, url):
     def save(name):
         settle(page)
+        expect(page.get_by_test_id("stToast")).to_have_count(0)
         page.wait_for_timeout(2500)
         Image.open(io.BytesIO(page.screenshot())).convert("RGB").quantize(128).save(
             FOLDER / f"{name}.png", optimize=True
@@ -51,13 +52,13 @@ def photograph(page, url):
     press(page, "Train on the demo data")
     shows(page, "See the results")
     save("train")
+    page.set_viewport_size({"width": 1280, "height": 900})
     page.goto(url)
     press(page, "What does the hidden size change?")
     shows(page, "from 3 paired repeats")
     position.fill(position.get_attribute("max"))
     save("compare")
     page.goto(f"{url}/Defend")
-    page.set_viewport_size({"width": 1280, "height": 900})
     press(page, "Train a defender")
     shows(page, "The best rule is")
     position.fill("40")

@@ -68,7 +68,7 @@ def _recorded_maps() -> list[Chart]:
     for size, packed in recorded["frames"].items():
         frames = {int(updates): base64.b64decode(text) for updates, text in packed.items()}
         title = f"{size} neurons in each layer"
-        charts.append(map_film(frames, recorded["classes"], title, f"recorded-{size}", loops=True, height=330))
+        charts.append(map_film(frames, recorded["classes"], title, f"recorded-{size}", loops=True, height=295))
     return charts
 
 

@@ -62,9 +62,9 @@ def return_chart(run: Run, arena: Arena, curves: Curves, other_gammas: dict[floa
         places, values = [0, *other["episode"]], [arena.returns["agent"], *other["greedy_reward"]]
         name, line = f"<b>with gamma {gamma:g}: {values[-1]:.1f}</b>", {"color": colour(3), "width": 4}
         traces.append({"x": places, "y": values, "name": name, "mode": "lines", "line": line})
-        table[f"agent with gamma {gamma:g}"] = list(map(dict(zip(places, values, strict=True)).get, episodes))
+        table[f"agent with gamma {gamma:g}"] = np.interp(episodes, places, values).tolist()
     traces += rule_lines(arena.returns, [0, run.config.episodes])
-    return Chart("return", "Return on a sample of simulated validation hosts", traces, table, layout, 215)
+    return Chart("return", "Return on a sample of simulated validation hosts", traces, table, layout, 230)
 
 
 def policy_map(run: Run, frame: PolicyFrame) -> Chart:
@@ -97,7 +97,7 @@ def policy_map(run: Run, frame: PolicyFrame) -> Chart:
         "flows left": left * rows,
         "share blocked": [cell for row in shares for cell in row],
     }
-    return Chart("policy", "What the agent does. Blank: no host was there", [cells, *keys], table, layout, 215)
+    return Chart("policy", "What the agent does. Blank: no host was there", [cells, *keys], table, layout, 230)
 
 
 def lanes_chart(run: Run, arena: Arena, frame: PolicyFrame, policy: str, name: str) -> Chart:
@@ -123,7 +123,7 @@ def lanes_chart(run: Run, arena: Arena, frame: PolicyFrame, policy: str, name: s
     x_axis = {"range": [0.2, flows + 0.8], "fixedrange": True, "showgrid": False, "zeroline": False}
     table = dict(zip(["host", "flow", "event"], zip(*events, strict=True), strict=True))
     film = {"labels": [f"Flow {flow} of {flows}" for flow in range(flows + 1)], "seconds": 10, "loops": True}
-    layout = axes(xaxis=x_axis, yaxis=ticks) | {"legend": {"font": {"size": 15}, "itemwidth": 30}}
+    layout = axes(xaxis=x_axis, yaxis=ticks) | {"legend": {"font": {"size": 15}}}
     return Chart(name, f"Simulated hosts. Policy: {POLICIES[policy]}", traces, table, layout, 290, film=film)
 
 
