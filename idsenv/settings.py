@@ -119,7 +119,7 @@ class Settings(BaseModel):
     epsilon_min: float = _setting(0.2, "Schedule", "Epsilon floor", "Epsilon never decays below this.", ge=0, le=1)
 
     learning_rate: float = _setting(
-        0.004, "Learning", "Learning rate", "The size of each step of the Adam optimiser.", gt=0
+        0.002, "Learning", "Learning rate", "The size of each step of the Adam optimiser.", gt=0
     )
     learning_schedule: Literal["cosine", "constant"] = _setting(
         "cosine", "Learning", "Learning-rate schedule",
