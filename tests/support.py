@@ -59,10 +59,11 @@ def same_weights(first, second):
 
 
 def eventually(check, seconds=180):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (result := check()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.03)
+        time.sleep(pause)
+        pause = min(pause * 1.2, 0.15)
     return result
 
 

@@ -35,7 +35,7 @@ def cluster(tmp_path):
 
 def test_a_worker_is_killed_midway_and_each_run_is_stored_once(cluster, workspace, demo, home, tmp_path):
     client, remote = cluster
-    arguments = ["sweep", "demo", "--grid", "gamma=0,0.5", "--set", "episodes=40", "--json"]
+    arguments = ["sweep", "demo", "--grid", "gamma=0,0.5", "--preset", "quick", "--set", "episodes=40", "--json"]
     sweep = subprocess.Popen(
         [*IDSENV, *arguments, "--scheduler", client.scheduler.address], env=environment(home), stdout=subprocess.PIPE
     )

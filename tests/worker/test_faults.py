@@ -57,10 +57,11 @@ def flags(settings):
 
 
 def catch_saving(home, is_over):
-    """Spin until a model is half-written, or the chance has passed."""
+    """Wait until a model is half-written, or the chance has passed."""
     while not any((home / "models").glob("*.part")):
         if is_over():
             return False
+        time.sleep(0.002)  # or this would take the core from the worker that it waits for
     return True
 
 
