@@ -19,11 +19,6 @@ A block costs now, and prevents damage later. So the agent must count future rew
 
 Press **Train a defender**. Then train another with gamma 0.
 """
-IN_SHORT = (
-    "A block costs now and prevents damage later; **gamma** says how much the later rewards count. **Evidence** is how "
-    "suspicious the detector finds a host's flows. The plain rules block after **k alarms**, or when the evidence adds "
-    "up to a limit (**CUSUM**)."
-)
 
 
 def show(workspace: Workspace) -> None:
@@ -33,7 +28,6 @@ def show(workspace: Workspace) -> None:
         st.header("When should a host be blocked?")
         st.markdown(THE_GAME, width=820)
         return
-    st.caption(IN_SHORT)
     live_panel(workspace, run, show_defender)
     if run.response:
         with st.container(horizontal=True, vertical_alignment="center"):

@@ -13,7 +13,7 @@ from idsenv.config import RunConfig
 from idsenv.data import Split
 from idsenv.detector import Detector, Episode, Model, Report, Score
 from idsenv.detector.decision_map import MapFrame, dots_of
-from idsenv.detector.evaluation import assemble, change_from, evaluate
+from idsenv.detector.evaluation import assemble, change_from, evaluate, forgetting
 from idsenv.detector.metrics import confusion_matrix
 from idsenv.detector.network import Layer, q_values
 from idsenv.detector.report import Observer
@@ -102,6 +102,8 @@ def train(
         watcher.run(agent, callback)
         detector, scores = evaluate(assemble(folded(agent), encoder, split, config), split)
         scores["notes"] += _notes(config, has_own_reward=reward is not None)
+        if start:
+            scores["notes"] += forgetting(start.score(split.validation), scores["validation"])
         report = Report(
             config=config,
             untrained=next(iter(untrained), None),

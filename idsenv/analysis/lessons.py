@@ -6,11 +6,12 @@ from functools import cache
 from statistics import fmean
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from idsenv.analysis.figures import figures_of, rarest_class
-from idsenv.analysis.noise import margin
+from idsenv.analysis.noise import margin, pooled_margin
 from idsenv.analysis.tables import deviation, spread
 from idsenv.config import defender_config, preset
 from idsenv.paths import asset
@@ -86,18 +87,23 @@ class Lesson(BaseModel):
                     title += " in seconds"
                 table[title] = [spread(fmean(seeds), deviation(seeds)) for seeds in values]
                 pairs = (pair for contrasted, *pair in self.contrasts if contrasted == figure)
-                sentences += [_sentence(title, *((self.names[n], values[n]) for n in pair)) for pair in pairs]
+                sentences += [self._sentence(title, values, *pair) for pair in pairs]
         return pd.DataFrame(table), sentences
+
+    def _sentence(self, figure: str, values: list[list[float]], first: int, second: int) -> str:
+        scores = np.array(values)
+        gaps, means = scores[second] - scores[first], scores.mean(axis=1)
+        noise = margin(gaps.tolist())
+        is_ranked = figure in ("macro-F1", "return") and self.part == "validation"
+        if is_ranked and means.argmax() in (first, second) and len(gaps) > 1:
+            noise = pooled_margin(scores)  # Compare judges this same lead, and the two pages must agree
+        judgement = "showed no clear change" if len(gaps) >= _REPEATS else "needs more seeds to be judged"
+        if abs(gaps.mean()) > noise:
+            judgement = "rose" if gaps.mean() > 0 else "fell"
+        before, after = (f"{fmean(values[setting]):.3f}" for setting in (first, second))
+        return f"From {self.names[first]} to {self.names[second]}, {figure} {judgement}: {before} to {after}."
 
 
 @cache
 def lessons() -> dict[str, Lesson]:
     return {key: Lesson(id=key, **values) for key, values in tomllib.loads(asset("lessons.toml")).items()}
-
-
-def _sentence(figure: str, first: tuple[str, list[float]], second: tuple[str, list[float]]) -> str:
-    gaps = [after - before for before, after in zip(first[1], second[1], strict=True)]
-    change = "rose" if fmean(gaps) > 0 else "fell"
-    unclear = "showed no clear change" if len(gaps) >= _REPEATS else "needs more seeds to be judged"
-    judgement = change if abs(fmean(gaps)) > margin(gaps) else unclear
-    return f"From {first[0]} to {second[0]}, {figure} {judgement}: {fmean(first[1]):.3f} to {fmean(second[1]):.3f}."

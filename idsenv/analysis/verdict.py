@@ -76,8 +76,9 @@ def rare_class_warning(comparison: Comparison) -> str | None:
             or [0]
         )
 
-    other_best = max(comparison.ranked, key=lambda setting: fmean(setting.values("validation", without_it)))
-    if best.mean - rivals[0].mean > one_record and other_best is best:
+    rest = {setting: fmean(setting.values("validation", without_it)) for setting in comparison.ranked}
+    other_best, lead = max(rest, key=rest.__getitem__), best.mean - rivals[0].mean
+    if lead > one_record and other_best is best and rest[best] - rest[rivals[0]] > lead / 4:
         return None
     warning = (
         f"The class {rarest} has only {records} validation record{'' if records == 1 else 's'}, and can decide this "

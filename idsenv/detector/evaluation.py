@@ -10,9 +10,12 @@ from idsenv.data import Encoder, Split
 from idsenv.data.reading.layouts import KDD, layout_of
 from idsenv.detector.explain import roc_of
 from idsenv.detector.guard import FOUND_IN_VIEW, Guard, fit_guard
+from idsenv.detector.metrics import Score
 from idsenv.detector.model import Detector, Measures
 from idsenv.detector.network import Layer
 from idsenv.detector.report import AttackCount, Change
+
+_FORGOTTEN_SHARE = 0.1
 
 
 def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunConfig) -> Detector:
@@ -77,6 +80,17 @@ def change_from(before: Detector, after: Detector, split: Split) -> Change:
         new_before=before.score(new) if new else None,
         new_after=after.score(new) if new else None,
     )
+
+
+def forgetting(before: Score, after: Score) -> list[str]:
+    """A note on the classes that further learning has harmed. Accuracy would not show the loss of a rare one."""
+    drops = []
+    for name, old in before.per_class.items():
+        new = after.per_class.get(name, old)
+        if old.recall - new.recall > _FORGOTTEN_SHARE and round((old.recall - new.recall) * old.support) > 1:
+            drops.append(f"{name} from {old.recall:.0%} to {new.recall:.0%}")
+    note = f"It has forgotten part of what it knew. Recall on validation records fell: {'; '.join(drops)}."
+    return [note] if drops else []
 
 
 def _attacks(detector: Detector, split: Split, measures: Measures) -> list[AttackCount]:

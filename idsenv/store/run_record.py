@@ -77,6 +77,7 @@ class Listed(NamedTuple):
     test_accuracy: float | None
     protocol: str | None
     study: str | None
+    purpose: str | None
     owner: str  # the student's name, when the teacher is looking
 
 

@@ -109,7 +109,7 @@ class Runs:
         dead = self._queue.fail_orphans()
         fields = (
             "id name status method kind created config.task config.seed validation.macro_f1 test.accuracy "
-            "protocol.text study"
+            "protocol.text study purpose"
         )
         paths = ", ".join(f"'$.{field}'" for field in fields.split())
         owner = "SELECT name FROM workspaces WHERE id = workspace AND id != ?1"
@@ -118,8 +118,9 @@ class Runs:
         return [run._replace(status="failed") if run.id in dead else run for run in runs]
 
     def singles(self, limit: int = -1) -> list[Run]:
-        """One's own runs that are not part of a study, newest first."""
-        return self._select(f"{OWN} AND study IS NULL ORDER BY rowid DESC LIMIT ?", limit)
+        """One's own runs that are not part of a study or a lesson, newest first."""
+        alone = "study IS NULL AND json_extract(document, '$.purpose') IS NULL"
+        return self._select(f"{OWN} AND {alone} ORDER BY rowid DESC LIMIT ?", limit)
 
     def of_study(self, study_id: str) -> list[Run]:
         return sorted(self._select("study = ?", study_id), key=lambda run: (run.repeat, run.variant))

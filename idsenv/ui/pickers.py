@@ -69,10 +69,11 @@ def pick_run(workspace: Workspace, runs: list[Listed], **look: Any) -> Run:
 
 
 def usual_run(runs: list[Listed]) -> str | None:
-    """The latest that was trained on its own, else the latest study's best on validation. Its last may be its worst."""
+    """The latest detector that was trained on its own, else the latest study's best: its last run may be its worst."""
     runs = [run for run in runs if run.kind != "trace" and (run.status != "stopped" or run.test_accuracy is not None)]
     runs = [run for run in runs if not run.owner] or runs
-    if single := next((run for run in runs if run.study is None), None):
+    runs = [run for run in runs if run.kind != "defend"] or runs
+    if single := next((run for run in runs if run.study is None and run.purpose is None), None):
         return single.id
     of_latest_study = [run for run in runs if run.study == runs[0].study]
     return max(of_latest_study, key=lambda run: run.validation_macro_f1 or 0).id if runs else None

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from idsenv.analysis.comparison import compare
+from idsenv.analysis.lessons import lessons
 from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import comparison_table
 from idsenv.analysis.verdict import against_baselines, findings, rare_class_warning, verdict
@@ -154,3 +155,13 @@ def test_an_unstable_loser_does_not_hide_the_others_differences(runs_scoring):
     assert "Clearly worse: gamma=0.0; gamma=0.03." in verdict(beside)
     # An unstable setting that could be the best still counts as noise.
     assert len(compare(runs_scoring(*steady, [0.6, 0.99, 0.7, 0.95]))[0].contenders) == 4
+
+
+def test_a_lesson_and_compare_judge_a_lead_alike(runs_scoring, workspace):
+    rng, lesson, clear = np.random.default_rng(0), lessons()["width"], []
+    for _ in range(30):
+        runs = runs_scoring(*rng.normal([[0.3], [0.8], [0.85], [0.86]], [[0.1], [0.01], [0.01], [0.01]], (4, 6)))
+        runs = [run.model_copy(update={"variant": number // 6}) for number, run in enumerate(runs)]
+        clear.append("more than noise" in verdict(compare(runs)[0]))
+        assert ("no clear change" in lesson.observe(workspace, runs)[1][1]) != clear[-1]
+    assert 0 < sum(clear) < 30

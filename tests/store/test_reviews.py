@@ -94,4 +94,5 @@ def test_a_round_is_scored_before_and_after_on_what_was_not_answered(demo, demo_
     assert moves.sum() == len(demo.test)
     assert np.sum(before.confusion) == np.sum(after.confusion) == len(demo.test) - 40
     assert after.alarm.recall < before.alarm.recall
+    assert "Recall on validation records fell: Flood from" in misled.report.notes[-1]
     assert not outcome_of(demo_model.detector, misled.detector, load_dataset(demo.test.drop(columns="label"))).scores

@@ -1,5 +1,6 @@
 import pytest
 
+from idsenv.analysis.lessons import lessons
 from idsenv.data import load_dataset
 from idsenv.errors import UserError
 from idsenv.methods import QUICK_BASELINES
@@ -126,5 +127,6 @@ def test_pages_open_on_a_single_run_or_else_on_a_studys_best(store, workspace):
     drain(store)
     assert workspace.runs.get(usual_run(workspace.runs.listing())).hidden == [30, 30]
     single = workspace.runs.submit(demo, QUICK)
-    workspace.studies.start(demo, plan)
-    assert usual_run(workspace.runs.listing()) == single.id
+    lessons()["gamma"].start(workspace, demo)
+    workspace.linked.defend(single, {})
+    assert usual_run(workspace.runs.listing()) == workspace.runs.singles()[1].id == single.id

@@ -152,7 +152,10 @@ def _ranking(_: Workspace, comparison: Comparison, part: str) -> None:
         charts.insert(0, study_charts.grid_chart(comparison))
     draw("ranking", charts, comparison_source(comparison), view=part)
     table = comparison_table(comparison, part == "test")
-    st.dataframe(readable(table), hide_index=True, placeholder="", key=f"table-{table.shape}")
+    # A table that grows while it is on show keeps its first widths, so the widest column gets its own.
+    columns = {"model": st.column_config.Column(width=30 + 7 * int(table["model"].str.len().max()))}
+    shown = readable(table.drop(columns="hidden layer sizes") if comparison.keys == ["hidden"] else table)
+    st.dataframe(shown, hide_index=True, placeholder="", column_config=columns, key=f"table-{table.shape}")
     download("Table as CSV", "comparison.csv", lambda: csv_bytes(table.assign(protocol=comparison.title)))
     if comparison.is_response:
         st.markdown(f"**The best setting beside the rules, on simulated {part} hosts**")

@@ -25,6 +25,11 @@ _HEADLINE = {
 _OTHERS = (*(key for key in HOST_KEYS if key != "game"), "episodes", "seed")
 _NEW_DETECTOR = "new"
 _GAMMAS, _REPEATS = [0, 0.5, 0.9], 3
+_IN_SHORT = (
+    "A block costs now and prevents damage later; **gamma** says how much the later rewards count. **Evidence** is how "
+    "suspicious the detector finds a host's flows. The plain rules block after **k alarms**, or when the evidence adds "
+    "up to a limit (**CUSUM**)."
+)
 
 
 def controls(workspace: Workspace, shown: Run | None) -> None:
@@ -50,12 +55,15 @@ def controls(workspace: Workspace, shown: Run | None) -> None:
                 _field(key, RunConfig.model_fields[key].description, "stretch")
         look = {"type": "primary", "icon": ":material/play_arrow:"}
         actions.button("Train a defender", "defend", partial(_start, workspace), **look)
-    with st.container():
+    with st.container(horizontal=True, vertical_alignment="center"):
         if shown and shown.config.gamma and address.value("gamma") != "0":
             text = "What is gamma for? Train the same defender with gamma 0"
             actions.button(
                 text, "gamma-0", partial(_start, workspace, gamma="0"), type="tertiary", icon=":material/help:"
             )
+        if shown:
+            st.caption(_IN_SHORT)
+    with st.container():
         try:
             defender_config(_changes())
         except SettingsError as error:

@@ -20,9 +20,12 @@ def what_changed(workspace: Workspace, run: Run, traffic: StoredDataset) -> None
     changed, total = int(moves.sum() - moves.trace()), int(moves.sum())
     st.markdown(
         f"With **{counted(run.answered[-1].count, 'answer')}**, the model changed its verdict on "
-        f"**{changed:,} of {total:,} records**. Its accuracy on the old validation records went from "
-        f"{share(parent.validation.accuracy)} to {share(run.validation.accuracy)}."
+        f"**{changed:,} of {total:,} records**. On the old validation records, its accuracy went from "
+        f"{share(parent.validation.accuracy)} to {share(run.validation.accuracy)}, and its macro-F1 from "
+        f"{parent.validation.macro_f1:.3f} to {run.validation.macro_f1:.3f}."
     )
+    for note in run.notes:
+        st.warning(plain(note))
     if scores:
         _by_labels(*scores)
     new_classes = list(zip(run.classes, moves.sum(axis=0), strict=True))[len(parent.classes) :]
@@ -40,7 +43,7 @@ def _by_labels(before: Score, after: Score) -> None:
     if before.alarm and after.alarm:
         figures["attacks caught"] = before.alarm.recall, after.alarm.recall
         figures["false alarms"] = before.alarm.false_alarm_rate, after.alarm.false_alarm_rate
-    changes = "; ".join(f"{name} from {share(old)} to **{share(new)}**" for name, (old, new) in figures.items())
+    changes = "; ".join(f"{name} from {share(old)} to {share(new)}" for name, (old, new) in figures.items())
     st.markdown(f"By the file's own labels, on its distinct records that were not answered: {changes}.")
 
 

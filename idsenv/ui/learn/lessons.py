@@ -88,7 +88,7 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
         hosts = "simulated hosts made of " if runs[0].kind == "defend" else ""
         st.caption(
             f"Mean ± deviation over seeds, on {hosts}{data}{lesson.part} records. "
-            "A change is clear if its paired 95% interval leaves out 0."
+            "A change is clear if its 95% interval leaves out 0."
         )
         st.markdown(f"**How it works.** {lesson.why}")
     charts = [replace(chart, height=210) for chart in band_charts(workspace, comparisons[0], lesson.curves)]
