@@ -103,7 +103,12 @@ def train(
         detector, scores = evaluate(assemble(folded(agent), encoder, split, config), split)
         scores["notes"] += _notes(config, has_own_reward=reward is not None)
         if start:
-            scores["notes"] += forgetting(start.score(split.validation), scores["validation"])
+            # Both without their guards, whose budgets may differ.
+            before, after = (
+                start.agent_alone().score(split.validation),
+                scores["agent_validation"] or scores["validation"],
+            )
+            scores["notes"] += forgetting(before, after)
         report = Report(
             config=config,
             untrained=next(iter(untrained), None),

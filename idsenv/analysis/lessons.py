@@ -43,7 +43,7 @@ class Lesson(BaseModel):
     def plan(self) -> Plan:
         return Plan.of(preset("quick", **self.settings), {self.key: self.values}, _REPEATS)
 
-    def plans(self, dataset: StoredDataset) -> list[Plan]:
+    def all_plans(self, dataset: StoredDataset) -> list[Plan]:
         """All that `start` trains."""
         if not (second := self.second_part(dataset)):
             return [self.plan]

@@ -12,6 +12,7 @@ from idsenv.methods import BASELINES
 from idsenv.store import Run
 
 _MOST_NAMED = 6
+_LEAST_LEAD_KEPT = 0.25  # the share of a lead that must remain without the rarest class
 _LEVEL_SHARE = 0.02  # of the best rule's gain. One seed gives no interval, and seeds differ by about this much
 
 
@@ -76,9 +77,10 @@ def rare_class_warning(comparison: Comparison) -> str | None:
             or [0]
         )
 
-    rest = {setting: fmean(setting.values("validation", without_it)) for setting in comparison.ranked}
-    other_best, lead = max(rest, key=rest.__getitem__), best.mean - rivals[0].mean
-    if lead > one_record and other_best is best and rest[best] - rest[rivals[0]] > lead / 4:
+    other_classes = {setting: fmean(setting.values("validation", without_it)) for setting in comparison.ranked}
+    other_best, lead = max(other_classes, key=other_classes.__getitem__), best.mean - rivals[0].mean
+    keeps_its_lead = other_classes[best] - other_classes[rivals[0]] > _LEAST_LEAD_KEPT * lead
+    if lead > one_record and other_best is best and keeps_its_lead:
         return None
     warning = (
         f"The class {rarest} has only {records} validation record{'' if records == 1 else 's'}, and can decide this "

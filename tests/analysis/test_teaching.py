@@ -75,7 +75,7 @@ def test_the_gamma_lesson_also_plays_the_response_game(store, workspace, monkeyp
     defenders = workspace.runs.of_study(second.study(workspace, demo).id)
     assert "return rose" in second.observe(workspace, defenders)[1][0]
     assert "return needs more seeds" in second.observe(workspace, defenders[:3])[1][0]
-    assert sum(plan.size for plan in lesson.plans(demo)) == len(workspace.runs.all())
+    assert sum(plan.size for plan in lesson.all_plans(demo)) == len(workspace.runs.all())
 
 
 def test_every_runs_command_repeats_it(store, workspace, cli):

@@ -116,7 +116,7 @@ def test_starting_runs(finished, tabs, workspace):
         assert [run.parent for run in workspace.runs.all() if run.id not in before] == [parent_id], label
 
     [defender] = (run for run in workspace.runs.all() if run.kind == "defend")
-    label = "What is gamma for? Train the same defender with gamma 0"
+    label = "What is gamma for? Train again with gamma 0"
     tabs.press_in_both(f"Defend?run={defender.id}", label, "Started '", again)
     assert [run.config.gamma for run in workspace.runs.all() if run.kind == "defend"] == [0, 0.9]
 

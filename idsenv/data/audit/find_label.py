@@ -109,8 +109,8 @@ def _choose(frame: Frame, candidates: list[str], notes: list[str]) -> str | None
     )
     if not likely:
         notes.append(
-            "No label column was found. If the file has one, choose it. If it has none, as a packet capture, add it "
-            "again with one class per file, or with its attackers' addresses."
+            "No label column was found. If the file has one, choose it. A packet capture has none: add it again, "
+            "and label it by file or by attacker."
         )
         return None
     anchor = next((name for name in likely if not is_named(name, FINER)), likely[0])

@@ -57,12 +57,12 @@ def controls(workspace: Workspace, shown: Run | None) -> None:
         actions.button("Train a defender", "defend", partial(_start, workspace), **look)
     with st.container(horizontal=True, vertical_alignment="center"):
         if shown and shown.config.gamma and address.value("gamma") != "0":
-            text = "What is gamma for? Train the same defender with gamma 0"
+            text = "What is gamma for? Train again with gamma 0"
             actions.button(
                 text, "gamma-0", partial(_start, workspace, gamma="0"), type="tertiary", icon=":material/help:"
             )
         if shown:
-            st.caption(_IN_SHORT)
+            st.caption(_IN_SHORT, width=800)
     with st.container():
         try:
             defender_config(_changes())

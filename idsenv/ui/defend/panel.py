@@ -18,7 +18,7 @@ from idsenv.ui.results.scores import figures_table
 from idsenv.ui.text import plain
 
 _SIDES = {"left": "agent", "right": "first-alarm"}
-_RECENT = 6
+_RECENT, _MOST_POINTS = 6, 200  # few, since they are read at every live refresh
 
 
 def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) -> None:
@@ -54,7 +54,7 @@ def _with_another_gamma(workspace: Workspace, run: Run) -> dict[float, Curves]:
     for other in workspace.runs.singles(_RECENT):
         is_twin = other.parent == run.parent and list(other.config.differences(run.config)) == ["gamma"]
         if is_twin and other.kind == "defend" and other.status == "finished":
-            return {other.config.gamma: workspace.runs.curves(other)}
+            return {other.config.gamma: workspace.runs.curves(other, _MOST_POINTS)}
     return {}
 
 

@@ -49,7 +49,7 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         look = {"type": "primary", "icon": ":material/play_arrow:"}
         actions.button("Find out", f"{lesson.id}-{dataset.id}", partial(_start, workspace, dataset, lesson), **look)
-        st.markdown(f"Guess first. {cost(workspace, dataset, *lesson.plans(dataset))}.")
+        st.markdown(f"Guess first. {cost(workspace, dataset, *lesson.all_plans(dataset))}.")
 
 
 def _start(workspace: Workspace, dataset: StoredDataset, lesson: Lesson, press: Press) -> Done:
