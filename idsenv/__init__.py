@@ -16,6 +16,7 @@ _HOMES = {
     "env": ["IntrusionEnv", "Traffic", "ResponseEnv", "BatchedResponseEnv", "Evidence"],
     "env.batched": ["BatchedIntrusionEnv"],
     "agent": ["IntrusionDQN", "train", "Defender", "defend", "Review"],
+    "methods": ["register_reward", "register_algorithm", "register_baseline", "register_rule"],
     "api.figures": ["figure"],
     "api.own_models": ["add_to_compare", "score"],
     "api.studies": ["run_study"],
@@ -62,6 +63,12 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     )
     from idsenv.env.batched import BatchedIntrusionEnv as BatchedIntrusionEnv
     from idsenv.errors import UserError as UserError
+    from idsenv.methods import (
+        register_algorithm as register_algorithm,
+        register_baseline as register_baseline,
+        register_reward as register_reward,
+        register_rule as register_rule,
+    )
 
 
 def __getattr__(name: str) -> Any:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, Literal, Self, cast, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
 from idsenv.errors import UserError
-from idsenv.methods import METHODS, algorithm_names
+from idsenv.methods import METHODS, TABLE, algorithm_names, names_of, not_registered
 from idsenv.setting_facts import ANY_OTHER, Facts, Group, setting
-from idsenv.words import listed
+from idsenv.user_code import Kind
 
 __all__ = ["PRESETS", "RunConfig", "SettingsError", "preset"]
 
@@ -25,6 +25,7 @@ _MOST_CLASS_WEIGHT = 1000
 MAX_WIDTH = 4096
 MAX_LAYERS = 8
 MAX_STEPS = 1_000_000
+METHOD_KEYS: tuple[Kind, ...] = ("algorithm", "reward")  # the settings that name a method, which may be the user's
 
 Task = Literal["multiclass", "binary"]
 Scaling = Literal["log-standard", "standard", "minmax"]
@@ -367,6 +368,15 @@ class RunConfig(BaseModel):
         cite_by_choice={"gaussian": "ledoit2004"},
     )  # fmt: skip
 
+    reward: str = setting(
+        TABLE, Group.REWARDS, "Reward",
+        "What gives the rewards: the table of five reward settings, or a function of your own from `--methods`.",
+        methods={
+            TABLE: "The rewards came from a table.",
+            ANY_OTHER: "The rewards came from the user's own function {}.",
+        },
+        only_with="rewards", choices=lambda: names_of("reward"),
+    )  # fmt: skip
     reward_right_normal: float = _reward(
         1.0, "Right normal", "a normal record is let through", "letting a normal record through"
     )
@@ -456,11 +466,13 @@ class RunConfig(BaseModel):
     def _widths_replace_the_default_ratio(cls, values: Any) -> Any:
         return {"hidden_ratio": None, **values} if isinstance(values, dict) and values.get("hidden") else values
 
-    @field_validator("algorithm")
+    @field_validator(*METHOD_KEYS)
     @classmethod
-    def _check_algorithm(cls, name: str) -> str:
-        if name not in algorithm_names():
-            raise ValueError(f"It must be {listed(map(repr, algorithm_names()), 'or')}.")
+    def _check_method_name(cls, name: str, info: ValidationInfo) -> str:
+        """A stored run may name a function that is not registered now. `changed` refuses to choose such a one."""
+        kind = cast(Kind, info.field_name)
+        if not name.isidentifier() and name not in names_of(kind):
+            raise ValueError(not_registered(kind, name))
         return name
 
     @field_validator("hidden_ratio")
@@ -521,6 +533,9 @@ class RunConfig(BaseModel):
             if key in ("hidden", "hidden_ratio") and value not in (None, ""):
                 values.update(hidden=None, hidden_ratio=None)
             values[key] = value
+        for kind in METHOD_KEYS:
+            if values[kind] not in (getattr(self, kind), *names_of(kind)):
+                raise SettingsError({kind: not_registered(kind, values[kind])})
         if "epsilon_start" in changes and "epsilon_min" not in changes:
             with suppress(TypeError, ValueError):  # which the checks below explain
                 values["epsilon_min"] = min(values["epsilon_min"], max(float(values["epsilon_start"]), 0))
@@ -568,11 +583,12 @@ class RunConfig(BaseModel):
 
     @property
     def unused(self) -> tuple[str, ...]:
-        """The settings that this algorithm or this game does not use."""
+        """The settings that this algorithm, this reward or this game does not use."""
         not_for_algorithm = _keys_without(METHODS[self.algorithm].abilities)
         not_for_game = DETECTION_KEYS if self.game == "response" else HOST_KEYS
         folds = () if self.test_on == "k-fold" else ("folds",)
-        return not_for_algorithm + not_for_game + folds
+        table = () if self.reward == TABLE else REWARD_KEYS
+        return not_for_algorithm + not_for_game + folds + table
 
     @property
     def repeated_seeds(self) -> tuple[str, ...]:
@@ -637,7 +653,7 @@ SEED_KEYS = keys_where(lambda facts: facts.is_seed)
 VARIANT_KEYS = keys_where(lambda facts: facts.names_learner)
 BASELINE_KEYS = keys_where(lambda facts: facts.for_baselines)
 # The table of rewards, which a reward function replaces.
-REWARD_KEYS = keys_where(lambda facts: facts.group is Group.REWARDS and facts.only_with == "rewards")
+REWARD_KEYS = tuple(key for key in RunConfig.model_fields if key.startswith("reward_"))
 # What the response game does not use. It does use its detector's split.
 DETECTION_KEYS = keys_where(
     lambda facts: facts.group in (Group.DATA, Group.RULE, Group.REWARDS) and facts.role != "split"

@@ -1,15 +1,25 @@
-"""Everything that can be scored, in one table: how each is trained, named and cited.
+"""Every method, built in or the user's: how it is built, named and cited. All of them come in through `register`.
 
-Each takes a record's inputs and gives a score for each class. The algorithms come first, then the baselines.
+`METHODS` holds what gives a score for each class: algorithms and baselines. `REWARDS` and `RULES` hold the rest.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Literal
+from inspect import isfunction, unwrap
+from typing import Any, Literal, TypeVar
+
+from idsenv.errors import UserError
+from idsenv.user_code import Kind, Source, errors_explained, source_of
+from idsenv.words import listed
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 SVM_RECORDS = 10_000
 OWN_MODEL = "own"
+TABLE = "table"  # the reward that the five reward settings make
+_RESERVED_NAMES = ("agent", "oracle", "none", "all")  # results and options use these beside the names of methods
 
 # What an algorithm can make use of. A setting names the one that it needs, as `only_with`.
 Ability = Literal[
@@ -25,7 +35,7 @@ class Method:
     title: str
     reference: str
     builder: str = ""  # as "module:function", imported only when it is used, since torch is slow to import
-    is_agent: bool = False  # it plays the environment, and so has curves, a guard and a bundle
+    kind: Kind = "baseline"
     description: str = ""  # for the Methods text
     abilities: tuple[Ability, ...] = ("rewards",)
     loss: str = ""  # its name on the chart, unless the setting `loss` chooses it
@@ -38,19 +48,163 @@ class Method:
     bins: Literal["whole", "in batches", "none"] = "whole"
     is_quick: bool = True
 
+    is_built_in: bool = True
+    function: Callable[..., Any] | None = None  # the user's, in the place of `builder`
+    fixed_source: Source | None = None  # as it was when its file was read, or when it was sent to a worker
+
+    @property
+    def is_agent(self) -> bool:
+        """It plays the environment, and so has curves, a guard and a bundle."""
+        return self.kind == "algorithm"
+
+    @property
+    def source(self) -> Source | None:
+        """Of a user's method. It is read each time, since a notebook can change a constant that the function uses."""
+        return self.fixed_source or (source_of(self.kind, self.function) if self.function else None)
+
     @property
     def is_pytorch_baseline(self) -> bool:
         """Whether `NETWORK_UPDATES` and `NETWORK_BATCH` apply to it."""
         return self.builder.startswith("baselines.networks:")
 
     def load_builder(self) -> Callable[..., Any]:
+        if self.function:
+            return errors_explained(self.kind, self.function)(self.function)
+        if not self.is_built_in:
+            raise UserError(not_registered(self.kind, self.title))
         module, name = self.builder.split(":")
         builder: Callable[..., Any] = getattr(import_module(f"idsenv.{module}"), name)
         return builder
 
+    def errors_explained(self) -> AbstractContextManager[None]:
+        """Put this around the use of what the builder made, which may be the user's code too."""
+        return errors_explained(self.kind, self.function) if self.function else nullcontext()
+
+
+def users_method(kind: Kind, name: str, function: Callable[..., Any] | None = None) -> Method:
+    """Its facts follow from its kind alone, so a stored run reads the same whether or not its function is here."""
+    abilities: tuple[Ability, ...] = ("rewards", "Q-learning") if kind == "algorithm" else ("rewards",)
+    description = f"the user's own {kind}"
+    return Method(name, "", "", kind, description, abilities, is_quick=False, is_built_in=False, function=function)
+
+
+class Table(dict[str, Method]):
+    """A name that is not registered gives a row that can be shown but not built, so that stored runs still open."""
+
+    def __init__(self, kind_if_missing: Kind) -> None:
+        self.kind_if_missing = kind_if_missing
+
+    def __missing__(self, name: str) -> Method:
+        return users_method(self.kind_if_missing, name)
+
+
+METHODS, REWARDS, RULES = Table("algorithm"), Table("reward"), Table("rule")
+TABLES: dict[Kind, Table] = {"algorithm": METHODS, "baseline": METHODS, "reward": REWARDS, "rule": RULES}
+
+
+def register(name: str, method: Method) -> None:
+    """A user's method replaces an earlier one of its name, as when a notebook's cell is run again."""
+    table = TABLES[method.kind]
+    if name in _RESERVED_NAMES or table[name].is_built_in:
+        raise UserError(f"idsenv already uses the name {name}. Give your {method.kind} another name.")
+    table[name] = method
+
+
+def _register_function(kind: Kind, function: Function) -> Function:
+    if not isfunction(unwrap(function)) or not function.__name__.isidentifier():
+        raise UserError(f"Put @idsenv.register_{kind} above a function made with def, since it is known by its name.")
+    register(function.__name__, users_method(kind, function.__name__, function))
+    return function
+
+
+def register_reward(function: Function) -> Function:
+    """Make a function a value of the setting `reward`, under its own name.
+
+    Args:
+        function: gets a data frame of records, and arrays of their true classes and verdicts. Gives a reward for each.
+
+    Returns:
+        The same function.
+
+    Examples:
+        >>> @register_reward
+        ... def right_or_wrong(records, true_classes, verdicts):
+        ...     return (verdicts == true_classes) * 2.0 - 1
+    """
+    return _register_function("reward", function)
+
+
+def register_algorithm(function: Function) -> Function:
+    """Make a function a value of the setting `algorithm`, under its own name.
+
+    Args:
+        function: gets the environment, the settings and the hidden layer sizes. Gives a Stable-Baselines3 model.
+
+    Returns:
+        The same function.
+
+    Examples:
+        >>> from stable_baselines3 import A2C
+        >>> @register_algorithm
+        ... def plain_a2c(env, config, layer_sizes):
+        ...     return A2C("MlpPolicy", env, policy_kwargs={"net_arch": layer_sizes}, seed=config.seed)
+    """
+    return _register_function("algorithm", function)
+
+
+def register_baseline(function: Function) -> Function:
+    """Make a function a baseline of studies, under its own name.
+
+    Args:
+        function: gets the seed. Gives a scikit-learn classifier that has not been fitted.
+
+    Returns:
+        The same function.
+
+    Examples:
+        >>> from sklearn.ensemble import ExtraTreesClassifier
+        >>> @register_baseline
+        ... def extra_trees(seed):
+        ...     return ExtraTreesClassifier(random_state=seed)
+    """
+    return _register_function("baseline", function)
+
+
+def register_rule(function: Function) -> Function:
+    """Make a function a blocking rule of the response game, under its own name.
+
+    Args:
+        function: gets the observations, with one row for each host. Gives whether to block each host.
+
+    Returns:
+        The same function.
+
+    Examples:
+        >>> @register_rule
+        ... def strong_evidence(observations):
+        ...     return observations[:, 1] > 0.7
+    """
+    return _register_function("rule", function)
+
+
+def names_of(kind: Kind) -> list[str]:
+    return [name for name, method in TABLES[kind].items() if method.kind == kind and name != OWN_MODEL]
+
+
+def not_registered(kind: Kind, name: str) -> str:
+    return (
+        f"There is no {kind} named {name!r} here. It must be {listed(map(repr, names_of(kind)), 'or')}. "
+        "To use one of your own, start idsenv with --methods and its file, or register it in Python."
+    )
+
+
+def check_registered(kind: Kind, name: str) -> None:
+    if name not in names_of(kind):
+        raise UserError(not_registered(kind, name))
+
 
 def _algorithm(title: str, reference: str, builder: str, description: str, **facts: Any) -> Method:
-    return Method(title, reference, f"agent.algorithms:{builder}", True, description, **facts)
+    return Method(title, reference, f"agent.algorithms:{builder}", "algorithm", description, **facts)
 
 
 def _classifier(title: str, builder: str, description: str, **facts: Any) -> Method:
@@ -63,7 +217,7 @@ def _network(title: str, builder: str, description: str, reference: str = "paszk
     return Method(title, reference, f"baselines.{builder}", **facts)
 
 
-METHODS = {
+_BUILT_IN_METHODS = {
     "dqn": _algorithm(
         "DQN", "mnih2015", "dqn",
         "idsenv's subclass of Stable-Baselines3's DQN. The DQN's Q-network, target network and replay storage are "
@@ -132,17 +286,26 @@ METHODS = {
     ),
     OWN_MODEL: Method("your own model", ""),
 }  # fmt: skip
+_BUILT_IN_REWARDS = {TABLE: Method("table of rewards", "", kind="reward")}
+_BUILT_IN_RULES = {
+    "never": Method("Never block", "", kind="rule"),
+    "first-alarm": Method("Block at the first alarm", "", kind="rule"),
+    "k-alarms": Method("Block at k alarms", "", kind="rule"),
+    "cusum": Method("CUSUM", "", kind="rule"),
+}
+for _name, _method in (_BUILT_IN_METHODS | _BUILT_IN_REWARDS | _BUILT_IN_RULES).items():
+    register(_name, _method)
 
 NETWORK_UPDATES, NETWORK_BATCH = 1500, 256  # for the baselines on PyTorch, with Adam at its usual rate
 
 
 # These lists are functions, so that they include a row that is added while the program runs.
 def algorithm_names() -> list[str]:
-    return [name for name, method in METHODS.items() if method.is_agent]
+    return names_of("algorithm")
 
 
 def baseline_titles() -> dict[str, str]:
-    return {name: method.title for name, method in METHODS.items() if method.builder and not method.is_agent}
+    return {name: METHODS[name].title for name in names_of("baseline")}
 
 
 def quick_baselines() -> list[str]:

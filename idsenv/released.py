@@ -16,6 +16,7 @@ _LATER_SETTINGS: Json = {
     "top_features": 0,
     "folds": 5,
     "guard": "prototypes",
+    "reward": "table",
     "class_weights": "",
     "confidence_reward": False,
     "game": "detection",

@@ -1,0 +1,212 @@
+"""A function of the user's: its source as a run records it, and its errors as the user reads them."""
+
+import dis
+import hashlib
+import inspect
+import site
+import sys
+import sysconfig
+import textwrap
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, Literal
+
+from idsenv.errors import UserError
+
+Kind = Literal["reward", "algorithm", "baseline", "rule"]
+
+_HASH_DIGITS = 12
+_LONGEST_VALUE = 2000  # characters. A longer value is recorded by its hash
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a run records of a user's method. It is shown and compared, and never run."""
+
+    kind: Kind
+    name: str
+    text: str  # the function, after the user's own helpers, classes and constants that it uses
+    hash: str  # the start of the text's SHA-256
+    file: str  # without its folder
+
+
+def source_of(kind: Kind, function: Callable[..., Any]) -> Source:
+    """An edit changes the hash only if this function uses what was edited."""
+    reader = _Reader()
+    reader.read(function.__name__, function)
+    text = "\n\n".join(reader.pieces) + "\n"
+    digest = hashlib.sha256(text.encode()).hexdigest()[:_HASH_DIGITS]
+    return Source(kind, function.__name__, text, digest, Path(inspect.unwrap(function).__code__.co_filename).name)
+
+
+def modules_used_by(function: Callable[..., Any]) -> set[ModuleType]:
+    """The user's own modules, which another process may not be able to import."""
+    reader = _Reader()
+    reader.read(function.__name__, function)
+    return reader.modules
+
+
+@contextmanager
+def errors_explained(kind: Kind, function: Callable[..., Any]) -> Iterator[None]:
+    """Turns an exception into a `UserError` with the last file and line of the user's that it came through."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        code = inspect.unwrap(function).__code__
+        place = place_of(error) or f"{Path(code.co_filename).name}, line {code.co_firstlineno}"
+        raise UserError(f"The {kind} {function.__name__} failed in {place}: {described(error)}") from error
+
+
+def place_of(error: BaseException) -> str | None:
+    """Such as "my_methods.py, line 12"."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users_file(frame.filename)]
+    return f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else None
+
+
+def described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+class _Reader:
+    """Follows the names that a function uses. It reads values, not files, so it works in a notebook too."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.modules: set[ModuleType] = set()
+        self._seen: set[int] = set()
+
+    def read(self, name: str, value: Any) -> None:
+        text = self._text_of(value)
+        if text != name:
+            self._add(f"{name} = {text}")
+
+    def _add(self, piece: str) -> None:
+        if piece not in self.pieces:
+            self.pieces.append(piece)
+
+    def _text_of(self, value: Any) -> str:
+        """What stands for a value. The source of the user's code in it is added to `pieces`."""
+        if value is None or isinstance(value, bool | int | float | str | bytes | list | tuple | set | frozenset | dict):
+            text = self._text_of_data(value)
+            return text if len(text) <= _LONGEST_VALUE else _fingerprint(text)
+        if isinstance(value, partial):
+            return f"partial{self._text_of((value.func, value.args, value.keywords))}"
+        if inspect.ismethod(value):
+            return f"{self._text_of(value.__self__)}.{value.__name__}"
+        if inspect.ismodule(value) or inspect.isclass(value) or inspect.isroutine(value):
+            return self._text_of_code(value)
+        if _is_users(type(value)):
+            return f"{self._text_of(type(value))}({self._text_of(getattr(value, '__dict__', None) or repr(value))})"
+        return _fingerprint(value)
+
+    def _text_of_data(self, value: Any) -> str:
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{self._text_of(key)}: {self._text_of(item)}" for key, item in value.items()) + "}"
+        if isinstance(value, set | frozenset):
+            return "{" + ", ".join(sorted(map(self._text_of, value))) + "}"
+        if isinstance(value, list | tuple):
+            return "[" + ", ".join(map(self._text_of, value)) + "]"
+        return repr(value)
+
+    def _text_of_code(self, code: Any) -> str:
+        inner = inspect.unwrap(code) if inspect.isroutine(code) else code
+        if not _is_users(inner):
+            return ".".join(filter(None, [getattr(inner, "__module__", None), inner.__name__]))
+        if id(code) not in self._seen:
+            self._seen.add(id(code))
+            if module := inspect.getmodule(inner):
+                self.modules.add(module)
+            if inspect.ismodule(inner):
+                self._read_module(inner)
+            elif inspect.isclass(inner):
+                self._read_class(inner)
+            else:
+                if inspect.isfunction(code) and code is not inner and _is_users(code):  # the user's own decorator
+                    self._read_names_in(code)
+                    self._add(_source_text(code.__code__))
+                self._read_names_in(inner)
+                self._add(_source_text(inner.__code__))
+        return str(inner.__name__)
+
+    def _read_module(self, module: ModuleType) -> None:
+        for name, value in vars(module).items():
+            if not name.startswith("__"):
+                self.read(name, value)
+
+    def _read_class(self, cls: type) -> None:
+        """Member by member, since a notebook does not keep the source of a class."""
+        lines = [f"class {cls.__name__}({', '.join(map(self._text_of, cls.__bases__))}):"]
+        for name, member in vars(cls).items():
+            function = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
+            function = inspect.unwrap(function) if inspect.isfunction(function) else function
+            if inspect.isfunction(function) and _is_users(function):
+                self._read_names_in(function)
+                lines.append(_source_text(function.__code__))
+            elif not name.startswith(("__", "_abc_")) and not inspect.isdatadescriptor(member):
+                lines.append(f"{name} = {self._text_of(member)}")
+        self._add("\n".join([lines[0], *(textwrap.indent(line, "    ") for line in lines[1:])]))
+
+    def _read_names_in(self, function: FunctionType) -> None:
+        for name in dict.fromkeys(_global_names(function.__code__)):
+            if name in function.__globals__:
+                self.read(name, function.__globals__[name])
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            if name != "__class__":
+                self.read(name, cell.cell_contents)
+        if defaults := [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
+            self._add(f"# The defaults of {function.__name__}: {self._text_of(defaults)}")
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield instruction.argval
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _global_names(constant)
+
+
+def _source_text(code: CodeType) -> str:
+    try:
+        return textwrap.dedent(inspect.getsource(code)).strip()
+    except OSError:  # it was typed at a prompt that keeps no source
+        return f"# {code.co_name} has no source text. Its compiled code is {_fingerprint(_compiled(code))}"
+
+
+def _compiled(code: CodeType) -> list[Any]:
+    constants = [_compiled(constant) if isinstance(constant, CodeType) else constant for constant in code.co_consts]
+    return [code.co_code, code.co_names, constants]
+
+
+def _fingerprint(value: Any) -> str:
+    import joblib  # which is slow to import
+
+    try:
+        return f"<{type(value).__name__} {joblib.hash(value)[:_HASH_DIGITS]}>"
+    except Exception:  # such as a lock or an open file. Pickling can raise anything
+        return f"<{type(value).__name__}>"
+
+
+def _is_users(code: Any) -> bool:
+    if inspect.isfunction(code):
+        return _is_users_file(code.__code__.co_filename) and code.__code__.co_qualname[:11] != "__create_fn"
+    module = code if inspect.ismodule(code) else sys.modules.get(getattr(code, "__module__", ""))
+    file = getattr(module, "__file__", None)
+    return _is_users_file(file) if file else getattr(module, "__name__", "") == "__main__"
+
+
+@cache
+def _is_users_file(file: str) -> bool:
+    """Anything but Python itself, an installed library and idsenv."""
+    if file.startswith("<frozen") or file.endswith((".pyx", ".pxi", ".pxd", ".so", ".pyd")):
+        return False
+    libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    folders = [*map(Path, libraries), Path(__file__).parent]
+    return not any(Path(file).resolve().is_relative_to(folder.resolve()) for folder in folders)
