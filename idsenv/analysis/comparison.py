@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 
 from idsenv.analysis.prose import setting_title, value_text
-from idsenv.config import BASELINE_KEYS, RunConfig
+from idsenv.config import BASELINE_KEYS, RunConfig, facts_of
+from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
 from idsenv.detector.report import Roc
 from idsenv.errors import UserError
 from idsenv.methods import baseline_titles
+from idsenv.results.metrics import Metric, metric
 from idsenv.results.noise import lead_margin
 from idsenv.results.result import Result, Rivals
+from idsenv.setting_facts import Group
 from idsenv.store import Run
 from idsenv.store.plan import PROTOCOL_KEYS, one_key_for_the_learner, varying
 from idsenv.words import layer_sizes
@@ -59,6 +62,7 @@ class RunGroup:
     config: RunConfig
     style: int  # its place in the order it was first met, so that it keeps its colour as the ranking moves
     by_repeat: dict[Repeat, Run]
+    metric: Metric  # the one that ranks
 
     @property
     def runs(self) -> list[Run]:
@@ -82,7 +86,16 @@ class RunGroup:
         return self.ranked("validation")
 
     def ranked(self, part: str) -> list[float]:
-        return [run.ranked_value(part) for run in self.runs]
+        return self.measured(self.metric, part)
+
+    def measured(self, metric: Metric, part: str = "validation") -> list[float]:
+        """For each repeat that has this figure."""
+        values = (run.measured(metric, part) for run in self.runs)
+        return [value for value in values if value is not None]
+
+    def lead_over(self, other: "RunGroup") -> float:
+        """Positive if this group is better, whether higher or lower is better."""
+        return self.metric.advantage(self.mean, other.mean)
 
     @property
     def mean(self) -> float:
@@ -90,7 +103,7 @@ class RunGroup:
 
     @property
     def best_run(self) -> Run:
-        return self.runs[int(np.argmax(self.scores))]
+        return min(self.runs, key=lambda run: _best_first([run], self.metric))
 
     def detection_scores(self, part: str) -> list[Score]:
         """Empty for runs that give no verdicts on records."""
@@ -125,6 +138,7 @@ class Comparison:
     shared_repeats: int
     left_out: list[Run]  # finished, but of a repeat that is not shared, or a second run of the same seeds
     is_by_name: bool  # the labels are runs' names, not values of the keys
+    metric_note: str = ""  # what was done about runs that lack the metric that was asked for
 
     @property
     def key(self) -> str:
@@ -137,8 +151,25 @@ class Comparison:
         return max((data_title(group.first) for group in self.in_plan_order), key=len)
 
     @property
+    def metric(self) -> Metric:
+        return self.groups[0].metric
+
+    @property
+    def usual_metric(self) -> Metric:
+        return self.result_type.chosen_metric("", self.groups[0].config)
+
+    @cached_property
+    def beside(self) -> list[Metric]:
+        """The figures that are always shown with the ranked one. Rewards trade missed attacks for false alarms."""
+        keys = [self.metric.read_with] if self.metric.read_with else []
+        if any(facts_of(key).group is Group.REWARDS for key in self.keys):
+            keys += ["attacks_caught", "false_alarms"]
+        shown = [metric(key) for key in dict.fromkeys(keys) if key != self.metric.key]
+        return [one for one in shown if all(group.measured(one) for group in self.groups)]
+
+    @property
     def figure(self) -> str:
-        return str(self.groups[0].first.ranked_name)
+        return self.metric.title
 
     @property
     def result_type(self) -> type[Result]:
@@ -195,15 +226,23 @@ class Comparison:
         if not self.can_measure_noise:
             return self.ranked
         best, *rivals = self.ranked
-        return [best, *(rival for rival in rivals if best.mean - rival.mean <= self.noise(rival))]
+        return [best, *(rival for rival in rivals if best.lead_over(rival) <= self.noise(rival))]
+
+    @property
+    def tied_for_first(self) -> list[RunGroup]:
+        """The best group, and any with the same mean."""
+        return [group for group in self.ranked if not self.ranked[0].lead_over(group)]
 
     def classes(self, part: str) -> list[str]:
         scores = (score for group in self.groups for score in group.detection_scores(part))
         return list(dict.fromkeys(name for score in scores for name in score.classes))
 
 
-def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
-    """The finished runs, as one comparison for each dataset and protocol among them."""
+def compare(runs: Sequence[Run], by_name: bool = False, rank_by: str = "") -> list[Comparison]:
+    """The finished runs, as one comparison for each dataset and protocol among them.
+
+    `rank_by` is the key of a metric. Without one, they are ranked by the usual metric of their task.
+    """
     one_study = len({run.study for run in runs}) == 1 and runs[0].study is not None
     by_protocol: dict[str, dict[tuple[Any, ...], RunGroup]] = {}
     finished: dict[str, list[Run]] = {}
@@ -217,14 +256,15 @@ def compare(runs: Sequence[Run], by_name: bool = False) -> list[Comparison]:
         planned = by_protocol.setdefault(key, {})
         # A continued run is no repeat of a fresh one with the same settings.
         identity = config, run.method, run.learner, *(stage.run for stage in run.earlier)
-        group = planned.setdefault(identity, RunGroup("", "", config, len(planned), {}))
+        usual = run.job.result_type.chosen_metric("", config)
+        group = planned.setdefault(identity, RunGroup("", "", config, len(planned), {}, usual))
         if run.status == "finished":
             finished.setdefault(key, []).append(run)
             repeat = (run.repeat, 0) if one_study else (run.config.seed, run.config.split_seed)
             group.by_repeat.setdefault(repeat, run)  # a rerun of the same seeds counts once
     by_name = by_name or not one_study
     return [
-        _ranked(list(planned.values()), finished[key], by_name)
+        _ranked_by(rank_by, list(planned.values()), finished[key], by_name)
         for key, planned in by_protocol.items()
         if key in finished
     ]
@@ -256,6 +296,29 @@ def value_of(config: RunConfig, key: str) -> str:
     return str(value) if value is not None and config.applies(key) else ""
 
 
+def _ranked_by(rank_by: str, planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparison:
+    """A run that lacks the metric is left out, and never counted as 0. If all lack it, the usual one ranks."""
+    chosen = runs[0].job.result_type.chosen_metric(rank_by, runs[0].config)
+    measured = []
+    for group in planned:
+        by_repeat = {repeat: run for repeat, run in group.by_repeat.items() if run.measured(chosen) is not None}
+        measured.append(replace(group, by_repeat=by_repeat, metric=chosen))
+    heading = chosen.heading("validation")
+    if not any(group.by_repeat for group in measured):
+        note = f"None of these runs has a figure for {heading}, so they are ranked by {planned[0].metric.title}."
+        return replace(_ranked(planned, runs, by_name), metric_note=note)
+    lacking = [run.name for run in runs if run.measured(chosen) is None]
+    note = f"Left out, because they have no figure for {heading}: {quoted(lacking)}." if lacking else ""
+    others = [run for run in runs if run.measured(chosen) is not None]
+    return replace(_ranked(measured, others, by_name), metric_note=note)
+
+
+def _best_first(runs: Sequence[Run], ranked: Metric) -> list[float]:
+    """A key for sorting. A tie is ordered by the usual metric."""
+    mean = round(fmean(run.ranked_value(metric=ranked) for run in runs), 12)
+    return [-mean if ranked.higher_is_better else mean, -fmean(run.ranked_value() for run in runs)]
+
+
 def _ranked(planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparison:
     finished = [group for group in planned if group.by_repeat]
     configs = [group.config for group in planned if not group.by_repeat or group.is_agent]
@@ -275,7 +338,8 @@ def _ranked(planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparis
     groups = [_with_its_id(group) if uses[group.label] > 1 else group for group in groups]
     used = {id(run) for group in groups for run in group.runs}
     left_out = [run for run in runs if id(run) not in used]
-    return Comparison(sorted(groups, key=lambda group: -group.mean), keys, len(shared), left_out, by_name)
+    groups.sort(key=lambda group: _best_first(group.runs, group.metric))
+    return Comparison(groups, keys, len(shared), left_out, by_name)
 
 
 def _label(

@@ -21,7 +21,7 @@ _SPECIAL = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
     ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''", "±": r"$\pm$", "×": r"$\times$", "·": r"$\cdot$",
     "–": "--", "—": "---", "…": r"\dots{}", "“": "``", "”": "''", "’": "'", "ß": r"\ss{}", "ø": r"\o{}", "ł": r"\l{}",
-    "ı": r"\i{}",
+    "ı": r"\i{}", "µ": r"$\mu$",
 }  # fmt: skip
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0306\u0307\u0308\u030a\u030c\u0327", "`'^~u.\"rvc", strict=True))
 _MOST_COLUMNS = 3  # of figures. More would not fit a page
@@ -73,18 +73,40 @@ def latex_table(table: pd.DataFrame, caption: str, figures: int) -> str:
 
 def study_results(comparison: Comparison, with_test: bool) -> str:
     table = tables.comparison_table(comparison, with_test)
-    columns = [column for column in tables.compared_figures(comparison.groups[0], with_test) if not column.ending]
-    if with_test:  # of the validation figures, only the first is kept, which ranks the settings
-        columns = [columns[0], *(column for column in columns if column.records != "validation")]
-    figures = [column.heading for column in columns[:_MOST_COLUMNS]]
+    figures = _printed_figures(comparison, with_test)
     labels = [f"{group.label}, with the guard" if group.has_guard else group.label for group in comparison.groups]
     shown = tables.readable(table)[[*figures, "repeats"]]
     shown.insert(0, "setting", labels)
-    caption = f"Mean ± standard deviation over the repeats, ranked on validation. Data: {comparison.title}."
+    ranked = comparison.metric.heading("validation")
+    direction = "" if comparison.metric.higher_is_better else " (lower is better)"
+    caption = f"Mean ± standard deviation over the repeats, ranked by {ranked}{direction}. Data: {comparison.title}."
+    caption += f" {comparison.metric_note}"
     latex = latex_table(shown, f"{caption} {tables.few_records_note(comparison, with_test)}", len(figures) + 1)
     if rivals := comparison.rivals("test" if with_test else "validation"):
         latex += "\n" + _as_latex(rivals.table, f"Data: {comparison.title}.")
-    return latex
+    return f"{latex}\n{_times(table, labels)}"
+
+
+def _printed_figures(comparison: Comparison, with_test: bool) -> list[str]:
+    """The headings of the few figures that fit a page. Those that are read with the ranked one are never dropped."""
+    found = tables.compared_figures(comparison, comparison.groups[0], with_test)
+    headings = [column.heading for column in found if not column.ending]
+    if with_test:  # of the validation figures, only those that ranked the settings are kept
+        ranking = headings[: 2 if comparison.metric.read_with else 1]
+        headings = ranking + [
+            column.heading for column in found if not column.ending and column.records != "validation"
+        ]
+    needed = {
+        shown.heading(part) for shown in (comparison.metric, *comparison.beside) for part in ("validation", "test")
+    }
+    return [heading for place, heading in enumerate(headings) if place < _MOST_COLUMNS or heading in needed]
+
+
+def _times(table: pd.DataFrame, labels: list[str]) -> str:
+    times = tables.readable(table[list(tables.TIMES)]).set_axis(["training (seconds)", "scoring (µs/record)"], axis=1)
+    times.insert(0, "setting", labels)
+    caption = "Mean time to train, and to score one record with its encoding. A dash means that it was not measured."
+    return latex_table(times, caption, len(tables.TIMES))
 
 
 def run_results(run: Run) -> str:

@@ -2,7 +2,14 @@
 
 from idsenv.analysis.comparison import Comparison
 from idsenv.analysis.prose import setting_title
-from idsenv.analysis.verdict import baseline_leads, guard_warning, rare_class_warning, verdict
+from idsenv.analysis.verdict import (
+    baseline_leads,
+    beside_the_ranking,
+    guard_warning,
+    metric_warning,
+    rare_class_warning,
+    verdict,
+)
 from idsenv.words import listed
 
 
@@ -23,7 +30,10 @@ def answer(comparison: Comparison) -> str:
     if rules := comparison.rivals("validation"):
         clauses.append(rules.in_short)
     data = "synthetic validation data" if comparison.groups[0].first.data.origin.synthetic else "validation data"
-    return f"On {data}, {'; '.join(clauses)}."
+    opening = f"On {data}"
+    if comparison.metric is not comparison.usual_metric:
+        opening = f"By {comparison.figure}" if comparison.metric.is_time else f"By {comparison.figure} on {data}"
+    return f"{opening}, {'; '.join(clauses)}."
 
 
 def warnings(comparison: Comparison) -> list[str]:
@@ -31,7 +41,8 @@ def warnings(comparison: Comparison) -> list[str]:
     if comparison.only_class:
         return []
     rare = "A class with very few validation records can decide this ranking." if rare_class_warning(comparison) else ""
-    return list(filter(None, [rare, guard_warning(comparison)]))
+    of_the_metric = [comparison.metric_note, beside_the_ranking(comparison), metric_warning(comparison)]
+    return list(filter(None, [*of_the_metric, rare, guard_warning(comparison)]))
 
 
 def _who_leads(comparison: Comparison) -> str:
@@ -40,6 +51,9 @@ def _who_leads(comparison: Comparison) -> str:
     name = f"“{best.in_words}”"
     if not rivals:
         return f"{name} is the only {noun} with finished runs"
+    if len(tied := comparison.tied_for_first) > 1:
+        others = f"“{tied[1].in_words}”" if len(tied) == 2 else f"{len(tied) - 1} others"
+        return f"{name} ties with {others} for first place"
     if not comparison.can_measure_noise:
         return f"the {noun} {name} is ahead, but it takes two repeats of each to tell that from luck"
     close = comparison.contenders[1:]
@@ -53,7 +67,8 @@ def _baseline_clauses(comparison: Comparison) -> list[str]:
     leads = baseline_leads(comparison)
     if not leads:
         return []
-    agent = "the best agent without its guard" if leads[0].agent.has_guard else "the best agent"
+    agent = "the best agent without its guard" if leads[0].is_without_guard else "the best agent"
+    higher = "higher" if comparison.metric.higher_is_better else "better"
     clearly_ahead = [lead.baseline.in_words for lead in leads if lead.size > lead.noise]
     clauses = []
     if clearly_ahead:
@@ -61,9 +76,11 @@ def _baseline_clauses(comparison: Comparison) -> list[str]:
         clauses.append(f"{listed(clearly_ahead)} {verb} clearly better than {agent}")
     highest = max(leads, key=lambda lead: lead.size)
     if highest.size > 0 and highest.baseline.in_words not in clearly_ahead:
-        clauses.append(f"{highest.baseline.in_words} scores higher than {agent}, which could be luck")
+        clauses.append(f"{highest.baseline.in_words} scores {higher} than {agent}, which could be luck")
     if clauses:
         return clauses
     if all(-lead.size > lead.noise for lead in leads):
         return [f"{agent} is clearly better than every baseline"]
-    return [f"no baseline scores higher than {agent}, but that lead could be luck"]
+    if not highest.size:
+        return [f"{highest.baseline.in_words} ties with {agent}"]
+    return [f"no baseline scores {higher} than {agent}, but that lead could be luck"]

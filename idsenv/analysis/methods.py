@@ -20,6 +20,7 @@ from idsenv.detector.guard import FOUND_IN_VIEW
 from idsenv.kinds import Job
 from idsenv.methods import METHODS
 from idsenv.references import REFERENCES
+from idsenv.results.metrics import Metric
 from idsenv.results.noise import fold_correction
 from idsenv.store import Run
 from idsenv.words import layer_sizes, listed
@@ -32,13 +33,13 @@ _SHARED_KEYS = tuple(
 )
 
 
-def methods(runs: Sequence[Run]) -> str:
+def methods(runs: Sequence[Run], ranked_by: Metric | None = None) -> str:
     """For finished runs that share their data and protocol. It reads their records alone, never today's dataset."""
     agents = [run for run in runs if run.is_agent]
     sentences = [*_data(runs), *_choices(runs[0]), *_inputs(runs), *settings_prose(runs, _SHARED_KEYS)]
     if agents:
         sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
-    sentences += [*_each_kind(runs), *_repeats(runs), *_notes(runs)]
+    sentences += [*_each_kind(runs), *_repeats(runs, ranked_by), *_notes(runs)]
     sentences.append(f"The software was idsenv {listed(run.training.version for run in runs)}.")
     works = [REFERENCES[key].long for key in cited_works(runs)]
     return " ".join([*sentences, f"References: {'; '.join(works)}."])
@@ -217,12 +218,19 @@ def _notes(runs: Sequence[Run]) -> list[str]:
     return [f"{'A note of the run' if len(runs) == 1 else 'A note of a first repeat'}: {note}" for note in notes]
 
 
-def _repeats(runs: Sequence[Run]) -> list[str]:
+def _ranking(ranked_by: Metric) -> str:
+    order = "highest" if ranked_by.higher_is_better else "lowest"
+    return f"The ranking was by the mean {ranked_by.heading('validation')}, {order} first."
+
+
+def _repeats(runs: Sequence[Run], ranked_by: Metric | None) -> list[str]:
     sentences = varied_prose(runs)
     if len(learners := dict.fromkeys(run.learner for run in runs if run.is_agent)) > 1:
         sentences.append(f"We compared these learners: {'; '.join(learners)}.")
-    if sentences:
+    if sentences and not (ranked_by and ranked_by.is_time):
         sentences.append("Settings were ranked on validation records alone.")
+    if ranked_by:
+        sentences.append(_ranking(ranked_by))
     seeds = sorted({(run.config.seed, run.config.split_seed) for run in runs})
     if len(seeds) > 1:
         sentences.append(f"Seeds (training/split) were {listed(f'{seed}/{split}' for seed, split in seeds)}.")

@@ -10,13 +10,16 @@ import pandas as pd
 from idsenv.analysis.comparison import Comparison, RunGroup, lacks_balance, value_of
 from idsenv.config import BASELINE_KEYS
 from idsenv.rates import decimal
-from idsenv.results.metrics import metrics_of
+from idsenv.results.metrics import Metric, metric, metrics_of
 from idsenv.results.noise import deviation, margin
 from idsenv.results.result import ComparedColumn
 from idsenv.store.run_record import Run
 from idsenv.store.runs import Curves
 from idsenv.words import layer_sizes
 
+# The columns of a comparison for training time and scoring time.
+TIMES = {str(time.short_title): time for time in map(metric, ("seconds", "scoring_microseconds"))}
+NOT_MEASURED = "–"
 WHAT_THE_INTERVAL_COVERS = (
     "The interval covers the luck of seeds, and of splits where the repeats have different ones. It does not cover "
     "other networks or other attacks. With a fixed test file, it does not cover the choice of its records either. "
@@ -48,10 +51,8 @@ def runs_table(runs: Sequence[Run], keys: Sequence[str]) -> pd.DataFrame:
             values = {f"{part}_{shown.key}": shown.number(score) for shown in metrics_of("score", "runs")}
             row |= {name: value for name, value in values.items() if value is not None}
         protocol = run.data.protocol.text if run.data.protocol else None
-        rows.append(
-            row
-            | {"records_seen": run.training.records_seen, "seconds": run.training.train_seconds, "protocol": protocol}
-        )
+        row |= {"records_seen": run.training.records_seen, "seconds": run.training.train_seconds}
+        rows.append(row | {"scoring_microseconds": run.training.scoring_microseconds, "protocol": protocol})
     return pd.DataFrame(rows)
 
 
@@ -68,7 +69,7 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
         for key in comparison.keys:
             if key != "algorithm":
                 row[key] = value_of(group.config, key) if group.is_agent or key in BASELINE_KEYS else ""
-        for column, values in compared_figures(group, with_test).items():
+        for column, values in compared_figures(comparison, group, with_test).items():
             row |= {column.heading: fmean(values), f"{column.heading} sd": deviation(values)}
         if comparison.can_measure_noise and (group.is_agent or not comparison.agents):
             row["could be best"] = "yes" if group.label in contenders else "no"
@@ -78,17 +79,22 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
             "parameters": run.training.parameters,
         }
         row["records seen"] = run.training.records_seen
-        rows.append(row | {"seconds": fmean(run.training.train_seconds for run in group.runs)})
+        rows.append(row | {heading: _mean_time(group, time) for heading, time in TIMES.items()})
     columns = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     return pd.DataFrame(rows, columns=list(columns)).astype({"parameters": "Int64", "records seen": "Int64"})
 
 
-def compared_figures(group: RunGroup, with_test: bool) -> dict[ComparedColumn, list[float]]:
-    """The values of each repeat."""
+def _mean_time(group: RunGroup, time: Metric) -> float:
+    return fmean(group.measured(time) or [np.nan])
+
+
+def compared_figures(comparison: Comparison, group: RunGroup, with_test: bool) -> dict[ComparedColumn, list[float]]:
+    """The values of each repeat, for the ranked metric first. Times have columns of their own."""
+    first = [shown for shown in (comparison.metric, *comparison.beside, comparison.usual_metric) if not shown.is_time]
     figures: dict[ComparedColumn, list[float]] = {}
     for run in group.runs:
         assert run.result is not None
-        for column, value in run.result.compared_figures(run.config, with_test).items():
+        for column, value in run.result.compared_figures(first, with_test).items():
             figures.setdefault(column, []).append(value)
     return figures
 
@@ -106,15 +112,21 @@ def reference_model(comparison: Comparison, label: str) -> RunGroup:
     return next((group for group in comparison.groups if group.label == label), comparison.ranked[0])
 
 
+def differences_title(comparison: Comparison, chosen: RunGroup) -> str:
+    heading = comparison.metric.heading("test")
+    return f"{heading[0].upper()}{heading[1:]}, less that of {chosen.label}"
+
+
 def differences_on_test(comparison: Comparison, chosen: RunGroup) -> pd.DataFrame:
     """Each model's test figure less the chosen one's, with a paired 95% t interval over the repeats that both have."""
     rows = []
     for group in comparison.in_plan_order:
-        gaps = [
-            run.ranked_value("test") - chosen.by_repeat[repeat].ranked_value("test")
+        pairs = [
+            (run.measured(comparison.metric, "test"), chosen.by_repeat[repeat].measured(comparison.metric, "test"))
             for repeat, run in group.by_repeat.items()
             if repeat in chosen.by_repeat
         ]
+        gaps = [own - other for own, other in pairs if own is not None and other is not None]
         if group is not chosen and gaps:
             gap, half = fmean(gaps), margin(gaps, group.runs)
             if len(gaps) < 2:
@@ -124,7 +136,7 @@ def differences_on_test(comparison: Comparison, chosen: RunGroup) -> pd.DataFram
             else:
                 reading = "could be luck"
             label = f"{group.label}, guard included" if group.has_guard else group.label
-            most = comparison.result_type.highest_value
+            most = comparison.metric.highest
             low, high = np.clip([gap - half, gap + half], -most, most)
             rows.append((label, gap, low, high, len(gaps), reading))
     return pd.DataFrame(rows, columns=["model", "difference", "95% from", "95% to", "repeats", "reading"])
@@ -143,6 +155,6 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     table = table.copy()
     for name in [name for name in table if f"{name} sd" in table]:
         table[name] = list(map(spread, table[name], table.pop(f"{name} sd")))
-    if "seconds" in table:
-        table["seconds"] = table["seconds"].map("{:.1f}".format)
+    for name in TIMES.keys() & set(table):
+        table[name] = [NOT_MEASURED if pd.isna(time) else decimal(time, 1) for time in table[name]]
     return table

@@ -8,8 +8,9 @@ from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
 from idsenv.methods import baseline_titles
 from idsenv.rates import decimal
-from idsenv.results.detection import DetectionResult, ranked_figure
+from idsenv.results.detection import DetectionResult
 from idsenv.results.noise import fold_correction, interval_text, margin
+from idsenv.words import listed
 
 _MOST_NAMED = 6
 _LEAST_LEAD_KEPT = 0.25  # the share of a lead that must remain without the rarest class
@@ -19,7 +20,8 @@ def findings(comparison: Comparison) -> list[str]:
     """The verdict, then whatever else a reader must know beside it."""
     if comparison.only_class:
         return [verdict(comparison)]
-    sentences = [verdict(comparison), rare_class_warning(comparison), against_baselines(comparison)]
+    sentences = [verdict(comparison), comparison.metric_note, beside_the_ranking(comparison)]
+    sentences += [metric_warning(comparison), rare_class_warning(comparison), against_baselines(comparison)]
     if plain_rules := comparison.rivals("validation"):
         sentences.append(plain_rules.verdict)
     sentences.append(guard_warning(comparison))
@@ -42,17 +44,22 @@ def verdict(comparison: Comparison) -> str:
     score = f"{comparison.figure} {decimal(best.mean)}"
     if best.has_guard:
         score += ", guard included"
+    if not comparison.metric.higher_is_better:
+        score += "; lower is better"
     if not rivals:
-        return f"Only one {noun} has finished runs: {best.label}, with validation {score}."
-    opening = f"{'The best agent' if has_baselines else 'Best'} on validation is {best.label} ({score})"
+        part = "" if comparison.metric.is_time else "validation "
+        return f"Only one {noun} has finished runs: {best.label}, with {part}{score}."
+    if len(comparison.tied_for_first) > 1:
+        return _tie(comparison, noun, score)
+    opening = f"{'The best agent' if has_baselines else 'Best'}{_where(comparison)} is {best.label} ({score})"
     if not comparison.can_measure_noise:
         return f"{opening}, but without two repeats that all {noun}s share, nobody can say whether that is noise."
 
     # A noisy group can stay a contender although a steadier one above it is ruled out.
     close_rivals = comparison.contenders[1:]
     rival = (close_rivals or rivals)[0]
-    lead = best.mean - rival.mean
-    interval = interval_text(lead, comparison.noise(rival), comparison.result_type.highest_value)
+    lead = best.lead_over(rival)
+    interval = interval_text(lead, comparison.noise(rival), comparison.metric.highest)
     evidence = f"{interval}, from {comparison.shared_repeats} paired repeats of {len(comparison.ranked)} {noun}s"
     evidence += _widened(best)
     its_lead = f"its lead of {decimal(lead)} over {rival.label}"
@@ -63,6 +70,42 @@ def verdict(comparison: Comparison) -> str:
         text += f" Clearly worse: {_labels(worse)}."
     title = "the best agent" if has_baselines else "best"
     return f"{text} These cannot be ruled out as {title}: {_labels(comparison.contenders)}."
+
+
+def _where(comparison: Comparison) -> str:
+    return "" if comparison.metric.is_time else " on validation"
+
+
+def _tie(comparison: Comparison, noun: str, score: str) -> str:
+    tied = comparison.tied_for_first
+    text = f"{len(tied)} {noun}s tie for first place{_where(comparison)} ({score}): {_labels(tied)}."
+    if comparison.metric is not comparison.usual_metric:
+        text += f" They are listed by {comparison.usual_metric.title}."
+    if worse := [group for group in comparison.ranked if group not in comparison.contenders]:
+        text += f" Clearly worse: {_labels(worse)}."
+    if close := [group for group in comparison.contenders if group not in tied]:
+        text += f" These cannot be ruled out as best either: {_labels(close)}."
+    return text
+
+
+def beside_the_ranking(comparison: Comparison) -> str | None:
+    """The first group's figures for the metrics that must be read with the ranked one."""
+    if not comparison.beside:
+        return None
+    best = comparison.ranked[0]
+    shown = [comparison.metric, *comparison.beside]
+    figures = listed(f"{one.title} {decimal(fmean(best.measured(one)))}" for one in shown)
+    return f"On validation, {best.in_words} has {figures}."
+
+
+def metric_warning(comparison: Comparison) -> str | None:
+    """Why the ranked metric cannot be trusted alone."""
+    ranked = comparison.metric
+    if ranked.is_time:
+        return "Times depend on what else the computer was doing, and say nothing about how good a model is."
+    if ranked.trivially_best:
+        return f"{ranked.trivially_best} would come first in this ranking, so never choose by {ranked.title} alone."
+    return None
 
 
 def _widened(group: RunGroup) -> str:
@@ -87,7 +130,7 @@ def rare_class_warning(comparison: Comparison) -> str | None:
     """Macro-F1 counts a class of five records like one of thousands, so a single record can decide a ranking."""
     best, *rivals = comparison.ranked
     score = next(iter(best.detection_scores("validation")), None)
-    if not rivals or best.config.task == "binary" or score is None or not score.rare_classes:
+    if not rivals or comparison.metric.key != "macro_f1" or score is None or not score.rare_classes:
         return None
     rarest = min(score.rare_classes, key=lambda name: score.per_class[name].support)
     records = score.per_class[rarest].support
@@ -113,7 +156,7 @@ def rare_class_warning(comparison: Comparison) -> str | None:
 
 
 class Lead(NamedTuple):
-    """How far a baseline is above the agent on validation."""
+    """How much better a baseline is than the agent on validation."""
 
     baseline: RunGroup
     agent: RunGroup
@@ -124,9 +167,19 @@ class Lead(NamedTuple):
     @classmethod
     def of(cls, baseline: RunGroup, agent: RunGroup) -> "Lead":
         agent_scores, baseline_scores = _without_guard(agent), _without_guard(baseline)
-        gaps = [score - agent_scores[repeat] for repeat, score in baseline_scores.items() if repeat in agent_scores]
-        size = fmean(gaps) if gaps else baseline.mean - fmean(agent_scores.values())
+        advantage = agent.metric.advantage
+        shared = [repeat for repeat in baseline_scores if repeat in agent_scores]
+        gaps = [advantage(baseline_scores[repeat], agent_scores[repeat]) for repeat in shared]
+        size = round(fmean(gaps), 12) if gaps else advantage(baseline.mean, fmean(agent_scores.values()))
         return cls(baseline, agent, size, margin(gaps, baseline.runs), len(gaps))
+
+    @property
+    def is_without_guard(self) -> bool:
+        return self.agent.has_guard and not self.agent.metric.is_time
+
+    @property
+    def interval(self) -> str:
+        return interval_text(self.size, self.noise, self.agent.metric.highest)
 
 
 def baseline_leads(comparison: Comparison) -> list[Lead]:
@@ -134,7 +187,8 @@ def baseline_leads(comparison: Comparison) -> list[Lead]:
     baselines = [group for group in comparison.groups if not group.is_agent]
     if not baselines or not comparison.agents:
         return []
-    agent = max(comparison.agents, key=lambda group: fmean(_without_guard(group).values()))
+    best_of = max if comparison.metric.higher_is_better else min
+    agent = best_of(comparison.agents, key=lambda group: fmean(_without_guard(group).values()))
     return [Lead.of(baseline, agent) for baseline in baselines]
 
 
@@ -145,21 +199,20 @@ def against_baselines(comparison: Comparison) -> str | None:
     best, *others = leads
     agent = best.agent
     rival = "the best agent" if agent.config.algorithm == "dqn" else f"the best agent ({agent.first.learner})"
-    if agent.has_guard:
+    if best.is_without_guard:
         rival += " without its guard"
-    side = "above" if best.size > 0 else "below"
-    text = f"The best baseline, {best.baseline.label}, is {decimal(abs(best.size))} {side} {rival} on validation"
+    better, worse = ("above", "below") if comparison.metric.higher_is_better else ("better than", "worse than")
+    standing = f"is {decimal(abs(best.size))} {better if best.size > 0 else worse}" if best.size else "ties with"
+    text = f"The best baseline, {best.baseline.label}, {standing} {rival}{_where(comparison)}"
     if best.repeats < 2:
         text += ", but an interval needs two repeats that both have finished."
     else:
         repeats = f"from {best.repeats} paired repeats{_widened(best.baseline)}"
         reading = "a clear difference" if abs(best.size) > best.noise else "which could be luck"
-        text += f", {reading} ({interval_text(best.size, best.noise)}, {repeats})."
+        text += f", {reading} ({best.interval}, {repeats})."
     ahead = [lead for lead in others if lead.size > lead.noise]
     if ahead:
-        named = (
-            f"{lead.baseline.label}, by {decimal(lead.size)} ({interval_text(lead.size, lead.noise)})" for lead in ahead
-        )
+        named = (f"{lead.baseline.label}, by {decimal(lead.size)} ({lead.interval})" for lead in ahead)
         text += f" Other baselines that are clearly ahead of that agent: {'; '.join(named)}."
     for lead in (best, *ahead):
         run = lead.baseline.first
@@ -172,6 +225,12 @@ def against_baselines(comparison: Comparison) -> str | None:
 
 
 def _without_guard(group: RunGroup) -> dict[Repeat, float]:
-    """Baselines have no guard, so they are compared with the agent alone."""
-    scores = {repeat: DetectionResult.of(run).without_guard("validation") for repeat, run in group.by_repeat.items()}
-    return {repeat: ranked_figure(score, group.config.task) for repeat, score in scores.items()}
+    """Baselines have no guard, so they are compared with the agent alone. A time is of the whole model."""
+    scores = dict(zip(group.by_repeat, group.scores, strict=True))
+    if group.metric.is_time:
+        return scores
+    for repeat, run in group.by_repeat.items():
+        alone = group.metric.measured(DetectionResult.of(run).without_guard("validation"))
+        assert alone is not None  # it was scored on the same records
+        scores[repeat] = alone
+    return scores

@@ -75,7 +75,8 @@ def _of_study(table: pd.DataFrame) -> tuple[Charts, str]:
     if "study" not in table.attrs:
         raise UserError("That data frame did not come from run_study.")
     workspace, wanted = Store().workspace(), set(table["run"])
-    comparisons = compare([run for run in workspace.runs.of_study(table.attrs["study"]) if run.id in wanted])
+    study = workspace.studies.get(table.attrs["study"])
+    comparisons = compare([run for run in workspace.runs.of_study(study.id) if run.id in wanted], rank_by=study.rank_by)
     if len(comparisons) != 1:
         raise UserError("Give rows of finished runs that share one protocol. Only those can be drawn together.")
     [comparison] = comparisons

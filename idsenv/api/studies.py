@@ -23,6 +23,7 @@ def run_study(
     config: RunConfig | None = None,
     baselines: Sequence[str] = (),
     name: str | None = None,
+    rank_by: str = "",
 ) -> pd.DataFrame:
     """Train several settings over seeds, on all cores. The study is stored, so it also shows on the Compare page.
 
@@ -33,6 +34,8 @@ def run_study(
         config: every setting that the grid does not give.
         baselines: names such as "gradient-boosting".
         name: for the Compare page.
+        rank_by: the metric that ranks on validation, such as "accuracy", "recall" or "false_alarms".
+            The default is macro-F1, or alarm F1 for a binary task.
 
     Returns:
         A row for each run. `attrs["verdict"]` says which settings could be best, and `attrs["study"]` is its id.
@@ -51,14 +54,14 @@ def run_study(
         plan = Plan.of_settings(base, grid or [{}], seeds, baselines)
     workspace = store.workspace()
     stored = workspace.datasets.get(dataset) if isinstance(dataset, str) else workspace.datasets.stored_for(dataset)
-    study = workspace.studies.start(stored, plan, name)
+    study = workspace.studies.start(stored, plan, name, rank_by=rank_by)
     try:
         wait_for(store, study, lambda ended: None)
     except KeyboardInterrupt:
         workspace.studies.stop(study)
         raise
     runs = workspace.runs.of_study(study.id)
-    if not (comparisons := compare(runs)):
+    if not (comparisons := compare(runs, rank_by=study.rank_by)):
         raise UserError(next((run.error for run in runs if run.error), "The study was stopped before a run finished."))
     table = runs_table(runs, plan.axes)
     table.attrs = {"study": study.id, "verdict": " ".join(" ".join(findings(found)) for found in comparisons)}

@@ -89,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         "--baselines", metavar="A,B", nargs="?", const="all", help="add baselines; default: the quick ones"
     )
     _add_study_options(sweep)
+    _add_ranking_option(sweep, "macro_f1, or alarm_f1 for a binary task")
 
     resume = command("resume", "studies:resume", "finish a study that was stopped")
     resume.add_argument("study", metavar="STUDY")
@@ -149,6 +150,7 @@ def _parser() -> argparse.ArgumentParser:
     write_up.add_argument("id", metavar="ID", help="of a run or a study")
     write_up.add_argument("what", choices=["results", "settings", "methods", "bibtex"], help="tables are in LaTeX")
     write_up.add_argument("--test-scores", action="store_true", help="add a study's test scores to its results")
+    _add_ranking_option(write_up, "what the study was started with")
 
     predict = command("predict", "predict:predict", "give verdicts and alerts for files, a folder or a pipe")
     predict.add_argument("model", metavar="MODEL.zip")
@@ -198,6 +200,11 @@ def _add_capture_options(parser: argparse.ArgumentParser) -> None:
 def _add_study_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seeds", type=int, default=3, metavar="N", help="repeats of each setting; default: 3")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
+
+
+def _add_ranking_option(parser: argparse.ArgumentParser, default: str) -> None:
+    text = f"the metric that ranks a study, such as accuracy, recall or false_alarms; default: {default}"
+    parser.add_argument("--rank-by", metavar="KEY", default="", help=text)
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:

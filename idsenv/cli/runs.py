@@ -179,6 +179,8 @@ def _describe(run: Run) -> Iterator[str]:
         return
     yield run.result.conclusion(run)
     yield f"One seed. Data: {data_title(run)}."
+    if training.scoring_microseconds is not None:
+        yield f"Scoring took {decimal(training.scoring_microseconds, 1)} microseconds for each record, with encoding."
     for table in run.result.tables(run):
         yield f"{table.caption}:"
         yield from table_lines(table.rows)

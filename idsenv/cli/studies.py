@@ -38,7 +38,8 @@ def sweep(options: Namespace) -> int:
     plan = Plan.of(config_from(options), grid_from(options), options.seeds, baselines)
     store = Store()
     with _cluster(options) as cluster:
-        study = store.workspace().studies.start(dataset_for(store.workspace(), options), plan)
+        dataset = dataset_for(store.workspace(), options)
+        study = store.workspace().studies.start(dataset, plan, rank_by=options.rank_by)
         return finish(store, study, cluster, options)
 
 
@@ -84,7 +85,9 @@ def write_up(options: Namespace) -> None:
     workspace = Store().workspace()
     study = workspace.studies.find(options.id)
     runs = workspace.runs.of_study(study.id) if study else [workspace.runs.get(options.id)]
-    comparisons = compare(runs) if study else []
+    if options.rank_by and not study:
+        raise UserError("--rank-by is for a study. One run has nothing to be ranked against.")
+    comparisons = compare(runs, rank_by=options.rank_by or study.rank_by) if study else []
     groups = [comparison.runs for comparison in comparisons] if study else [[run] for run in runs if run.has_result]
     if not groups:
         raise UserError("It has no finished run, so there is nothing to print yet.")
@@ -93,6 +96,8 @@ def write_up(options: Namespace) -> None:
         texts = texts if study else [for_print.run_results(runs[0])]
     elif options.what == "bibtex":
         texts = [for_print.bibtex([run for group in groups for run in group])]
+    elif options.what == "methods" and study:
+        texts = [methods(comparison.runs, comparison.metric) for comparison in comparisons]
     else:
         write = methods if options.what == "methods" else for_print.settings
         texts = [write(group) for group in groups]
@@ -141,7 +146,7 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
 
 def finish(store: Store, study: Study, cluster: "Cluster | None", options: Namespace) -> int:
     runs, code = _complete(store, study, cluster)
-    comparisons = compare(runs)
+    comparisons = compare(runs, rank_by=study.rank_by)
 
     def text() -> Iterator[str]:
         for comparison in comparisons:
@@ -154,6 +159,7 @@ def finish(store: Store, study: Study, cluster: "Cluster | None", options: Names
                 yield f"Its best model: idsenv export {comparison.agents[0].best_run.id} model.zip"
 
     value: dict[str, Any] = {"study": study.id, "runs": [run.as_json() for run in runs]}
+    value["ranked_by"] = [comparison.metric.key for comparison in comparisons]
     value["verdicts"] = list(map(verdict, comparisons))
     value["findings"] = list(map(findings, comparisons))
     value["contenders"] = [[group.label for group in comparison.contenders] for comparison in comparisons]

@@ -1,6 +1,6 @@
 """A detector's or a baseline's result: its scores on validation and test records."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -35,7 +35,6 @@ class DetectionResult(Scores, Result):
         "greedy_reward": "greedy_reward",
     }
     compared_curves = ("reward", "loss", "macro_f1", "accuracy")
-    highest_value = 1
     empty_json = {
         **{facts.prefix + part: None for facts in VARIANTS.values() for part in _PARTS},
         **dict.fromkeys(["matched_threshold", "test_roc", "change"]),
@@ -50,18 +49,25 @@ class DetectionResult(Scores, Result):
     def ranked_metric(cls, config: RunConfig) -> Metric:
         return metric("alarm_f1" if config.task == "binary" else "macro_f1")
 
-    def ranked_value(self, part: str, config: RunConfig) -> float:
-        return ranked_figure(self.scores["model"][part], config.task)
+    @classmethod
+    def ranking_choices(cls) -> list[Metric]:
+        return metrics_of("score", "ranking") + metrics_of("training", "ranking")
 
-    def compared_figures(self, config: RunConfig, with_test: bool) -> dict[ComparedColumn, float]:
-        ranked, figures = self.ranked_metric(config).title, {}
-        for variant, scores in self.scores.items():
-            column = ComparedColumn("validation", ranked, VARIANTS[variant].ending)
-            figures[column] = ranked_figure(scores["validation"], config.task)
+    def score_on(self, part: str) -> Score:
+        return self.scores["model"][part]
+
+    def compared_figures(self, first: Sequence[Metric], with_test: bool) -> dict[ComparedColumn, float]:
+        figures = {}
+        for shown in first:
+            for variant, scores in self.scores.items():
+                if (value := shown.measured(scores["validation"])) is not None:
+                    figures[ComparedColumn("validation", shown.title, VARIANTS[variant].ending)] = value
         figures[ComparedColumn("validation", metric("accuracy").title)] = self.validation.accuracy
         if not with_test:
             return figures
-        figures[ComparedColumn("test", ranked)] = self.ranked_value("test", config)
+        for shown in first:
+            if (value := shown.measured(self.test)) is not None:
+                figures[ComparedColumn("test", shown.title)] = value
         unseen = self.caught().get("unseen", {})
         for variant, scores in self.scores.items():
             names = VARIANTS[variant]

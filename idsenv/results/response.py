@@ -37,14 +37,18 @@ class ResponseResult(Result):
     def ranked_metric(cls, config: RunConfig) -> Metric:
         return metric("mean_return")
 
-    def ranked_value(self, part: str, config: RunConfig) -> float:
-        return self.scores[part]["agent"].mean_return
+    @classmethod
+    def ranking_choices(cls) -> list[Metric]:
+        return [*metrics_of("hosts", "ranking"), metric("seconds")]
 
-    def compared_figures(self, config: RunConfig, with_test: bool) -> dict[ComparedColumn, float]:
+    def score_on(self, part: str) -> HostScore:
+        return self.scores[part]["agent"]
+
+    def compared_figures(self, first: Sequence[Metric], with_test: bool) -> dict[ComparedColumn, float]:
         figures = {}
         parts = ["validation", "test"] if with_test else ["validation"]
         for part in parts:
-            for compared in metrics_of("hosts", "comparison"):
+            for compared in (*first, *metrics_of("hosts", "comparison")):
                 if (value := compared.number(self.scores[part]["agent"])) is not None:
                     figures[ComparedColumn(part, compared.title)] = value
         return figures

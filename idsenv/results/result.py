@@ -1,6 +1,5 @@
 """What every type of result can tell. The command line, exports, reports and Compare know results only through this."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -9,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from idsenv.config import RunConfig
+from idsenv.errors import UserError
 from idsenv.results.metrics import Metric
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ class Result(BaseModel):
     # The stored curves that mean something for this result, each with its name in an export.
     curve_names: ClassVar[Mapping[str, str]] = {}
     compared_curves: ClassVar[tuple[str, ...]] = ()  # those that Compare draws
-    highest_value: ClassVar[float] = math.inf  # of the ranked value
     empty_json: ClassVar[Mapping[str, Any]] = {}  # the keys of `as_json`, as a run without such a result has them
 
     notes: list[str] = []
@@ -73,12 +72,29 @@ class Result(BaseModel):
         ranked = cls.ranked_metric(config)
         return ranked.title if ranked else None
 
-    def ranked_value(self, part: str, config: RunConfig) -> float:
-        """That figure, on validation or on test."""
+    @classmethod
+    def ranking_choices(cls) -> list[Metric]:
+        """Every figure that the user can rank such runs by."""
+        return []
+
+    @classmethod
+    def chosen_metric(cls, name: str, config: RunConfig) -> Metric:
+        """The one that the user named, or the usual one for an empty name."""
+        if not name and (usual := cls.ranked_metric(config)):
+            return usual
+        key = name.strip().lower().replace("-", "_").replace(" ", "_")
+        for choice in cls.ranking_choices():
+            if key in (choice.key, *choice.other_keys):
+                return choice
+        keys = ", ".join(choice.key for choice in cls.ranking_choices())
+        raise UserError(f"These runs cannot be ranked by '{name}'. Choose one of: {keys}.")
+
+    def score_on(self, part: str) -> Any:
+        """What its metrics are read from, on validation or on test."""
         raise NotImplementedError
 
-    def compared_figures(self, config: RunConfig, with_test: bool) -> dict[ComparedColumn, float]:
-        """The columns of a comparison's table."""
+    def compared_figures(self, first: Sequence[Metric], with_test: bool) -> dict[ComparedColumn, float]:
+        """The columns of a comparison's table: those of the `first` metrics, and then the usual ones."""
         return {}
 
     @classmethod

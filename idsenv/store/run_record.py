@@ -12,6 +12,7 @@ from idsenv.detector import Episode
 from idsenv.kinds import KINDS, AnyJob, Job
 from idsenv.kinds.taught import Taught
 from idsenv.results import AnyResult, DetectionResult
+from idsenv.results.metrics import Metric
 from idsenv.store.run_json import run_as_json
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
@@ -41,7 +42,7 @@ class RunData(BaseModel):
 
 
 class Training(BaseModel):
-    """How a run's weights were made. Runs that share their weights have the same."""
+    """How a run's weights were made. Runs that share their weights have the same, apart from the scoring time."""
 
     version: str = __version__
     hidden: list[int] = []
@@ -49,6 +50,7 @@ class Training(BaseModel):
     untrained: Episode | None = None  # episode 0: the first batch, and validation before any update
     updates: int = 0
     train_seconds: float = 0.0
+    scoring_microseconds: float | None = None  # for each record. None if it was not measured
     parameters: int | None = None
     records_seen: int | None = None  # with repeats
     rules_scored: int = 1  # how many decision rules have been scored on test with these weights
@@ -176,9 +178,16 @@ class Run(BaseModel):
         is_used = self.is_agent or key in (*SPLIT_KEYS, *BASELINE_KEYS, "seed")
         return is_used and self.config.applies(key)
 
-    def ranked_value(self, part: str = "validation") -> float:
+    def measured(self, metric: Metric, part: str = "validation") -> float | None:
+        """None if the run has no such figure."""
         assert self.result is not None
-        return self.result.ranked_value(part, self.config)
+        return metric.measured(self.training if metric.is_time else self.result.score_on(part))
+
+    def ranked_value(self, part: str = "validation", metric: Metric | None = None) -> float:
+        """A figure that it is known to have: by default, the one that usually ranks such runs."""
+        value = self.measured(metric or self.job.result_type.chosen_metric("", self.config), part)
+        assert value is not None
+        return value
 
     @property
     def ranked_name(self) -> str | None:

@@ -34,6 +34,7 @@ class Study(BaseModel):
     plan: Plan
     purpose: str | None = None  # the paper experiment or lesson that it answers
     parent: str | None = None  # for a study of defenders: the run whose detector they all use
+    rank_by: str = ""  # the key of a metric. Empty for the usual one
 
 
 class Studies:
@@ -49,15 +50,17 @@ class Studies:
         purpose: str | None = None,
         since: float | None = None,
         parent: str | None = None,
+        rank_by: str = "",
     ) -> Study:
         """With `since`, a time, gives the same study again if it is still active, or was started after that time."""
         for variant in plan.variants:
             variant.job.check(variant.config, dataset)
+        rank_by = _checked_metric(rank_by, plan, dataset)
         name = name or f"{dataset.name[:40]}: {', '.join(plan.axes) or 'seeds'}"
         name = " ".join(name.split())
         with self._db.transaction():
             if since is not None and (twin := self._twin(dataset, plan, purpose, parent, since)):
-                return twin
+                return self._change(twin, rank_by=rank_by)
             taken = set(self.names().values())
             study = Study(
                 id=secrets.token_hex(4),
@@ -70,6 +73,7 @@ class Studies:
                 plan=plan,
                 purpose=purpose,
                 parent=parent,
+                rank_by=rank_by,
             )
             self._db.rows("INSERT INTO studies VALUES (?, ?, ?)", study.id, study.workspace, study.model_dump_json())
             self._queue_missing(study, dataset)
@@ -200,6 +204,17 @@ class Studies:
     def _select(self, condition: str, *values: Any) -> list[Study]:
         query = f"SELECT document FROM studies WHERE {VISIBLE} AND {condition}"
         return self._db.documents(Study, query, self._workspace, *values)
+
+
+def _checked_metric(name: str, plan: Plan, dataset: StoredDataset) -> str:
+    """The key of the metric with that name, if the plan's runs will have it."""
+    if not name:
+        return ""
+    first = plan.variants[0]
+    chosen = first.job.result_type.chosen_metric(name, first.config)
+    if chosen.needs_normal_class and dataset.summary.normal is None:
+        raise UserError(f"'{dataset.name}' has no normal class, so its runs cannot be ranked by {chosen.title}.")
+    return chosen.key
 
 
 def _longest_first(variant: Variant, dataset: StoredDataset) -> tuple[bool, float]:

@@ -1,10 +1,11 @@
 """Choosing a dataset, a run or a study by its id."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
 
+from idsenv.results.metrics import Metric
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.run_record import Listed
 from idsenv.ui import actions, address
@@ -22,6 +23,16 @@ def pick(kind: str, label: str, names: Mapping[str, str], default: str | None = 
         address.show_default(kind, instead)
     key = address.kept(kind, address.value(kind), names)
     return str(st.selectbox(label, list(names), format_func=names.__getitem__, key=key, **look))
+
+
+def pick_metric(name: str, choices: Sequence[Metric], default: str, **look: Any) -> str:
+    """The key of the metric to rank by. An empty `default` leaves the choice to the task."""
+    titles = {} if default else {"": "the task's usual metric"}
+    for choice in choices:
+        titles[choice.key] = choice.title if choice.higher_is_better else f"{choice.title}, lowest first"
+    text = "Scores rank on validation records, never on test. The usual metric is macro-F1, or alarm F1 if binary."
+    key = address.kept(name, default, titles)
+    return str(st.selectbox("Rank by", list(titles), format_func=titles.__getitem__, key=key, help=text, **look))
 
 
 def run_to_show(workspace: Workspace, fits: Callable[[Run], bool], recent: Iterable[Run]) -> Run | None:

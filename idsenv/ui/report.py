@@ -53,12 +53,18 @@ def run_report(workspace: Workspace, run: Run) -> str:
 
 
 def study_report(
-    workspace: Workspace, title: str, runs: list[Run], with_test: bool, by_name: bool, against: str = ""
+    workspace: Workspace,
+    title: str,
+    runs: list[Run],
+    with_test: bool,
+    by_name: bool,
+    against: str = "",
+    rank_by: str = "",
 ) -> str:
     """`against` is the label of the model that differences on test are measured from."""
     finished = sum(run.status == "finished" for run in runs)
     part, body = "test" if with_test else "validation", [_text(f"{finished} of its {len(runs)} runs finished.")]
-    for comparison in compare(runs, by_name):
+    for comparison in compare(runs, by_name, rank_by):
         charts = partial(_charts, study_charts.comparison_source(comparison))
         grid = [study_charts.grid_chart(comparison)] if comparison.is_grid else []
         drawn = comparison.groups[:_MOST_MATRICES]
@@ -68,7 +74,7 @@ def study_report(
             _text(comparison.title, "h2"),
             _text(" ".join([*findings(comparison), "Test scores never rank.", caveats])),
             html_table(tables.readable(tables.comparison_table(comparison, with_test))),
-            charts([study_charts.ranking_chart(comparison, part)], 1),
+            charts(study_charts.ranking_charts(comparison, part), 1),
             charts(study_charts.band_charts(workspace, comparison), 2) if comparison.agents else "",
         ]
         if rivals := comparison.rivals(part):
@@ -85,12 +91,12 @@ def study_report(
         if with_test and len(comparison.groups) > 1:
             reference = tables.reference_model(comparison, against)
             body += [
-                _text(f"Test {comparison.figure}, less that of {reference.label}", "h3"),
+                _text(tables.differences_title(comparison, reference), "h3"),
                 html_table(tables.differences_on_test(comparison, reference)),
                 _text(tables.WHAT_THE_INTERVAL_COVERS),
                 charts(roc_charts(comparison), 2),
             ]
-        body += [_text("Methods", "h3"), _text(methods(comparison.runs))]
+        body += [_text("Methods", "h3"), _text(methods(comparison.runs, comparison.metric))]
     return _page(workspace.runs.owner_name(runs[0]), title, body)
 
 

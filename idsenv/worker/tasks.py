@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from idsenv.agent import defend, train
 from idsenv.agent.reviewing import experiment_points
 from idsenv.agent.trace import record_trace
+from idsenv.agent.watching import one_run_at_a_time
 from idsenv.baselines.fitting import fit_baseline
 from idsenv.data import Dataset, Split
 from idsenv.detector import Model
@@ -49,7 +50,9 @@ def train_and_record(order: WorkOrder) -> Outcome:
 
 def apply_rule(order: WorkOrder) -> Outcome:
     parent, config = order.parent_model, order.run.config
-    detector, scores = evaluate(parent.detector.with_rule(config.alarm_threshold, config.novelty_budget), order.split)
+    ruled = parent.detector.with_rule(config.alarm_threshold, config.novelty_budget)
+    with one_run_at_a_time():  # as after training, so that the scoring times can be compared
+        detector, scores = evaluate(ruled, order.split)
     report = parent.report.model_copy(update={"config": config, "change": None, **scores})
     return _outcome_of(Model(detector, report, parent.dqn_zip))
 

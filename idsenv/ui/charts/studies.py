@@ -9,6 +9,7 @@ import numpy as np
 from idsenv.analysis.comparison import Comparison, RunGroup, value_of
 from idsenv.analysis.tables import few_records_note
 from idsenv.rates import decimal
+from idsenv.results.metrics import Metric
 from idsenv.results.noise import margin
 from idsenv.results.score_tables import MATCHED_MEANING
 from idsenv.store import Workspace
@@ -115,17 +116,28 @@ def band_charts(workspace: Workspace, comparison: Comparison, names: Sequence[st
     return charts
 
 
-def ranking_chart(comparison: Comparison, part: str) -> Chart:
-    """A row for each agent, smallest network first, then one for each baseline."""
+def ranking_charts(comparison: Comparison, part: str) -> list[Chart]:
+    """The ranked metric, and then those that are read with it. Test records may lack one."""
+    return [
+        ranking_chart(comparison, part, shown)
+        for shown in (comparison.metric, *comparison.beside)
+        if any(group.measured(shown, part) for group in comparison.groups)
+    ]
+
+
+def ranking_chart(comparison: Comparison, part: str, shown: Metric | None = None) -> Chart:
+    """A row for each agent, smallest network first, then one for each baseline. By default, of the ranked metric."""
+    shown = shown or comparison.metric
     agents = sorted(comparison.agents[:_MOST_RANKED], key=lambda group: (group.first.training.parameters, group.style))
     groups = agents + [group for group in comparison.groups if not group.is_agent]
-    figure = f"{part} {comparison.figure}"
-    scores = [group.ranked(part) for group in groups]
+    groups = [group for group in groups if group.measured(shown, part)]
+    figure = shown.heading(part)
+    scores = [group.measured(shown, part) for group in groups]
     kinds = [_kind(group, comparison) for group in groups]
     traces: list[dict[str, Any]] = []
     for row, (group, values, kind) in enumerate(zip(groups, scores, kinds, strict=True)):
         shade = colour(group.style)
-        interval = _interval(group, part, comparison.result_type.highest_value) | {"color": shade}
+        interval = _interval(group, values, shown.highest) | {"color": shade}
         seed_marker = {"color": shade, "symbol": "circle-open", "size": 6}
         mean_marker = {"color": shade, "symbol": _KIND_SYMBOLS[kind], "size": 11}
         hidden = {"name": for_chart(group.label), "showlegend": False}
@@ -135,33 +147,34 @@ def ranking_chart(comparison: Comparison, part: str) -> Chart:
         marker = {"color": "ink", "symbol": _KIND_SYMBOLS[kind], "size": 11}
         traces.append({"x": [None], "y": [None], "name": kind, "marker": marker})
     traces = [trace | {"mode": "markers", "hovertemplate": "%{x:.4f}<extra></extra>"} for trace in traces]
-    if rivals := comparison.rivals(part):
+    if shown is comparison.usual_metric and (rivals := comparison.rivals(part)):
         traces += rule_lines(rivals.values, [-0.5, len(groups) - 0.5], True)
     cells = [
         (
             group.label,
             layer_sizes(run.training.hidden),
             run.config.seed,
-            value,
+            run.measured(shown, part),
             fmean(values),
             margin(values, group.runs) if values[1:] else None,
         )
         for group, values in zip(groups, scores, strict=True)
-        for run, value in zip(group.runs, values, strict=True)
+        for run in group.runs
     ]
     headings = ["setting", "hidden layer sizes", "seed", figure, "mean", "95% margin"]
     columns = zip(*cells, strict=True)
     table = dict(zip(headings, columns, strict=True))
     names = [_row_name(group, comparison) for group in groups]
     layout = axes(
-        figure,
+        figure if shown.higher_is_better else f"{figure} (lower is better)",
         " / ".join(comparison.keys) if comparison.is_grid else "",
         yaxis=named_ticks(names, 56, showgrid=True, range=[len(names) - 0.5, -0.5], fixedrange=True),
     )
-    if len(cells) == 1 and comparison.result_type.highest_value == 1:
+    if len(cells) == 1 and shown.highest == 1:
         layout["xaxis"]["range"] = [0, 1]
     title = f"{figure[0].upper()}{figure[1:]}{_best_only(len(groups), comparison)}: each seed, mean and 95% interval"
-    return Chart("score", title, traces, table, layout, rows_height(len(names), 28, 240))
+    name = "score" if shown is comparison.metric else f"score-{shown.key}"
+    return Chart(name, title, traces, table, layout, rows_height(len(names), 28, 240))
 
 
 def _kind(group: RunGroup, comparison: Comparison) -> str:
@@ -182,9 +195,8 @@ def _row_name(group: RunGroup, comparison: Comparison) -> str:
     )
 
 
-def _interval(group: RunGroup, part: str, highest: float) -> dict[str, Any]:
+def _interval(group: RunGroup, scores: list[float], highest: float) -> dict[str, Any]:
     """The 95% interval as an error bar, cut off where a score cannot go."""
-    scores = group.ranked(part)
     if len(scores) < 2:
         return {"visible": False}
     mean, half_width = fmean(scores), margin(scores, group.runs)
@@ -247,7 +259,8 @@ def grid_chart(comparison: Comparison) -> Chart:
     levels = {key: list(dict.fromkeys(value_of(group.config, key) for group in in_order)) for key in keys}
     places = [[levels[key].index(value_of(group.config, key)) for key in keys] for group in groups]
     scores = [group.mean for group in groups]
-    title, low, high = f"Validation {comparison.figure}", min(scores), max(scores) + 1e-9
+    heading, low, high = comparison.metric.heading("validation"), min(scores), max(scores) + 1e-9
+    title = f"{heading[0].upper()}{heading[1:]}{'' if comparison.metric.higher_is_better else ' (lower is better)'}"
     if comparison.has_guard:
         title += ", with the guard where it is on"
     if len(keys) == 2:

@@ -13,6 +13,7 @@ from idsenv.analysis.tables import (
     WHAT_THE_INTERVAL_COVERS,
     comparison_table,
     differences_on_test,
+    differences_title,
     few_records_note,
     readable,
     reference_model,
@@ -29,7 +30,7 @@ from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.studies import comparison_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link, show_tabs
-from idsenv.ui.pickers import pick
+from idsenv.ui.pickers import pick, pick_metric
 from idsenv.ui.report import study_report
 from idsenv.ui.results.maps import side_by_side
 from idsenv.ui.results.scores import figures_table
@@ -60,6 +61,14 @@ def follow(workspace: Workspace, study: Study, show: Callable[[list[Run]], None]
 def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) -> None:
     if (comparison := _pick_comparison(runs, by_name=study is None)) is None:
         return
+    asked = study.rank_by if study and study.rank_by else comparison.usual_metric.key
+    choices = comparison.result_type.ranking_choices()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown("Rank by", width="content")
+        rank_by = pick_metric("study.rank", choices, asked, label_visibility="collapsed", width=300)
+    runs_shown = [run for run in runs if run.job.result_type is comparison.result_type]
+    if rank_by != comparison.metric.key:
+        comparison = next(found for found in compare(runs_shown, not study, rank_by) if found.key == comparison.key)
     _conclusion(comparison)
     with st.container(horizontal=True, vertical_alignment="center"):
         if study and study.workspace == workspace.id:
@@ -73,7 +82,9 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
         with_test = st.toggle("Show test scores", help=text, key=address.kept("study.test", False))
     with report:
         title = study.name if study else "Chosen runs"
-        page = partial(study_report, workspace, title, runs, with_test, not study, address.value("study.against"))
+        against, is_usual = address.value("study.against"), rank_by == comparison.usual_metric.key
+        reported, ranked = (runs, "") if is_usual else (runs_shown, rank_by)
+        page = partial(study_report, workspace, title, reported, with_test, not study, against, ranked)
         download("Report as HTML", "study.html", page)
     part = "test" if with_test else "validation"
     views = {
@@ -158,7 +169,7 @@ def _extend(workspace: Workspace, study: Study, runs: list[Run]) -> None:
 
 
 def _ranking(_: Workspace, comparison: Comparison, part: str) -> None:
-    charts = [study_charts.ranking_chart(comparison, part)]
+    charts = study_charts.ranking_charts(comparison, part)
     if comparison.is_grid:
         charts.insert(0, study_charts.grid_chart(comparison))
     draw("ranking", charts, comparison_source(comparison), view=part)
@@ -208,12 +219,12 @@ def _statistics(_: Workspace, comparison: Comparison, part: str) -> None:
     labels = [group.label for group in comparison.in_plan_order]
     if len(labels) > 1:
         key = address.kept("study.against", comparison.ranked[0].label, labels)
-        label = st.selectbox(f"Difference in test {comparison.figure} from", labels, key=key)
+        label = st.selectbox(f"Difference in {comparison.metric.heading('test')} from", labels, key=key)
         chosen = reference_model(comparison, label)
         table = differences_on_test(comparison, chosen)
         figures_table(table)
         st.caption(WHAT_THE_INTERVAL_COVERS)
-        source = f"Test {comparison.figure}, less that of {chosen.label}. Data: {comparison.title}."
+        source = f"{differences_title(comparison, chosen)}. Data: {comparison.title}."
         with st.container(horizontal=True):
             download("Differences as CSV", "differences.csv", lambda: csv_bytes(table.assign(source=source)))
             download("Differences as LaTeX", "differences.tex", lambda: for_print.latex_table(table, source, 5))
@@ -224,4 +235,4 @@ def _methods(_: Workspace, comparison: Comparison, part: str) -> None:
         download("Results as LaTeX", "results.tex", lambda: for_print.study_results(comparison, part == "test"))
         download("Settings as LaTeX", "settings.tex", lambda: for_print.settings(comparison.runs))
         download("References as BibTeX", "references.bib", lambda: for_print.bibtex(comparison.runs))
-    st.code(methods(comparison.runs), None, wrap_lines=True)
+    st.code(methods(comparison.runs, comparison.metric), None, wrap_lines=True)

@@ -8,12 +8,13 @@ from idsenv.analysis.estimate import study_seconds
 from idsenv.analysis.papers import experiments
 from idsenv.config import PRESETS, PUBLISHED_RATIOS, suggested_values
 from idsenv.methods import baseline_titles
+from idsenv.results import DetectionResult
 from idsenv.store import StoredDataset, Workspace
 from idsenv.store.plan import Grid, Plan, every_algorithm
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import refusals
-from idsenv.ui.pickers import pick_dataset
+from idsenv.ui.pickers import pick_dataset, pick_metric
 from idsenv.ui.text import duration, plain
 from idsenv.ui.train import form
 from idsenv.words import counted
@@ -35,7 +36,7 @@ def new_study(workspace: Workspace) -> None:
     st.segmented_control(
         "Question", list(_QUESTIONS), format_func=_QUESTIONS.__getitem__, required=True, key=key, wrap=True
     )
-    data, start, seeds, others = st.columns([3, 3, 2, 4])
+    data, start, seeds, others, ranking = st.columns([3, 3, 2, 3, 3])
     with data:
         on_train = workspace.runs.find(address.chosen("Train").get("run"))
         dataset = pick_dataset(workspace, on_train.data.id if on_train else None)
@@ -52,6 +53,8 @@ def new_study(workspace: Workspace) -> None:
         placeholder="None",
         help="They get the same inputs and class balancing as the agent.",
     )
+    with ranking:
+        pick_metric("rank", DetectionResult.ranking_choices(), "")
     if address.value("kind") == _OWN:
         _own_axes()
     with refusals():
@@ -76,7 +79,7 @@ def cost(workspace: Workspace, dataset: StoredDataset, *plans: Plan, done: int =
 def _start(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
     plan = _plan()
     workspace.datasets.check_unchanged(dataset)
-    study = workspace.studies.start(dataset, plan, since=press.drawn)
+    study = workspace.studies.start(dataset, plan, since=press.drawn, rank_by=address.value("rank"))
     return Done(press.started(study), {"study": study.id}, forget=("new",))
 
 
