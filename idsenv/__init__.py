@@ -15,7 +15,7 @@ _HOMES = {
     "detector.alerts": ["Alert"],
     "env": ["IntrusionEnv", "Traffic", "ResponseEnv", "BatchedResponseEnv", "Evidence"],
     "env.batched": ["BatchedIntrusionEnv"],
-    "agent": ["IntrusionDQN", "train", "Defender", "defend", "Review"],
+    "agent": ["IntrusionDQN", "make_dqn", "train", "Defender", "defend", "Review"],
     "methods": ["register_reward", "register_algorithm", "register_baseline", "register_rule"],
     "api.figures": ["figure"],
     "api.own_models": ["add_to_compare", "score"],
@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
         IntrusionDQN as IntrusionDQN,
         Review as Review,
         defend as defend,
+        make_dqn as make_dqn,
         train as train,
     )
     from idsenv.api.figures import figure as figure

@@ -44,6 +44,13 @@ def source_of(kind: Kind, function: Callable[..., Any]) -> Source:
     return Source(kind, function.__name__, text, digest, Path(inspect.unwrap(function).__code__.co_filename).name)
 
 
+def hash_of(function: Callable[..., Any]) -> str:
+    """For any callable, such as a lambda or a partial. It changes with the source, and with the values that it uses."""
+    reader = _Reader()
+    reader.read("function", function)
+    return hashlib.sha256("\n".join(reader.pieces).encode()).hexdigest()[:_HASH_DIGITS]
+
+
 def modules_used_by(function: Callable[..., Any]) -> set[ModuleType]:
     """The user's own modules, which another process may not be able to import."""
     reader = _Reader()

@@ -25,9 +25,24 @@ _QUANTILES = 16
 _PPO_ENTROPY, _A2C_ENTROPY = 0.3, 0.6
 
 
-def dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> IntrusionDQN:
+def make_dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int], **policy_kwargs: Any) -> IntrusionDQN:
+    """idsenv's own DQN with a run's settings, for an algorithm of yours that changes only its network.
+
+    Args:
+        env, config, layer_sizes: as your algorithm's function gets them.
+        **policy_kwargs: Stable-Baselines3's options of a policy, such as `activation_fn` or `features_extractor_class`.
+
+    Returns:
+        The DQN, before it has learned.
+
+    Examples:
+        >>> def tanh_dqn(env, config, layer_sizes):
+        ...     return make_dqn(env, config, layer_sizes, activation_fn=nn.Tanh)
+    """
+    options = _common(env, config, layer_sizes)
+    options["policy_kwargs"] |= policy_kwargs
     return IntrusionDQN(
-        **_common(env, config, layer_sizes),
+        **options,
         **_q_learning(env, config),
         epsilon_decay=config.epsilon_decay,
         steps_per_decay=config.steps(0) if config.game == "response" else None,  # its hosts' episodes vary in length
@@ -38,6 +53,10 @@ def dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> IntrusionDQN:
         confidence_reward=config.confidence_reward,
         output_relu=config.output_relu,
     )
+
+
+def dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> IntrusionDQN:
+    return make_dqn(env, config, layer_sizes)
 
 
 def qr_dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgorithm:

@@ -1,4 +1,4 @@
-"""Any algorithm's network as plain dense layers that give one score for each action, and back again.
+"""A dense ReLU network of any algorithm as plain layers that give one score for each action, and back again.
 
 A dueling head and a mean over quantiles are both linear, so they fold into the last layer. An actor already is one.
 """
@@ -8,10 +8,36 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from torch import nn
 
-from idsenv.agent.modules import Dueling
+from idsenv.agent.modules import Dueling, ReluDropout
 from idsenv.agent.passes import layers_of
 from idsenv.detector.network import Layer
+
+
+def has_dense_relu_structure(agent: BaseAlgorithm) -> bool:
+    """Whether the network that acts is just linear layers with ReLU between them. Only such a one may be folded."""
+    policy: Any = agent.policy
+    if isinstance(policy, ActorCriticPolicy):
+        extractor, actor = policy.pi_features_extractor, getattr(policy.mlp_extractor, "policy_net", None)
+        if hasattr(policy, "lstm_actor") or type(actor) is not nn.Sequential:
+            return False
+        modules = [*actor, policy.action_net]
+    else:
+        network = getattr(policy, "q_net", None) or getattr(policy, "quantile_net", None)
+        parts = list(network.children()) if network is not None and network is next(policy.children()) else []
+        if len(parts) != 2 or type(parts[1]) is not nn.Sequential:
+            return False
+        extractor, modules = parts[0], [module for module in parts[1] if type(module) is not Dueling]
+    layers, between = modules[::2], modules[1::2]
+    return (
+        type(extractor) is FlattenExtractor
+        and agent.device.type == "cpu"
+        and len(layers) == len(between) + 1
+        and all(type(layer) is nn.Linear and layer.bias is not None for layer in layers)
+        and all(type(module) in (nn.ReLU, ReluDropout) for module in between)
+    )
 
 
 def folded(agent: BaseAlgorithm) -> list[Layer]:

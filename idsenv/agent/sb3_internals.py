@@ -1,4 +1,4 @@
-"""Two counts that Stable-Baselines3 keeps private. Its other private names are used only inside its subclasses."""
+"""What Stable-Baselines3 keeps private. Its other private names are used only inside its subclasses."""
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
@@ -10,3 +10,8 @@ def episodes_ended(model: BaseAlgorithm) -> int:
 
 def updates_made(model: BaseAlgorithm) -> int:
     return model._n_updates
+
+
+def unsaved_attributes(model: BaseAlgorithm) -> list[str]:
+    """Those that `save` does not pickle, such as the environment and the replay buffer."""
+    return model._excluded_save_params()

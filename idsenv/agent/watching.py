@@ -13,17 +13,23 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
+from idsenv.agent.dqn import IntrusionDQN
 from idsenv.agent.passes import THREAD_POOLS
 from idsenv.agent.sb3_internals import updates_made
 from idsenv.config import RunConfig
 from idsenv.detector.network import Layer
 from idsenv.detector.report import FRAME_CURVE, FRAMES, Observer
 from idsenv.errors import UserError
+from idsenv.methods import METHODS
 
 Callbacks = BaseCallback | list[BaseCallback] | None
 
 _STOP_POLL_SECONDS = 0.1
 _ONE_AT_A_TIME = threading.Lock()  # Stable-Baselines3 seeds the whole process
+
+
+class _StopLearningError(Exception):
+    """Ends `learn` in the middle of a long round of updates."""
 
 
 class EpisodeFacts(NamedTuple):
@@ -65,7 +71,10 @@ class Watcher(BaseCallback):
         self._rewards: list[float] = []
         self._losses: list[float] = []
         self._started = self._polled = self._last_reward = self.seconds = 0.0
+        self._loss = 0.0  # the latest, since not every algorithm learns at every step
+        self._has_uncounted_step = self._was_stopped = False
         self.updates = self.steps_done = 0
+        self.planned_steps = config.episodes * steps
         self.on_untrained: Callable[[EpisodeFacts], None] | None = (
             None  # gets the first step, whose loss is from before
         )
@@ -85,13 +94,38 @@ class Watcher(BaseCallback):
             callbacks = [self, *callback]
         elif callback:
             callbacks = [self, callback]
-        total = self._config.episodes * self._steps * agent.n_envs
+        # A stock algorithm can update for minutes between two steps. A hook would slow our own DQN, which never does.
+        optimiser = None if isinstance(agent, IntrusionDQN) else getattr(agent.policy, "optimizer", None)
+        hook = optimiser.register_step_post_hook(self._stop_if_asked) if optimiser else None
         try:
-            agent.learn(total, callbacks, log_interval=None)  # type: ignore[arg-type]
+            agent.learn(self.planned_steps * agent.n_envs, callbacks, log_interval=None)  # type: ignore[arg-type]
+        except _StopLearningError:
+            self.updates += 1  # the round that was cut short
+            self._on_training_end()
         except ValueError:
             if not _can_act(agent):
                 raise self.diverged() from None
             raise
+        finally:
+            if hook:
+                hook.remove()
+        if not self.updates and not self.is_stopped:
+            raise UserError(
+                f"The algorithm {self._config.algorithm} made no update in {self.steps_done:,} steps of "
+                f"{agent.n_envs:,} records. Lower its learning_starts or train_freq, or train for more episodes."
+            )
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._was_stopped or self.steps_done < self.planned_steps
+
+    def notes(self) -> list[str]:
+        if self.steps_done <= self.planned_steps:
+            return []
+        return [
+            f"It played {self.steps_done:,} steps where the settings ask for {self.planned_steps:,}, since "
+            "Stable-Baselines3 finishes a rollout that it has begun. So it saw more records than other agents would."
+        ]
 
     def facts(self, layers: list[Layer]) -> dict[str, Any]:
         """What every report says about its training."""
@@ -100,7 +134,7 @@ class Watcher(BaseCallback):
             "updates": self.updates,
             "records_seen": self.steps_done * self._config.batch_size,
             "train_seconds": self.seconds,
-            "stopped": self.steps_done < self._config.episodes * self._steps,
+            "stopped": self.is_stopped,
         }
 
     def diverged(self) -> UserError:
@@ -116,15 +150,26 @@ class Watcher(BaseCallback):
         self._count_step()
 
     def _on_step(self) -> bool:
+        self._count_step()
         self._last_reward = float(self.locals["rewards"].sum()) / len(self.locals["rewards"])
+        self._has_uncounted_step = not self._is_asked_to_stop()
+        return self._has_uncounted_step
+
+    def _is_asked_to_stop(self) -> bool:
         now = time.perf_counter()
         if self._should_stop is None or now - self._polled < _STOP_POLL_SECONDS:
-            return True
-        self._polled = now
-        return not self._should_stop()
+            return False
+        self._polled, self._was_stopped = now, self._should_stop()
+        return self._was_stopped
+
+    def _stop_if_asked(self, *_: Any) -> None:
+        if self._is_asked_to_stop():
+            raise _StopLearningError
 
     def _on_training_end(self) -> None:
-        self._count_step()
+        was_learned_from = updates_made(self.model) > self.updates
+        if was_learned_from or self.steps_done + 1 >= self.planned_steps:  # and not one that a callback cut short
+            self._count_step()
         if self._losses:
             self._end_episode()
         if self._take_frame and self.steps_done not in self._frame_steps:
@@ -133,32 +178,40 @@ class Watcher(BaseCallback):
 
     def _count_step(self) -> None:
         """Stable-Baselines3 has no hook after an update, so each step is counted just before the next one."""
-        if updates_made(self.model) == self.updates:
+        if not self._has_uncounted_step:
             return
-        self.updates, self.steps_done = updates_made(self.model), self.steps_done + 1
-        logged = self.logger.name_to_value
-        if "train/loss" in logged:
-            loss = logged["train/loss"]
-        else:  # A2C logs only its two parts
-            loss = logged["train/policy_loss"] + logged["train/value_loss"] / 2
-        if not math.isfinite(loss):
+        self._has_uncounted_step = False
+        self.steps_done += 1
+        if updates_made(self.model) > self.updates:
+            self.updates, self._loss = updates_made(self.model), _logged_loss(self.logger.name_to_value)
+        if not math.isfinite(self._loss):
             raise self.diverged()
         self._rewards.append(self._last_reward)
-        self._losses.append(float(loss))
+        self._losses.append(self._loss)
         if self.steps_done == 1 and self.on_untrained:
-            self.on_untrained(EpisodeFacts(0, 0, 0.0, self._last_reward, float(loss), self._config.epsilon(0)))
+            self.on_untrained(EpisodeFacts(0, 0, 0.0, self._last_reward, self._loss, self._config.epsilon(0)))
         if self._take_frame and self.steps_done in self._frame_steps:
             self._take_frame()
-        if len(self._losses) == self._steps:
+        # The last episode ends with the training, so it takes in any steps beyond those that were planned.
+        if len(self._losses) == self._steps and self.steps_done < self.planned_steps:
             self._end_episode()
 
     def _end_episode(self) -> None:
-        number = math.ceil(self.steps_done / self._steps)
+        number = min(math.ceil(self.steps_done / self._steps), self._config.episodes)
         seconds = time.perf_counter() - self._started
         reward = sum(self._rewards) / len(self._rewards)
         loss = sum(self._losses) / len(self._losses)
         self._rewards, self._losses = [], []
-        self._on_episode(EpisodeFacts(number, self.updates, seconds, reward, loss, self._config.epsilon(number - 1)))
+        epsilon = self._config.epsilon(number - 1)
+        if not METHODS[self._config.algorithm].is_built_in:  # it need not follow the settings
+            epsilon = float(getattr(self.model, "exploration_rate", 0.0))
+        self._on_episode(EpisodeFacts(number, self.updates, seconds, reward, loss, epsilon))
+
+
+def _logged_loss(logged: dict[str, float]) -> float:
+    if "train/loss" in logged:
+        return float(logged["train/loss"])
+    return float(logged.get("train/policy_loss", 0) + logged.get("train/value_loss", 0) / 2)  # A2C logs its two parts
 
 
 def _can_act(agent: BaseAlgorithm) -> bool:

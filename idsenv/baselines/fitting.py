@@ -1,5 +1,6 @@
 """Fitting and scoring a baseline with all the help that the agent gets: its split, encoder and class balancing."""
 
+import random
 import threading
 import time
 import warnings
@@ -9,6 +10,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from idsenv.config import RunConfig
@@ -19,9 +22,16 @@ from idsenv.data.training_set import training_set
 from idsenv.detector import Report
 from idsenv.detector.explain import roc_of
 from idsenv.detector.metrics import Tally
+from idsenv.errors import UserError
 from idsenv.methods import METHODS
 
 _BLOCK_ROWS = 5000
+_MOST_GROWTH = 3  # of a training set that is balanced by repeating records
+_SCORES = ("decision_function", "predict_joint_log_proba", "predict_proba")
+_RESAMPLED = (
+    "The baseline {} takes no sample weights, so its training records were drawn again, with repeats, to give each "
+    "class the same share that weights would."
+)
 _abandoned = threading.Event()
 
 
@@ -32,7 +42,8 @@ def fit_baseline(method: str, config: RunConfig, split: Split, should_stop: Call
 
     def fit() -> None:
         try:
-            future.set_result(_fit(method, config, split, stop.is_set))
+            with METHODS[method].errors_explained():
+                future.set_result(_fit(method, config, split, stop.is_set))
         except Exception as error:
             future.set_exception(error)
 
@@ -72,7 +83,13 @@ def report_of(
 def _fit(name: str, config: RunConfig, split: Split, should_stop: Callable[[], bool]) -> Report | None:
     method, encoder = METHODS[name], split.encoder(config)
     encoder = encoder.without_bins() if method.bins == "none" else encoder
+    random.seed(config.seed)  # for a classifier that was not given the seed
+    np.random.seed(config.seed)
     classifier = method.load_builder()(config.seed)
+    if not (hasattr(classifier, "fit") and any(hasattr(classifier, answer) for answer in (*_SCORES, "predict"))):
+        raise UserError(
+            f"The baseline {name} must return a scikit-learn classifier, but it returned {type(classifier).__name__}."
+        )
     inputs, truth = training_set(split, config, encoder)
     used = subsample(np.arange(len(truth)), truth, method.most_records)
     weights = None
@@ -81,21 +98,50 @@ def _fit(name: str, config: RunConfig, split: Split, should_stop: Callable[[], b
         class_totals = len(used) * shares / shares.sum()
         weight_by_class = class_totals / np.bincount(truth[used])
         weights = weight_by_class[truth[used]]
+    weight_option, notes = _weight_option(classifier), []
+    if weights is not None and method.bins != "in batches" and not weight_option:
+        used, weights = _resampled(used, truth[used], class_totals, config.seed), None
+        notes = [_RESAMPLED.format(name)]
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
         started = time.perf_counter()
         if method.bins == "in batches":
             classifier.fit(inputs, truth, np.ones(len(truth)) if weights is None else weights, should_stop)
         else:
-            classifier.fit(np.ascontiguousarray(inputs[used]), truth[used], sample_weight=weights)
+            options = {} if weights is None else {weight_option: weights}
+            classifier.fit(np.ascontiguousarray(inputs[used]), truth[used], **options)
         facts = {"train_seconds": time.perf_counter() - started, "records_seen": len(used)}
-        return None if should_stop() else report_of(partial(_class_scores, classifier), encoder, config, split, **facts)
+        if should_stop():
+            return None
+        report = report_of(partial(_class_scores, classifier), encoder, config, split, **facts)
+        return report.model_copy(update={"notes": [*report.notes, *notes]})
+
+
+def _weight_option(classifier: Any) -> str:
+    """The keyword by which `fit` takes sample weights, or nothing. A pipeline passes them on to its last step."""
+    if isinstance(classifier, Pipeline):
+        name, last_step = classifier.steps[-1]
+        keeps_its_rows = not any(hasattr(step, "fit_resample") for _, step in classifier.steps)
+        return f"{name}__{option}" if keeps_its_rows and (option := _weight_option(last_step)) else ""
+    return "sample_weight" if has_fit_parameter(classifier, "sample_weight") else ""
+
+
+def _resampled(rows: np.ndarray, truth: np.ndarray, class_totals: np.ndarray, seed: int) -> np.ndarray:
+    """Rows in the proportions of `class_totals`. No row comes twice before all of its class have come once."""
+    rng = np.random.default_rng(seed)
+    growth_that_loses_no_row = (np.bincount(truth) / class_totals).max()
+    class_totals = class_totals * min(growth_that_loses_no_row, _MOST_GROWTH)
+    drawn = [
+        np.resize(rng.permutation(rows[truth == code]), max(round(total), 1)) for code, total in enumerate(class_totals)
+    ]
+    return rng.permutation(np.concatenate(drawn))
 
 
 def _class_scores(classifier: Any, inputs: np.ndarray) -> np.ndarray:
-    """Raw scores where there are any, since probabilities round to 0 and 1."""
-    names = ("decision_function", "predict_joint_log_proba", "predict_proba")
-    method = next(getattr(classifier, name) for name in names if hasattr(classifier, name))
-    scores = method(inputs)
+    """Raw scores where there are any, since probabilities round to 0 and 1. Without any, the verdicts, and no ROC."""
+    name = next((name for name in _SCORES if hasattr(classifier, name)), None)
+    if name is None:
+        return np.asarray(classifier.predict(inputs)).astype(int).ravel()
+    scores = getattr(classifier, name)(inputs)
     if scores.ndim == 1:  # of two classes, it scores only the second against the first
         scores = np.column_stack([np.zeros(len(scores)), scores])
     return np.asarray(scores)

@@ -22,6 +22,18 @@ def training_set(split: Split, config: RunConfig, encoder: Encoder) -> tuple[Inp
     return Inputs(plain, encoder.hats()), truth
 
 
+def source_rows(split: Split, inputs: Inputs, truth: np.ndarray) -> np.ndarray:
+    """The training record behind each row of a training set. A synthetic row gets the nearest real one of its class."""
+    rows = np.arange(len(truth))
+    is_real = rows < len(split.train)
+    for code in np.unique(truth[~is_real]):
+        from sklearn.metrics import pairwise_distances_argmin  # slow to import
+
+        real, synthetic = np.flatnonzero(is_real & (truth == code)), np.flatnonzero(~is_real & (truth == code))
+        rows[synthetic] = real[pairwise_distances_argmin(inputs.plain[synthetic], inputs.plain[real])]
+    return rows
+
+
 def _with_smote(plain: np.ndarray, truth: np.ndarray, encoder: Encoder, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """A class at a time, since a small class has fewer neighbours. A class of one record gets nothing."""
     numbers, categories = _numbers_and_categories(encoder)

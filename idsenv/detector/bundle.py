@@ -22,7 +22,7 @@ from idsenv.data.reading.sources import Budget, File, Source, blamed_on
 from idsenv.detector.bundle_formats import FORMAT, check_format, upgrade
 from idsenv.detector.bundle_readme import readme
 from idsenv.detector.guard import MOST_PROTOTYPES, Guard
-from idsenv.detector.model import Detector
+from idsenv.detector.model import NOT_DENSE, Detector
 from idsenv.detector.network import Layer
 from idsenv.detector.report import Episode, Report
 from idsenv.errors import UserError
@@ -35,6 +35,7 @@ _GUARD_ARRAYS = ("centre", "whitening", "prototypes", "calibration")
 _MODEL_FILES = {
     "bundle": ("a model bundle", {"detector.json", "weights.npz"}),
     "policy": ("a blocking policy", {"policy.pth", "README.md"}),
+    "network": ("a Stable-Baselines3 model with its encoder", {"model.zip", "encoder.json"}),
 }
 _LIBRARIES = ("stable-baselines3", "gymnasium", "torch", "numpy", "pandas")
 
@@ -99,7 +100,7 @@ class Model:
             common_columns=detector.common_columns,
             answered=list(detector.answered),
             report=self.report,
-            versions=_versions(),
+            versions=library_versions(),
         )
         arrays = {f"guard_{name}": getattr(guard, name) for name in _GUARD_ARRAYS if guard}
         for depth, (weights, biases) in enumerate(detector.layers):
@@ -145,6 +146,8 @@ def _load(file: File, is_our_own: bool) -> Model:
                 Budget(source.limit).count(source, "", sum(entry.file_size for entry in archive.infolist()))
                 if "policy.pth" in archive.namelist():
                     raise UserError("It is a Stable-Baselines3 policy, not a model bundle.")
+                if "encoder.json" in archive.namelist():
+                    raise UserError(f"It is not a model bundle: {NOT_DENSE}. Its README says how to use it.")
                 values = _read_json(_member(archive, "detector.json"))
                 check_format(values)
                 arrays = _read_arrays(_member(archive, "weights.npz"))
@@ -190,7 +193,7 @@ def _is_zip_of(names: set[str], path: Path) -> bool:
 
 
 @cache
-def _versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     return {"idsenv": __version__} | {name: metadata.version(name) for name in _LIBRARIES}
 
 

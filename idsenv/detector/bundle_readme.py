@@ -54,6 +54,8 @@ idsenv converts captures and the files of Zeek, Suricata, Argus, nfdump and othe
 convert them yourself.
 """
 
+_COMMON_TO_CONVERT = f"\nConvert your traffic to common columns first: {COMMON_MEANING}.\n"
+
 _STOCK_DQN = """
 ## With Stable-Baselines3 alone
 
@@ -61,14 +63,17 @@ _STOCK_DQN = """
 `DQN.load` unpickles, so only load one from someone you trust.
 The network takes encoded records, which `encoder` in `detector.json` describes:
 
+"""
+
+_CODE = """\
 ```python
 import json
 
 import numpy as np
 import pandas as pd
-from stable_baselines3 import DQN
+from {library} import {algorithm}
 
-with open("detector.json", encoding="utf-8") as file:
+with open("{encoder_file}", encoding="utf-8") as file:
     detector = json.load(file)
 traffic = pd.read_csv("traffic.csv").rename(columns=lambda name: " ".join(name.split()))
 inputs, hats = [], []
@@ -89,16 +94,55 @@ for item in detector["encoder"]["inputs"]:
     if item["flags_gaps"]:
         inputs.append(np.isnan(raw))
 
-actions, _ = DQN.load("dqn.zip").predict(np.column_stack(inputs + hats).astype(np.float32), deterministic=True)
+model = {algorithm}.load("{model_file}")
+actions, _ = model.predict(np.column_stack(inputs + hats).astype(np.float32), deterministic=True)
 verdicts = [detector["classes"][action] for action in actions]
 ```
 """
+
+_OWN_NETWORK = """\
+# Intrusion detector trained with idsenv
+
+Trained as: {learner}. Its network is not made of dense ReLU layers alone, so this is not a model bundle, and idsenv
+does not read it. `model.zip` is the model as Stable-Baselines3 saved it. Loading that unpickles it, which can run code,
+so only load one from someone you trust. `encoder.json` describes the inputs, and names the libraries' versions.
+
+{scores}
+One seed and {records:,} records. Protocol:
+
+    {protocol}
+{notes}{common}
+Run this in the unpacked folder, beside a clean `traffic.csv` with a header. It gives the verdicts of the network alone,
+with no threshold or guard.
+
+"""
+
+
+def own_network_readme(detector: Detector, report: Report, loaded_by: str) -> str:
+    scores = f"The network alone has test {report.without_guard('test').summary}."
+    if detector.alarm_threshold:
+        scores = (
+            f"With an alarm threshold of {detector.alarm_threshold:g}, which the code below does not apply, it has "
+            f"test {report.without_guard('test').summary}."
+        )
+    library, algorithm = loaded_by.split(".")
+    return _OWN_NETWORK.format(
+        learner=report.config.learner,
+        scores=scores,
+        records=report.test.records,
+        protocol=_one_line(report.protocol.text),
+        notes="".join(f"\n    {_one_line(note)}\n" for note in report.notes),
+        common=_COMMON_TO_CONVERT if detector.common_columns else "",
+    ) + _CODE.format(library=library, algorithm=algorithm, encoder_file="encoder.json", model_file="model.zip")
 
 
 def readme(detector: Detector, report: Report, has_dqn: bool) -> str:
     notes = [*report.notes, report.test.few_records_note("test records")]
     # Indented lines are code to Markdown, so users' names stay text.
-    return (_TEXT + _STOCK_DQN if has_dqn else _TEXT).format(
+    code = _CODE.format(
+        library="stable_baselines3", algorithm="DQN", encoder_file="detector.json", model_file="dqn.zip"
+    )
+    return (_TEXT + _STOCK_DQN + code if has_dqn else _TEXT).format(
         common=_COMMON if detector.common_columns else "",
         learner=report.config.learner,
         without_guard=_without_guard(report),

@@ -8,7 +8,7 @@ from idsenv.data.inputs import Inputs
 from idsenv.data.records import Records
 from idsenv.detector.metrics import Score
 from idsenv.detector.model import Detector, Measures
-from idsenv.detector.network import alarm_margins, q_values
+from idsenv.detector.network import alarm_margins
 from idsenv.detector.report import FALSE_ALARM_STEPS, RECALL_STEPS, Roc
 
 _SHUFFLES = 3
@@ -81,7 +81,7 @@ def permutation_importance(detector: Detector, records: Records) -> Importance:
     inputs, hats = agent.encoder.plain(records.frame, records.rows), agent.encoder.hats()
 
     def score() -> Score:
-        return agent.score(records, Measures(q_values(agent.layers, Inputs(inputs, hats)), None))
+        return agent.score(records, Measures(agent.q_values(Inputs(inputs, hats)), None))
 
     whole = score()
     losses, rare_losses = dict.fromkeys(spans, 0.0), dict.fromkeys(spans, 0.0)

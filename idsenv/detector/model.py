@@ -1,5 +1,6 @@
 """A trained model as users hold it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -14,8 +15,10 @@ from idsenv.data.records import Records
 from idsenv.detector.guard import MAX_INPUTS, Guard, records_needed
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.network import Layer, alarm_margins, q_values
+from idsenv.errors import UserError
 
 _BLOCK_CELLS = 4_000_000
+NOT_DENSE = "its network is not made of dense ReLU layers alone, and idsenv can keep and run only such a network"
 
 
 class Measures(NamedTuple):
@@ -50,9 +53,11 @@ class Detector:
     meter: Meter | None = None  # if it learned from packet captures
     answered: tuple[int, ...] = ()  # the keys of the records whose class a review gave it. They are never scored
     common_columns: bool = False  # any flow tool's file is converted for it
+    own_network: Callable[[Inputs], np.ndarray] | None = None  # gives the scores where `layers` cannot, and is empty
 
     def __repr__(self) -> str:
-        sizes = " > ".join(map(str, [self.encoder.width, *self.layer_sizes, len(self.classes)]))
+        hidden = ["its own network"] if self.own_network else self.layer_sizes
+        sizes = " > ".join(map(str, [self.encoder.width, *hidden, len(self.classes)]))
         return f"<Detector: {sizes}{'' if self.cutoff is None else ', with its guard'}>"
 
     @property
@@ -104,6 +109,14 @@ class Detector:
             return None
         return replace(self.agent_alone(), alarm_threshold=self.matched_threshold)
 
+    def q_values(self, inputs: Inputs) -> np.ndarray:
+        return self.own_network(inputs) if self.own_network else q_values(self.layers, inputs)
+
+    def check_is_dense(self) -> None:
+        """Before any use of its weights, other than scoring."""
+        if self.own_network:
+            raise UserError(f"This model can only give verdicts: {NOT_DENSE}.")
+
     def measure(self, frame: Frame, rows: np.ndarray | None = None, novelty: bool = True) -> Measures:
         rows = np.arange(len(frame)) if rows is None else rows
         guard = self.guard if novelty else None
@@ -112,7 +125,7 @@ class Detector:
         q, distances = [], []
         for block in np.array_split(rows, len(rows) * self.encoder.plain_width // _BLOCK_CELLS + 1):
             plain = self.encoder.plain(frame, block)
-            q.append(q_values(self.layers, Inputs(plain, hats)))
+            q.append(self.q_values(Inputs(plain, hats)))
             if guard:
                 distances.append(guard.novelty(plain if is_shared else guard.encoder.plain(frame, block)))
         return Measures(np.concatenate(q), np.concatenate(distances) if guard else None)

@@ -159,7 +159,12 @@ class Report(Scores):
 
     config: RunConfig
     reward_function: str | None = None  # the name of the user's own, which took the place of the reward settings
+    reward_hash: str | None = None  # of that function's source, if it was given to `train` and not registered
     protocol: Protocol
+    has_own_network: bool = False  # one that is not dense ReLU, and so fits no bundle
+    # Where a user's algorithm, and not the settings, decided them:
+    hidden: list[int] | None = None
+    planned_updates: int | None = None
     parameters: int | None
     updates: int
     train_seconds: float  # first step to last, live reporting included

@@ -20,8 +20,8 @@ class IntrusionEnv(gymnasium.Env[np.ndarray, np.int64]):
     The index of a class in `env.traffic.classes`. Normal, where the data has it, is 0. The binary task has two.
 
     ## Reward
-    The configuration's reward table, applied to the record that was shown when the action was chosen.
-    `info["true_class"]` is that record's class.
+    The configuration's reward table or reward function, applied to the record that was shown when the action was
+    chosen. `info["true_class"]` is that record's class.
 
     ## Transition
     The next record is drawn with the configuration's class balance, whatever the action was. Only an `adversarial`

@@ -1,6 +1,5 @@
 """The logic that both environments share: which records are shown, and what each verdict earns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -13,14 +12,12 @@ from idsenv.data.encoder import CLIP, Encoder
 from idsenv.data.inputs import Inputs
 from idsenv.data.sampling import class_shares, class_weights
 from idsenv.data.split import Split
-from idsenv.data.training_set import training_set
+from idsenv.data.training_set import source_rows, training_set
 from idsenv.env.adversary import Adversary
-from idsenv.errors import UserError
+from idsenv.env.rewards import OwnReward, RewardFunction, for_batches, source_table
+from idsenv.methods import REWARDS, TABLE
 
 _DRAWN_AT_ONCE = 8192
-_CALLS_FOR_A_MEAN = 20  # a reward function may be random
-
-RewardFunction = Callable[[str, str], float]  # from the true class and the verdict, by name
 
 
 def reward_table(config: RunConfig, n_classes: int, normal: int | None) -> np.ndarray:
@@ -34,12 +31,9 @@ def reward_table(config: RunConfig, n_classes: int, normal: int | None) -> np.nd
     return table
 
 
-def _called(reward: RewardFunction, classes: list[str], truth: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
-    pairs = zip(truth.ravel().tolist(), verdicts.ravel().tolist(), strict=True)
-    rewards = np.array([reward(classes[true], classes[verdict]) for true, verdict in pairs], dtype=np.float32)
-    if not np.isfinite(rewards).all():
-        raise UserError("The reward function must give a finite number for every true class and verdict.")
-    return rewards.reshape(truth.shape)
+def _registered_reward(config: RunConfig) -> RewardFunction | None:
+    name = config.in_effect().reward
+    return None if name == TABLE else REWARDS[name].load_builder()
 
 
 def spaces_for(n_inputs: int, n_classes: int) -> tuple[spaces.Box, spaces.Discrete]:
@@ -58,7 +52,7 @@ class Traffic:
     rewards: np.ndarray  # for each true class and verdict. With a reward function, these are its means
     config: RunConfig
     rows_by_class: list[np.ndarray]
-    reward: RewardFunction | None = None
+    own_reward: OwnReward | None = None
 
     @classmethod
     def of(
@@ -74,8 +68,7 @@ class Traffic:
             split: from `make_split`.
             config: gives the scaling, the rewards, the class balance and the episode's length. Default: the split's.
             encoder: one to use in the place of a newly fitted one.
-            reward: replaces the configuration's five rewards. It gets the true class and the verdict, by name, and is
-                called for every verdict, so it may be random.
+            reward: replaces the configuration's five rewards. It is a function as `train` takes one.
         """
         config = split.checked(config) if config else split.config
         classes = split.classes
@@ -83,20 +76,23 @@ class Traffic:
         records, truth = training_set(split, config, encoder)
         normal = classes.index(split.labels.normal) if split.labels.normal in classes else None
         rewards = reward_table(config, len(classes), normal)
-        if reward:
-            truths, verdicts, _ = np.indices((len(classes), len(classes), _CALLS_FOR_A_MEAN))
-            rewards = _called(reward, classes, truths, verdicts).mean(axis=2)
-        rewards *= class_weights(config, classes)[:, None]
         rows_by_class = [np.flatnonzero(truth == code) for code in range(len(classes))]
-        return cls(split, encoder, records, truth, classes, rewards, config, rows_by_class, reward)
+        function = for_batches(reward) if reward else _registered_reward(config)
+        own_reward = None
+        if function:
+            table = split.once("source columns", None, lambda: source_table(split.train))
+            own_reward = OwnReward(function, table, source_rows(split, records, truth), classes)
+            rewards = own_reward.means(rows_by_class)
+        rewards *= class_weights(config, classes)[:, None]
+        return cls(split, encoder, records, truth, classes, rewards, config, rows_by_class, own_reward)
 
     def __repr__(self) -> str:
         return f"<Traffic: {len(self.records):,} records of {self.encoder.width} inputs, {len(self.classes)} classes>"
 
-    def rewards_for(self, truth: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
-        if self.reward is None:
+    def rewards_for(self, rows: np.ndarray, truth: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
+        if self.own_reward is None:
             return np.asarray(self.rewards[truth, verdicts])
-        return np.asarray(_called(self.reward, self.classes, truth, verdicts) * self.class_weights[truth])
+        return np.asarray(self.own_reward(rows, truth, verdicts) * self.class_weights[truth])
 
     @cached_property
     def class_weights(self) -> np.ndarray:
@@ -138,7 +134,7 @@ class Episodes:
     def step(self, verdicts: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
         """The true classes of the records on show, their rewards, and whether the episode is over. Then it moves on."""
         truth = self.traffic.truth.take(self.shown)
-        rewards = self.traffic.rewards_for(truth, verdicts)
+        rewards = self.traffic.rewards_for(self.shown, truth, verdicts)
         if self.adversary:
             self.adversary.learn(self.shown, -rewards)
         self.shown = self._next_rows()

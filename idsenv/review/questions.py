@@ -17,7 +17,6 @@ from idsenv.data.reading.cells import number_text
 from idsenv.data.records import Records
 from idsenv.data.times import seconds_of
 from idsenv.detector.model import Detector
-from idsenv.detector.network import q_values
 from idsenv.errors import UserError
 
 ROUND, MOST_ASKED = 25, 1000
@@ -51,7 +50,8 @@ def pick_questions(
     if not len(rows):
         return []
     plain = encoder.plain(frame, rows)
-    q = q_values(detector.layers, Inputs(plain, encoder.hats()))
+    detector.check_is_dense()
+    q = detector.q_values(Inputs(plain, encoder.hats()))
     best_two = np.sort(q, axis=1)[:, -2:]
     doubt = np.clip(1 - (best_two[:, 1] - best_two[:, 0]) / 2, 0, 1)
     distances = _squared_distances(plain, encoder.plain(known.frame, _known_rows(known, rng)))
