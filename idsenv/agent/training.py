@@ -25,7 +25,7 @@ from idsenv.detector.evaluation import assemble, change_from, evaluate, forgetti
 from idsenv.detector.metrics import confusion_matrix
 from idsenv.detector.network import Layer, q_values
 from idsenv.detector.own_network import OwnNetworkModel
-from idsenv.detector.report import Observer, Scores
+from idsenv.detector.report import AsBuilt, Observer, Scores
 from idsenv.env.batched import BatchedIntrusionEnv
 from idsenv.env.rewards import RewardFunction, name_of
 from idsenv.env.traffic import Traffic
@@ -142,6 +142,7 @@ def train(
             config=config,
             reward_function=name_of(reward) if reward else None,
             reward_hash=reward_hash,
+            method_hashes=method_hashes(config),
             untrained=untrained[0] if untrained else None,
             kept_features=list(encoder.features) if config.top_features else [],
             change=change_from(start, detector, split) if start else None,
@@ -165,14 +166,20 @@ def _with_reward(config: RunConfig, reward: RewardFunction | None) -> tuple[RunC
     return config.changed({"reward": TABLE}), reward
 
 
+def method_hashes(config: RunConfig) -> dict[str, str]:
+    """Of the user's functions that these settings name, as they are registered now."""
+    sources = [METHODS[config.algorithm].source, REWARDS[config.in_effect().reward].source]
+    return {source.name: source.hash for source in sources if source}
+
+
 def _hidden_sizes(layers: list[Layer]) -> list[int]:
     return [len(biases) for _, biases in layers[:-1]]
 
 
 def _facts_of_own_algorithm(agent: BaseAlgorithm, layers: list[Layer], watcher: Watcher) -> dict[str, Any]:
-    """It need not have the layers of the settings, or make one update at each step."""
     share_done = min(max(watcher.steps_done, 1) / watcher.planned_steps, 1)
-    facts: dict[str, Any] = {"planned_updates": round(watcher.updates / share_done), "hidden": _hidden_sizes(layers)}
+    as_built = AsBuilt(hidden=_hidden_sizes(layers), planned_updates=round(watcher.updates / share_done))
+    facts: dict[str, Any] = {"as_built": as_built}
     if not layers:
         named = agent.policy.named_parameters()
         parameters = sum(parameter.numel() for name, parameter in named if "_target." not in name)

@@ -154,6 +154,13 @@ class Scores(BaseModel):
         return {key: Rate.of_share(share, shares["records"]) for key, share in shares.items() if key != "records"}
 
 
+class AsBuilt(BaseModel):
+    """A user's algorithm need not have the layers of the settings, or make one update at each step."""
+
+    hidden: list[int]  # empty if it has its own network
+    planned_updates: int
+
+
 class Report(Scores):
     """A model's settings and its scores. With the guard on, `agent_test` and `matched_test` stand beside `test`."""
 
@@ -162,9 +169,8 @@ class Report(Scores):
     reward_hash: str | None = None  # of that function's source, if it was given to `train` and not registered
     protocol: Protocol
     has_own_network: bool = False  # one that is not dense ReLU, and so fits no bundle
-    # Where a user's algorithm, and not the settings, decided them:
-    hidden: list[int] | None = None
-    planned_updates: int | None = None
+    as_built: AsBuilt | None = None  # of a user's algorithm
+    method_hashes: dict[str, str] = {}  # of the user's registered functions, by name
     parameters: int | None
     updates: int
     train_seconds: float  # first step to last, live reporting included

@@ -132,7 +132,7 @@ OWN_NETWORKS = {
 def test_a_dense_relu_network_gets_a_bundle_with_its_real_sizes_and_the_seed_of_the_run(split, tmp_path):
     observer = Observer()
     model = with_algorithm(stock_dqn, split, observer=observer)
-    assert model.report.hidden == [5] and not model.report.stopped and len(observer.frames) > 1
+    assert model.report.as_built.hidden == [5] and not model.report.stopped and len(observer.frames) > 1
     assert [point.number for point in model.episodes] == [1, 2] and model.report.records_seen == 640
     model.save(tmp_path / "model.zip")
     assert idsenv.load_model(tmp_path / "model.zip").detector.score(split.test) == model.report.test
