@@ -12,7 +12,7 @@ from typing import Any, Literal, Self, cast, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
 from idsenv.errors import UserError
-from idsenv.methods import METHODS, TABLE, algorithm_names, names_of, not_registered
+from idsenv.methods import METHODS, RULES, TABLE, algorithm_names, names_of, not_registered
 from idsenv.setting_facts import ANY_OTHER, Facts, Group, setting
 from idsenv.user_code import Kind
 
@@ -457,6 +457,12 @@ class RunConfig(BaseModel):
         methods="The first {} flows after a takeover were harmless, and earned nothing.",
         role="hosts", ge=0, le=200,
     )  # fmt: skip
+    rules: str = setting(
+        "", Group.HOSTS, "Your rules",
+        "Blocking rules of your own from `--methods`, with commas between. They are scored beside the built-in ones.",
+        methods="The user's own blocking rules were scored too: {}.",
+        role="hosts", off="blocking rules but the built-in ones",
+    )  # fmt: skip
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
         return list(self.differences(RunConfig()).items())
@@ -474,6 +480,14 @@ class RunConfig(BaseModel):
         if not name.isidentifier() and name not in names_of(kind):
             raise ValueError(not_registered(kind, name))
         return name
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _check_rules(cls, value: Any) -> str:
+        """A built-in rule may be named, and is left out here, since it is always scored."""
+        given = value if isinstance(value, list | tuple) else re.split("[,;]", str(value))
+        names = {str(name).strip() for name in given} - {""}
+        return ",".join(sorted(name for name in names if not RULES[name].is_built_in))
 
     @field_validator("hidden_ratio")
     @classmethod
@@ -562,8 +576,17 @@ class RunConfig(BaseModel):
         return self.steps_per_episode
 
     @property
+    def rollout_steps(self) -> int:
+        """The steps that a built-in algorithm plays before each round of updates."""
+        return METHODS[self.algorithm].defender_rollout if self.game == "response" else 1
+
+    @property
     def hidden_attacks(self) -> list[str]:
         return [name.strip() for name in self.hide.split(";" if ";" in self.hide else ",") if name.strip()]
+
+    @property
+    def own_rules(self) -> list[str]:
+        return self.rules.split(",") if self.rules else []
 
     @property
     def weights_by_class(self) -> dict[str, float]:
@@ -719,16 +742,29 @@ DEFENDER = RunConfig(
 )  # fmt: skip
 
 
+def defender_algorithms() -> list[str]:
+    return [name for name in algorithm_names() if "rewards" in METHODS[name].abilities]
+
+
 def defender_config(changes: Mapping[str, Any], detector: RunConfig | None = None) -> RunConfig:
     """The settings of a response run. It keeps the split of the run that trained its `detector`."""
     split = {key: getattr(detector or DEFENDER, key) for key in SPLIT_KEYS}
     base = DEFENDER.changed(split)
     config = base.changed(changes)
     for key in config.differences(base):
+        if key == "reward":
+            problem = "A reward function judges verdicts on records, and a defender gives none. Change its costs."
+            raise SettingsError({key: problem})
         if key in (*SPLIT_KEYS, *DETECTION_KEYS):
             raise SettingsError({key: "This belongs to the detector, so a defender cannot change it."})
-        if key in ("game", "algorithm"):
-            raise SettingsError({key: "A defender is a DQN that plays the response game."})
+        if key == "game":
+            raise SettingsError({key: "A defender plays the response game."})
+    if config.algorithm not in defender_algorithms():
+        problem = "A supervised network must be told each right answer, and the response game gives only rewards."
+        raise SettingsError({"algorithm": problem})
+    for name in config.own_rules:
+        if name not in names_of("rule"):
+            raise SettingsError({"rules": not_registered("rule", name)})
     if config.steps_per_episode == "pass":
         raise SettingsError({"steps_per_episode": "Give a number. Simulated hosts have no end to pass over."})
     return config

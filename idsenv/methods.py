@@ -37,11 +37,13 @@ class Method:
     builder: str = ""  # as "module:function", imported only when it is used, since torch is slow to import
     kind: Kind = "baseline"
     description: str = ""  # for the Methods text
+    as_defender: str = ""  # in the place of `description`, if it is built otherwise for the response game
     abilities: tuple[Ability, ...] = ("rewards",)
     loss: str = ""  # its name on the chart, unless the setting `loss` chooses it
     smallest_batch: int = 1
     replay_holds_records: bool = False  # whole, and not as row numbers, which needs far more memory
     updates_per_step: int = 1
+    defender_rollout: int = 1  # in the response game, it makes those updates only once in this many steps
     cost: float = 1.0  # about how long it takes, against the DQN or against a typical baseline
     most_records: int | None = None
     # How a baseline gets the bins. Trees need none, since they make their own borders.
@@ -174,15 +176,17 @@ def register_rule(function: Function) -> Function:
     """Make a function a blocking rule of the response game, under its own name.
 
     Args:
-        function: gets the observations, with one row for each host. Gives whether to block each host.
+        function: gets the observations after a flow, with one row for each host. Gives whether to block each host.
+            `observations.evidence` and `observations.alarms` have a column for each flow so far. A further parameter
+            whose default is a list of values is tuned on validation hosts.
 
     Returns:
         The same function.
 
     Examples:
         >>> @register_rule
-        ... def strong_evidence(observations):
-        ...     return observations[:, 1] > 0.7
+        ... def in_a_row(observations, count=(2, 3, 4)):
+        ...     return observations.alarms[:, -count:].sum(axis=1) == count
     """
     return _register_function("rule", function)
 
@@ -233,12 +237,16 @@ _BUILT_IN_METHODS = {
         "PPO", "schulman2017", "ppo",
         "Stable-Baselines3's PPO, unmodified, with rollouts of one step, four epochs on each and an entropy bonus of "
         "0.3",
-        loss="policy and value", smallest_batch=2, updates_per_step=4, cost=8,
+        as_defender="Stable-Baselines3's PPO, unmodified, with rollouts of 20 steps, four epochs on each and an "
+        "entropy bonus of 0.1",
+        loss="policy and value", smallest_batch=2, updates_per_step=4, defender_rollout=20, cost=8,
     ),
     "a2c": _algorithm(
         "A2C", "mnih2016", "a2c",
         "Stable-Baselines3's A2C, unmodified, with rollouts of one step, Adam and an entropy bonus of 0.6",
-        loss="policy and value", cost=3,
+        as_defender="Stable-Baselines3's A2C, unmodified, with rollouts of 20 steps, normalised advantages, Adam and "
+        "an entropy bonus of 0.3",
+        loss="policy and value", defender_rollout=20, cost=3,
     ),
     "supervised": _algorithm(
         "supervised network", "rumelhart1986", "supervised",
@@ -288,10 +296,10 @@ _BUILT_IN_METHODS = {
 }  # fmt: skip
 _BUILT_IN_REWARDS = {TABLE: Method("table of rewards", "", kind="reward")}
 _BUILT_IN_RULES = {
-    "never": Method("Never block", "", kind="rule"),
-    "first-alarm": Method("Block at the first alarm", "", kind="rule"),
-    "k-alarms": Method("Block at k alarms", "", kind="rule"),
-    "cusum": Method("CUSUM", "", kind="rule"),
+    "never": Method("Never block", "", "baselines.blocking:never_rule", kind="rule"),
+    "first-alarm": Method("Block at the first alarm", "", "baselines.blocking:first_alarm_rule", kind="rule"),
+    "k-alarms": Method("Block at k alarms", "", "baselines.blocking:k_alarms_rule", kind="rule"),
+    "cusum": Method("CUSUM", "", "baselines.blocking:cusum_rule", kind="rule"),
 }
 for _name, _method in (_BUILT_IN_METHODS | _BUILT_IN_REWARDS | _BUILT_IN_RULES).items():
     register(_name, _method)

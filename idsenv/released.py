@@ -27,6 +27,7 @@ _LATER_SETTINGS: Json = {
     "stealth": 0.6,
     "host_flows": 40,
     "harmless_flows": 8,
+    "rules": "",
 }
 
 

@@ -8,17 +8,15 @@ import numpy as np
 from pydantic import BaseModel
 
 from idsenv.errors import UserError
+from idsenv.methods import RULES
 from idsenv.rates import Rate
 
+BUILT_IN_RULES = tuple(name for name, rule in RULES.items() if rule.is_built_in)  # every defender is compared with them
 POLICIES = {
     "agent": "The agent",
-    "never": "Never block",
-    "first-alarm": "Block at the first alarm",
-    "k-alarms": "Block at k alarms",
-    "cusum": "CUSUM",
-    "oracle": "Oracle: knows the truth",
+    **{name: RULES[name].title for name in BUILT_IN_RULES},
+    "oracle": "Oracle: knows the truth",  # which no real network could use
 }
-RULES = ("never", "first-alarm", "k-alarms", "cusum")  # those that a real network could use
 OBSERVATION = (
     "this flow's evidence: the detector's alarm margin less its threshold, cut to -2..2 and rescaled to 0..1",
     "the running mean of the evidence, at rate 0.5 and starting from 0",
@@ -67,6 +65,15 @@ class Arena(BaseModel):
     returns: dict[str, float]  # of the rules and the untrained agent, on the hosts of the agent's learning curve
     lanes: list[Lane]
 
+    @property
+    def own_rules(self) -> list[str]:
+        """The user's rules that were scored. They need not be registered now."""
+        return [name for name in self.returns if name not in POLICIES]
+
+    @property
+    def policies(self) -> list[str]:
+        return ["agent", *BUILT_IN_RULES, *self.own_rules, "oracle"]
+
 
 class PolicyFrame(NamedTuple):
     """The agent's policy at one moment of training."""
@@ -82,6 +89,11 @@ class PolicyFrame(NamedTuple):
     def of(cls, packed: bytes) -> Self:
         cells, blocked_at = np.split(np.frombuffer(zlib.decompress(packed), np.uint8), [MAP_SHAPE[0] * MAP_SHAPE[1]])
         return cls(np.where(cells == _EMPTY_CELL, np.nan, cells / 100).reshape(MAP_SHAPE), blocked_at.astype(int))
+
+
+def policy_title(name: str) -> str:
+    """A rule of the user's is known by its own name."""
+    return POLICIES.get(name, name)
 
 
 def check_can_defend(has_normal_class: bool, counts: Mapping[str, tuple[int, int]]) -> None:

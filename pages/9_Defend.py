@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from idsenv.results import ResponseResult
 from idsenv.store import Run, Workspace
 from idsenv.ui.defend import form
 from idsenv.ui.defend.panel import show_defender
@@ -51,6 +52,7 @@ def toolbar(workspace: Workspace, run: Run) -> None:
                 form.study_button(workspace, run)
             with st.popover("Download", icon=":material/download:"):
                 downloads(workspace, run)
+                st.caption(plain(ResponseResult.of(run).download_text), width=260)
             link("Results", "Rename or delete it", run=run.id)
 
 

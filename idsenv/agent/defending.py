@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from idsenv.agent.algorithms import dqn
 from idsenv.agent.export import stock_dqn_zip
 from idsenv.agent.folding import folded
 from idsenv.agent.training import train
@@ -26,6 +25,7 @@ from idsenv.env.hosts import ALLOW, BLOCK, Evidence, Hosts, first_block, respons
 from idsenv.env.response import BatchedResponseEnv, ResponseEnv
 from idsenv.errors import UserError
 from idsenv.limits import check_size
+from idsenv.methods import METHODS
 from idsenv.response import ACTIONS, LANES, MAP_SHAPE, OBSERVATION, Arena, HostScore, Lane, PolicyFrame
 from idsenv.results.response import ResponseReport, ResponseResult
 
@@ -95,9 +95,10 @@ def defend(
             on_episode(points[-1])
 
     with one_run_at_a_time():
-        rules = tuned_rules(Hosts.simulate(validation, config, TUNING_HOSTS, rng))
+        rules = tuned_rules(Hosts.simulate(validation, config, TUNING_HOSTS, rng), config.own_rules, should_stop)
         watched = _Watched(Hosts.simulate(validation, config, WATCHED_HOSTS, rng))
-        agent = dqn(BatchedResponseEnv(validation, config), config, config.widths(len(OBSERVATION)))
+        build = METHODS[config.algorithm].load_builder()
+        agent = build(BatchedResponseEnv(validation, config), config, config.widths(len(OBSERVATION)))
         arena = watched.arena(rules, folded(agent))
         watcher = Watcher(config, config.steps(0), end_episode, should_stop)
         if observer:

@@ -45,7 +45,7 @@ def settings_prose(runs: Sequence[Run], keys: Iterable[str]) -> list[str]:
             if facts.off and not value:
                 switched_off.append(facts.off)
             else:
-                sentences.append(_only_for(its_runs, runs, facts.sentence(value)))
+                sentences.append(_only_for(its_runs, runs, _sentence(key, value, its_runs[0].config)))
     if switched_off:
         sentences.append(f"We used no {listed(switched_off, 'or')}.")
     return sentences
@@ -74,6 +74,13 @@ def varied_prose(runs: Sequence[Run]) -> list[str]:
 def named(values: dict[str, Any]) -> str:
     """Such as "dropout (0.3) and batch size (100)"."""
     return listed(f"{setting_title(key)} ({value_text(value)})" for key, value in values.items())
+
+
+def _sentence(key: str, value: Any, config: RunConfig) -> str:
+    method = METHODS[config.algorithm]
+    if key == "algorithm" and config.game == "response" and method.as_defender:
+        return f"The {method.title} was {method.as_defender}."
+    return facts_of(key).sentence(value)
 
 
 def _only_for(some: Sequence[Run], runs: Sequence[Run], sentence: str) -> str:

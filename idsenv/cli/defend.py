@@ -14,6 +14,8 @@ def defend(options: Namespace) -> int:
     parent = workspace.runs.get(options.run)
     workspace.runs.model(parent)  # this process would not wait for a detector that is still training
     changes = changes_from(options) | ({} if options.seed is None else {"seed": options.seed})
+    if options.rules:
+        changes["rules"] = ",".join(options.rules)
     if not options.grid and options.seeds is None:
         return do_here(store, lambda: workspace.linked.start(Defend(), parent, changes), options)
     repeats = 3 if options.seeds is None else options.seeds

@@ -127,8 +127,10 @@ def _parser() -> argparse.ArgumentParser:
     defend = command("defend", "defend:defend", "learn when to block simulated hosts, behind a run's detector")
     defend.add_argument("run", metavar="RUN")
     defend.add_argument(
-        "--set", metavar="KEY=VALUE", action="append", default=[], help="such as gamma=0 or stealth=0.8"
+        "--set", metavar="KEY=VALUE", action="append", default=[], help="such as gamma=0 or algorithm=ppo"
     )
+    text = "also score these blocking rules of yours, from --methods"
+    defend.add_argument("--rules", metavar="NAME,...", action="append", default=[], help=text)
     defend.add_argument("--seed", metavar="N", help="the same as --set seed=N")
     defend.add_argument(
         "--grid", metavar="KEY=V1,V2", action="append", default=[], help="make it a study, with an axis"

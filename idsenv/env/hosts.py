@@ -15,6 +15,7 @@ from idsenv.response import OBSERVATION, check_can_defend
 ALLOW, BLOCK = 0, 1
 _MEAN_RATES = np.array([0.5, 0.2, 0.07], dtype=np.float32)
 _MOST_ALARMS_COUNTED = 10
+_ALARM_EVIDENCE = 0.5
 _GUARD_ALARM = 0.75  # the evidence of an alarm that only the novelty guard raised
 
 
@@ -46,6 +47,22 @@ class Evidence:
 
     def __repr__(self) -> str:
         return f"<Evidence: {len(self.normal):,} normal records, {sum(map(len, self.attacks)):,} attacks>"
+
+
+class Observations(np.ndarray):
+    """What a blocking rule sees after a flow: a row for each host, with the agent's six numbers as its columns.
+
+    It also has the hosts' history by name. None of it holds the truth, or a flow that is still to come.
+
+    Attributes:
+        evidence: from 0 to 1, with a row for each host and a column for each flow so far. The latest is the last.
+        alarms: the same table, as True where the evidence is above 0.5.
+        flows_left: how many flows each host has still to send.
+    """
+
+    evidence: np.ndarray
+    alarms: np.ndarray
+    flows_left: int
 
 
 @dataclass(frozen=True)
@@ -83,7 +100,7 @@ class Hosts:
 
     @property
     def alarms(self) -> np.ndarray:
-        return self.evidence > 0.5
+        return self.evidence > _ALARM_EVIDENCE
 
     @cached_property
     def observations(self) -> np.ndarray:
@@ -96,6 +113,14 @@ class Hosts:
             seen[:, :, place] = np.minimum(self.evidence @ weights.astype(np.float32), 1)
         seen[:, :, 4] = np.minimum(self.alarms.cumsum(axis=1, dtype=np.float32) / _MOST_ALARMS_COUNTED, 1)
         seen[:, :, 5] = 1 - flow / self.flows
+        return seen
+
+    def seen_after(self, flow: int) -> Observations:
+        """Copies, so that a rule can neither change the hosts nor reach their later flows."""
+        seen = self.observations[:, flow].copy().view(Observations)
+        seen.evidence = self.evidence[:, : flow + 1].copy()
+        seen.alarms = seen.evidence > _ALARM_EVIDENCE
+        seen.flows_left = self.flows - flow - 1
         return seen
 
     @cached_property

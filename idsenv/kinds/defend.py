@@ -28,7 +28,7 @@ class Defend(LinkedJob):
 
     @classmethod
     def may_change(cls, key: str) -> bool:
-        return key not in (*SPLIT_KEYS, *DETECTION_KEYS, "game", "algorithm")
+        return key not in (*SPLIT_KEYS, *DETECTION_KEYS, "game")
 
     def after(self, parent: "Run", changes: Mapping[str, Any], workspace: "Workspace") -> tuple[Self, RunConfig]:
         if not parent.is_active:
@@ -67,8 +67,10 @@ class Defend(LinkedJob):
         detector = f"the detector of run {run.parent} ('{cls.of(run).detector}')"
         return [
             f"Simulated hosts were seen through {detector}, with its real errors.",
-            "The agent learned, and the rules were tuned by a grid search, on hosts made of validation records.",
-            "Test hosts were made of test records.",
+            "The agent learned, and k alarms and CUSUM were tuned by a grid search, on hosts made of validation "
+            "records.",
+            *_own_rules_text(runs),
+            "Test hosts were made of test records, and every policy of a run was scored on the same hosts.",
             *super().methods_text(runs),
         ]
 
@@ -81,3 +83,14 @@ class Defend(LinkedJob):
 
 def _changes(run: "Run") -> dict[str, Any]:
     return run.config.differences(defender_config({}, run.config))
+
+
+def _own_rules_text(runs: Sequence["Run"]) -> list[str]:
+    sentences = []
+    for arena in (run.result.arena for run in runs if isinstance(run.result, ResponseResult)):
+        for name in arena.own_rules:
+            if name in arena.rules:
+                sentences.append(f"The rule {name} was tuned by a grid search on the same hosts as CUSUM.")
+            else:
+                sentences.append(f"The rule {name} was scored as it was written, and was not tuned.")
+    return sentences

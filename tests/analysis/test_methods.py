@@ -17,7 +17,7 @@ from idsenv.results import DetectionResult
 SCORE = Score.of(np.array([[8, 2], [1, 9]]), ["Normal", "Attack"], "Normal")
 # With these on, every setting that depends on another is in effect.
 DETECTOR = RunConfig(gamma=0.5, novelty_budget=0.05, test_on="k-fold")
-TEXTS = {"hidden_ratio": "7/3", "hidden": "77x33", "hide": "Flood", "class_weights": "Flood=7"}
+TEXTS = {"hidden_ratio": "7/3", "hidden": "77x33", "hide": "Flood", "class_weights": "Flood=7", "rules": "my_rule"}
 NUMBERS = {"hidden_layers": 7, "folds": 17, "replay_size": 777, "epsilon_start": 0.7654321}
 # What the text must have for a choice that it does not call by its own name.
 WORDS = {

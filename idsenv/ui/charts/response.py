@@ -1,18 +1,22 @@
 """The charts of the response game. They are made to be read from the back of a room."""
 
+from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from idsenv.rates import Rate
-from idsenv.response import MAP_SHAPE, POLICIES, Arena, HostScore, PolicyFrame
+from idsenv.response import MAP_SHAPE, Arena, HostScore, PolicyFrame, policy_title
 from idsenv.store import Run
 from idsenv.store.runs import Curves
 from idsenv.ui.charts.chart import Chart, axes, colour, line_style
 from idsenv.ui.charts.runs import bar_chart, heat_map, named_ticks, row_shares
+from idsenv.ui.text import for_chart
 
 _LARGE = {"font": {"size": 15}}
 _STYLES = {"agent": 0, "never": 7, "first-alarm": 1, "k-alarms": 4, "cusum": 2, "oracle": 8}
+_FREE_STYLES = (5, 6, 3)  # for the user's rules
 _SHORT = {"never": "never block", "first-alarm": "first alarm", "k-alarms": "k alarms", "cusum": "CUSUM"}
 _MARKS: dict[str, dict[str, Any]] = {
     "flow": {"color": "rgba(128,128,128,0.5)", "size": 5},
@@ -23,16 +27,22 @@ _MARKS: dict[str, dict[str, Any]] = {
 }
 
 
+def _styles(policies: Iterable[str]) -> dict[str, int]:
+    own = (name for name in policies if name not in _STYLES)
+    return _STYLES | dict(zip(own, cycle(_FREE_STYLES)))
+
+
 def rule_lines(returns: dict[str, float], ends: list[float], is_vertical: bool = False) -> list[dict[str, Any]]:
     """A line for each rule and the oracle, highest first."""
     along, across = ("y", "x") if is_vertical else ("x", "y")
+    styles = _styles(returns)
     return [
         {
             along: ends,
             across: [value, value],
-            "name": f"{_SHORT.get(name, name)} {value:.1f}",
+            "name": f"{for_chart(_SHORT.get(name, name), 24)} {value:.1f}",
             "mode": "lines",
-            "line": line_style(_STYLES[name])["line"] | {"dash": "dot" if name == "oracle" else "dash", "width": 2},
+            "line": line_style(styles[name])["line"] | {"dash": "dot" if name == "oracle" else "dash", "width": 2},
         }
         for name, value in sorted(returns.items(), key=lambda item: -item[1])
         if name != "agent"
@@ -121,12 +131,13 @@ def lanes_chart(run: Run, arena: Arena, frame: PolicyFrame, policy: str, name: s
     table = dict(zip(["host", "flow", "event"], zip(*events, strict=True), strict=True))
     film = {"labels": [f"Flow {flow} of {flows}" for flow in range(flows + 1)], "seconds": 10, "loops": True}
     layout = axes(xaxis=x_axis, yaxis=ticks) | {"legend": {"font": {"size": 15}}}
-    return Chart(name, f"Simulated hosts. Policy: {POLICIES[policy]}", traces, table, layout, 290, film=film)
+    return Chart(name, f"Simulated hosts. Policy: {policy_title(policy)}", traces, table, layout, 290, film=film)
 
 
 def returns_chart(scores: dict[str, HostScore]) -> Chart:
-    values = {POLICIES[name]: score.mean_return for name, score in scores.items()}
-    texts, colours = [f"{value:.1f}" for value in values.values()], [colour(_STYLES[name]) for name in scores]
+    values = {policy_title(name): score.mean_return for name, score in scores.items()}
+    styles = _styles(scores)
+    texts, colours = [f"{value:.1f}" for value in values.values()], [colour(styles[name]) for name in scores]
     chart = bar_chart("returns", "Mean return on simulated test hosts", values, texts, "mean return", colours)
     chart.layout.update(_LARGE)
     return chart
@@ -139,7 +150,7 @@ def hosts_matrix(score: HostScore, policy: str, name: str) -> Chart:
     texts[0][1:] = [f"{texts[0][1]}<br>by mistake", ""]
     counts[0, 2] = shares[0, 2] = np.nan  # an innocent host does no damage, so no block of it is late
     rows, columns = ("host", ["innocent", "attacker"]), ("outcome", ["allowed", "blocked in time", "blocked late"])
-    title = f"Simulated test hosts. Policy: {POLICIES[policy]}"
+    title = f"Simulated test hosts. Policy: {policy_title(policy)}"
     chart = heat_map(name, title, counts, rows, columns, texts, shares, value="hosts", height=200)
     chart.layout["xaxis"] |= {"ticktext": [text.replace(" ", "<br>", 1) for text in columns[1]], "tickangle": 0}
     chart.layout["xaxis"]["title"] = chart.layout["yaxis"]["title"] = None  # a phone needs the room

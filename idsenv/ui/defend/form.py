@@ -5,10 +5,11 @@ from typing import Any
 
 import streamlit as st
 
-from idsenv.config import DEFENDER, HOST_KEYS, RunConfig, SettingsError, defender_config, preset
+from idsenv.config import DEFENDER, HOST_KEYS, RunConfig, SettingsError, defender_algorithms, defender_config, preset
 from idsenv.data.demo import DEMO
 from idsenv.errors import UserError
 from idsenv.kinds import Defend
+from idsenv.methods import METHODS, RULES, names_of
 from idsenv.store import Run, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
@@ -21,7 +22,8 @@ _HEADLINE = {
     "gamma": "How much future rewards count. Try 0: a block then always costs more than the next flow can.",
     "epsilon_decay": "Epsilon, the share of actions taken at random, is multiplied by this after each episode.",
 }
-_OTHERS = (*(key for key in HOST_KEYS if key != "game"), "episodes", "seed")
+_OTHERS = (*(key for key in HOST_KEYS if key not in ("game", "rules")), "episodes", "seed")
+_TEXTS = ("algorithm", *_HEADLINE, *_OTHERS)  # the settings that the address holds as text
 _NEW_DETECTOR = "new"
 _GAMMAS, _REPEATS = [0, 0.5, 0.9], 3
 
@@ -30,8 +32,9 @@ def controls(workspace: Workspace, shown: Run | None) -> None:
     """The settings start as those of the run on show."""
     if shown and address.value("settings_of") != shown.id:
         given = {} if address.value("settings_of") else address.chosen()  # by a link
-        values = {key: getattr(shown.config, key) for key in (*_HEADLINE, *_OTHERS)} | {"detector": shown.parent}
+        values = {key: getattr(shown.config, key) for key in _TEXTS} | {"detector": shown.parent}
         address.choose("settings_of", shown.id)
+        address.choose("rules", given.get("rules") or shown.config.own_rules)
         for key, value in values.items():
             address.choose(key, given.get(key) or _text(getattr(DEFENDER, key) if value is None else value))
     own = (run for run in workspace.runs.listing() if run.is_detector and not run.owner)
@@ -40,8 +43,11 @@ def controls(workspace: Workspace, shown: Run | None) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text = "Hosts are made of its held-out records, and seen through it."
         pick("detector", "Detector", detectors, _usual_detector(workspace), help=text)
+        algorithm = _pick_algorithm()
         for key, meaning in _HEADLINE.items():
-            _field(key, meaning, 185)
+            if DEFENDER.changed({"algorithm": algorithm}).applies(key):
+                _field(key, meaning, 165)
+        _pick_rules()
         with st.popover("Hosts and costs", icon=":material/tune:"):
             for key in _OTHERS:
                 _field(key, RunConfig.model_fields[key].description, "stretch")
@@ -91,8 +97,28 @@ def _field(key: str, meaning: str | None, width: Any) -> None:
     st.text_input(str(RunConfig.model_fields[key].title), help=meaning, key=kept, width=width)
 
 
+def _pick_algorithm() -> str:
+    titles = {name: METHODS[name].title for name in defender_algorithms()}
+    return pick("algorithm", "Algorithm", titles, DEFENDER.algorithm, help="What learns when to block.", width=130)
+
+
+def _pick_rules() -> None:
+    if names := _registered_rules():
+        text = "They are scored on the same hosts as the agent and the built-in rules."
+        key = address.kept("rules", [], names)
+        st.multiselect("Your rules", names, key=key, help=text, placeholder="None", width=260)
+
+
+def _registered_rules() -> list[str]:
+    return [name for name in names_of("rule") if not RULES[name].is_built_in]
+
+
 def _changes() -> dict[str, str]:
-    return {key: text.strip() for key, text in address.chosen().items() if key in (*_HEADLINE, *_OTHERS)}
+    """Only what the form shows."""
+    changes = {key: text.strip() for key, text in address.chosen().items() if key in _TEXTS}
+    unused = DEFENDER.changed({"algorithm": changes.get("algorithm", DEFENDER.algorithm)}).unused
+    rules = [name for name in address.value("rules", []) if name in _registered_rules()]
+    return {key: text for key, text in changes.items() if key not in unused} | {"rules": ",".join(rules)}
 
 
 def _start(workspace: Workspace, press: Press) -> Done:

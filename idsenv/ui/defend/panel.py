@@ -5,7 +5,7 @@ import math
 import streamlit as st
 
 from idsenv.analysis.methods import methods
-from idsenv.response import POLICIES, PolicyFrame
+from idsenv.response import Arena, PolicyFrame, policy_title
 from idsenv.results import ResponseResult
 from idsenv.store import Run, Workspace
 from idsenv.store.runs import Curves
@@ -17,7 +17,6 @@ from idsenv.ui.draw import draw
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.text import plain
 
-_SIDES = {"left": "agent", "right": "first-alarm"}
 _RECENT, _MOST_POINTS = 6, 200  # few, since they are read at every live refresh
 _TERMS = (
     "A block costs now and prevents damage later; **gamma** says how much the later rewards count. **Evidence** is how "
@@ -34,19 +33,20 @@ def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) 
     frame, source = PolicyFrame.of(*frames.values()), run_source(run)
     has_ended = result.is_scored and until == math.inf
     with st.container():
-        if has_ended:
+        if result.is_scored:  # even while its training is being replayed
             rules = result.rivals([run], "test")
             text = f"**In the test of this one seed, {rules.in_short}.** {plain(rules.verdict)}"
             st.info(text, icon=":material/balance:")
     returns = return_chart(run, result.arena, curves, _with_another_gamma(workspace, run))
     draw("learning", [returns, policy_map(run, frame)], source, columns=2)
     st.caption(_TERMS)
-    policies = {side: _policy(side) for side in _SIDES}
+    names, usual_sides = result.arena.policies, _usual_sides(result.arena)
+    policies = {side: _policy(side, names, usual) for side, usual in usual_sides.items()}
     lanes = [lanes_chart(run, result.arena, frame, policy, f"lanes-{side}") for side, policy in policies.items()]
     draw("lanes", lanes, source, columns=2)
-    for column, (side, usual) in zip(st.columns(2), _SIDES.items(), strict=True):
-        key = address.kept(side, usual, POLICIES)
-        column.selectbox(f"Policy on the {side}", list(POLICIES), format_func=POLICIES.__getitem__, key=key)
+    for column, (side, usual) in zip(st.columns(2), usual_sides.items(), strict=True):
+        key = address.kept(side, usual, names)
+        column.selectbox(f"Policy on the {side}", names, format_func=policy_title, key=key)
     if not has_ended:
         return
     folded = st.expander("Scores of every policy", key=address.kept("scores", False), on_change="rerun")
@@ -70,7 +70,7 @@ def report_charts(workspace: Workspace, run: Run) -> list[ChartGroup]:
     result, frame = ResponseResult.of(run), PolicyFrame.of(*workspace.runs.frames(run, 1).values())
     matrices = [hosts_matrix(score, name, name) for name, score in result.scores["test"].items()]
     learning = [return_chart(run, result.arena, workspace.runs.curves(run, 1000)), policy_map(run, frame)]
-    lanes = [lanes_chart(run, result.arena, frame, name, name) for name in _SIDES.values()]
+    lanes = [lanes_chart(run, result.arena, frame, name, name) for name in _usual_sides(result.arena).values()]
     return [ChartGroup("On simulated test hosts", matrices, 2), ChartGroup("Learning", learning + lanes, 2)]
 
 
@@ -83,6 +83,10 @@ def _with_another_gamma(workspace: Workspace, run: Run) -> dict[float, Curves]:
     return {}
 
 
-def _policy(side: str) -> str:
+def _usual_sides(arena: Arena) -> dict[str, str]:
+    return {"left": "agent", "right": next(iter(arena.own_rules), "first-alarm")}
+
+
+def _policy(side: str, names: list[str], usual: str) -> str:
     chosen = address.value(side)
-    return str(chosen) if chosen in POLICIES else _SIDES[side]
+    return str(chosen) if chosen in names else usual
