@@ -23,6 +23,8 @@ from idsenv.methods import METHODS
 _QUANTILES = 16
 # Entropy bonuses. With much less, a policy stops trying the rare classes before it has learned them.
 _PPO_ENTROPY, _A2C_ENTROPY = 0.3, 0.6
+# For the response game, chosen on the demo's validation hosts. With less, A2C can stop trying blocks before they pay.
+_PPO_DEFENDER_ENTROPY, _A2C_DEFENDER_ENTROPY = 0.1, 0.3
 
 
 def make_dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int], **policy_kwargs: Any) -> IntrusionDQN:
@@ -68,7 +70,13 @@ def qr_dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgori
     options["policy_kwargs"]["optimizer_class"] = Adam
     options["policy_kwargs"]["optimizer_kwargs"]["eps"] = 0.01 / config.batch_size
     agent = QRDQN(**options, **_q_learning(env, config))
-    agent.exploration_schedule = lambda _: config.epsilon(episodes_ended(agent) // env.num_envs)
+
+    def episodes_done() -> int:
+        if config.game == "response":  # its hosts' episodes vary in length
+            return agent.num_timesteps // env.num_envs // config.steps(0)
+        return episodes_ended(agent) // env.num_envs
+
+    agent.exploration_schedule = lambda _: config.epsilon(episodes_done())
     agent.exploration_rate = config.epsilon(0)
     return agent
 
@@ -76,11 +84,20 @@ def qr_dqn(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgori
 def ppo(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgorithm:
     epochs = METHODS["ppo"].updates_per_step
     common = _common(env, config, layer_sizes)
-    return PPO(**common, n_steps=1, batch_size=env.num_envs, n_epochs=epochs, ent_coef=_PPO_ENTROPY)
+    entropy = _PPO_DEFENDER_ENTROPY if config.game == "response" else _PPO_ENTROPY
+    steps = config.rollout_steps
+    return PPO(**common, n_steps=steps, batch_size=steps * env.num_envs, n_epochs=epochs, ent_coef=entropy)
 
 
 def a2c(env: VecEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgorithm:
-    return A2C(**_common(env, config, layer_sizes), n_steps=1, use_rms_prop=False, ent_coef=_A2C_ENTROPY)
+    is_defender = config.game == "response"
+    return A2C(
+        **_common(env, config, layer_sizes),
+        n_steps=config.rollout_steps,
+        use_rms_prop=False,
+        ent_coef=_A2C_DEFENDER_ENTROPY if is_defender else _A2C_ENTROPY,
+        normalize_advantage=is_defender,
+    )
 
 
 def supervised(env: BatchedIntrusionEnv, config: RunConfig, layer_sizes: list[int]) -> BaseAlgorithm:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from idsenv.config import RunConfig
+from idsenv.detector.report import AsBuilt
 from idsenv.rates import Rate
 from idsenv.response import BUILT_IN_RULES, Arena, HostScore, policy_title
 from idsenv.results.metrics import Metric, metric, metrics_of
@@ -123,6 +124,8 @@ class ResponseReport(ResponseResult):
     """A defender's settings, and its scores beside the rules'. `response` is on test hosts."""
 
     config: RunConfig
+    has_own_network: bool = False  # one that is not dense ReLU
+    as_built: AsBuilt | None = None  # of a user's algorithm
     parameters: int
     updates: int
     records_seen: int
