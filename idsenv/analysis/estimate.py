@@ -28,7 +28,7 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
         config = variant.config
         parameters = parameter_count(variant.job.network(config, dataset))
         work_seconds = _training_seconds(config, config.episodes * config.steps(rows), parameters)
-        if not METHODS[variant.method].is_agent:
+        if not variant.is_agent:
             work_seconds = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs
         seconds.append(METHODS[variant.method].cost * work_seconds + _SECONDS_PER_CELL * rows * summary.inputs)
     pace = median(paces) if paces else 1

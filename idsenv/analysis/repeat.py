@@ -2,10 +2,12 @@
 
 import re
 import shlex
+from pathlib import Path
 
 from idsenv import __version__
 from idsenv.config import HOST_KEYS, RunConfig
 from idsenv.errors import UserError
+from idsenv.method_changes import change_sentence, changed_since
 from idsenv.store import Run, StoredDataset, Workspace
 
 
@@ -16,14 +18,26 @@ def command_for(workspace: Workspace, run: Run) -> str:
     except UserError as error:
         return f"# {error}"
     settings = [word for key, value in changes.items() for word in ("--set", f"{key}={value}")]
-    return " ".join(map(_quoted, ["idsenv", *words, *settings]))
+    files = dict.fromkeys(source.file for source in run.sources)
+    if not all(file.endswith(".py") and file[:1] != "<" and not Path(file).stem.isdecimal() for file in files):
+        files = {"my_methods.py": None}  # a notebook's cell or a prompt
+        remark = "  # put the source of its methods in that file first"
+    else:
+        remark = ""
+    methods = [word for file in files for word in ("--methods", file)]
+    return " ".join(map(_quoted, ["idsenv", *words, *settings, *methods])) + remark
 
 
 def method_note(run: Run) -> str:
-    """To say when a run is repeated. Empty for a run of this very version."""
-    if run.training.version == __version__:
-        return ""
-    return f"The earlier run is from idsenv {run.training.version}. Today's method is used, so the scores may differ."
+    """To say when a run is repeated. Empty if neither idsenv nor a method of the user's has changed since."""
+    sentences = [change_sentence(old, new) for old, new in changed_since(run.all_sources)]
+    if sentences:
+        sentences.append("A new run is not a repeat of the earlier one, whose Methods tab shows the changed lines.")
+    if run.training.version != __version__:
+        sentences.append(
+            f"The earlier run is from idsenv {run.training.version}. Today's method is used, so the scores may differ."
+        )
+    return " ".join(sentences)
 
 
 def link_query(dataset: StoredDataset, config: RunConfig) -> dict[str, str]:

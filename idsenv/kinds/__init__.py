@@ -43,4 +43,6 @@ def job_for(method: str, config: RunConfig) -> Job:
     """What one setting of a study asks for."""
     if config.game == "response":
         return Defend()
-    return Train() if METHODS[method].is_agent else Baseline(baseline=method)
+    # A user's method may not be registered now, and then only the settings tell which kind it is.
+    is_agent = METHODS[method].is_agent if METHODS[method].is_built_in else method == config.algorithm
+    return Train() if is_agent else Baseline(baseline=method)

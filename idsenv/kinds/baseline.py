@@ -8,6 +8,7 @@ from idsenv.kinds.job import Command, Job
 from idsenv.kinds.naming import dataset_name
 from idsenv.kinds.train import command_on_dataset
 from idsenv.methods import METHODS, NETWORK_BATCH, NETWORK_UPDATES
+from idsenv.user_code import Kind
 from idsenv.words import listed
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ class Baseline(Job):
     def method(self, config: RunConfig) -> str:
         return self.baseline
 
+    def methods_used(self, config: RunConfig) -> list[tuple[Kind, str]]:
+        return [("baseline", self.baseline)]
+
+    def is_agent(self, config: RunConfig) -> bool:
+        return False
+
     def learner(self, config: RunConfig) -> str:
         return METHODS[self.baseline].title
 
@@ -58,7 +65,9 @@ class Baseline(Job):
         sentences = [f"The baselines had the split and encoder that an agent gets, and {balancing}."]
         used = [METHODS[name] for name in dict.fromkeys(run.method for run in runs)]
         for method in used:
-            sentences.append(f"The {method.title} baseline {'was' if method.is_quick else 'had'} {method.description}.")
+            if method.is_built_in:
+                verb = "was" if method.is_quick else "had"
+                sentences.append(f"The {method.title} baseline {verb} {method.description}.")
         if any(method.is_quick for method in used):
             sentences.append("Options of scikit-learn that are not named here had their defaults.")
         if networks := listed(method.title for method in used if method.is_pytorch_baseline):

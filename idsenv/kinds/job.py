@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from idsenv.config import RunConfig, SettingsError, check_is_detection
+from idsenv.config import METHOD_KEYS, RunConfig, SettingsError, check_is_detection
 from idsenv.data.sampling import class_weights
 from idsenv.data.times import NO_TIMESTAMP, time_column
 from idsenv.errors import UserError
@@ -14,6 +14,7 @@ from idsenv.kinds.taught import Taught
 from idsenv.limits import check_size
 from idsenv.methods import METHODS
 from idsenv.results import DetectionResult, Result
+from idsenv.user_code import Kind
 
 if TYPE_CHECKING:
     from idsenv.store import Run, StoredDataset, Workspace
@@ -59,6 +60,12 @@ class Job(BaseModel):
     def method(self, config: RunConfig) -> str:
         """A key of `METHODS`."""
         return config.algorithm
+
+    def methods_used(self, config: RunConfig) -> list[tuple[Kind, str]]:
+        """The kind and name of each method that its worker must have."""
+        if not self.is_agent(config):
+            return []
+        return [(kind, getattr(config, kind)) for kind in METHOD_KEYS if config.applies(kind)]
 
     def learner(self, config: RunConfig) -> str:
         """Such as "Double DQN" or "random forest"."""
@@ -133,7 +140,7 @@ class Job(BaseModel):
         return {"kind": self.kind}
 
     def is_agent(self, config: RunConfig) -> bool:
-        return METHODS[self.method(config)].is_agent
+        return self.method(config) == config.algorithm
 
 
 class LinkedJob(Job):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from idsenv.config import RULE_KEYS, RunConfig
 from idsenv.errors import UserError
 from idsenv.kinds.job import Again, Command, LinkedJob
+from idsenv.user_code import Kind
 
 if TYPE_CHECKING:
     from idsenv.store import Run, Workspace
@@ -35,6 +36,9 @@ class Rule(LinkedJob):
             if run.config == config and (run.is_active or run.has_model):
                 raise UserError(f"That rule has already been applied, as '{run.name}' (run {run.id}).")
         return self.model_copy(update={"weights_of": weights_of}), config
+
+    def methods_used(self, config: RunConfig) -> list[tuple[Kind, str]]:
+        return []
 
     def name(self, run: "Run", axes: Sequence[str]) -> str:
         """As the run that would get these weights and this rule in one go."""

@@ -36,6 +36,7 @@ def migrate(connection: sqlite3.Connection) -> None:
     for table, documents in {"datasets": datasets, "studies": studies, "runs": new_runs}.items():
         changes = [(json.dumps(document), identifier) for identifier, document in documents.items()]
         connection.executemany(f"UPDATE {table} SET document = ? WHERE id = ?", changes)
+    connection.execute("ALTER TABLE jobs ADD COLUMN needs TEXT NOT NULL DEFAULT '[]'")  # hashes of a user's methods
 
 
 def _keep_split(choices: Json, dataset: Json | None) -> None:

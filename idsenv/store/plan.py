@@ -66,7 +66,10 @@ class Plan(BaseModel):
     ) -> "Plan":
         """Each setting is some changes to `base`. Those that differ only in what their algorithm ignores are one."""
         if unknown := [name for name in baselines if name not in baseline_titles()]:
-            raise UserError(f"There is no baseline '{unknown[0]}'. The baselines are: {', '.join(baseline_titles())}.")
+            raise UserError(
+                f"There is no baseline '{unknown[0]}'. The baselines are: {', '.join(baseline_titles())}. "
+                "To use one of your own, start idsenv with --methods and its file, or register it in Python."
+            )
         configs = dict.fromkeys(base.changed(changes).in_effect() for changes in settings)
         variants = [Variant(config=config, method=config.algorithm) for config in configs]
         return cls(variants=variants, repeats=repeats).with_repeats(repeats).with_baselines(baselines)
@@ -101,7 +104,7 @@ class Plan(BaseModel):
     def grew_from(self, other: "Plan") -> bool:
         """Whether it is that plan, perhaps with repeats or baselines added."""
         first, added = self.variants[: len(other.variants)], self.variants[len(other.variants) :]
-        are_baselines = all(variant.method in baseline_titles() for variant in added)
+        are_baselines = all(not variant.is_agent for variant in added)
         return first == other.variants and are_baselines and self.repeats >= other.repeats
 
     @property

@@ -3,12 +3,15 @@
 import logging
 import math
 import os
+import pickle
 import secrets
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +19,11 @@ import psutil
 
 from idsenv.detector import Model
 from idsenv.errors import COULD_NOT_START, StoreError, UserError
+from idsenv.method_transport import PackedMethod, pack_methods
 from idsenv.paths import PACKAGE
 from idsenv.store.backup import back_up
 from idsenv.store.database import Database
+from idsenv.store.held_methods import holding
 from idsenv.store.queue import Queue, core_count
 
 _ONE_THREAD = dict.fromkeys(
@@ -53,8 +58,10 @@ def complete_bundle(model: Model) -> bytes:
 
 
 class Pool:
-    def __init__(self, database: Database) -> None:
-        self._db, self._queue = database, Queue(database)
+    def __init__(self, database: Database, methods: Sequence[PackedMethod] | None = None) -> None:
+        """Its workers get these methods of the user's, or else those that are registered in this process."""
+        self._db, self._queue, self._given_methods = database, Queue(database), methods
+        self._held_by_dashboard = ExitStack()
         self._started: dict[int, tuple[subprocess.Popen[bytes], float]] = {}
         self.backup_problem: str | None = None  # why the latest backup failed
         self._backup_ended, self._backup_rest = -math.inf, 0.0
@@ -62,10 +69,21 @@ class Pool:
         self._dashboard = database.lock(f"dashboard-{secrets.token_hex(4)}")
         self._thread = threading.Thread(target=self._supervise, name="idsenv-pool", daemon=True)
 
+    @cached_property
+    def methods(self) -> Sequence[PackedMethod]:
+        return pack_methods() if self._given_methods is None else self._given_methods
+
+    @property
+    def hashes(self) -> list[str]:
+        return [method.source.hash for method in self.methods]
+
     def top_up(self, most: int, least: int = 0) -> None:
         """Start as many workers as the jobs need, within these bounds."""
         self._queue.fail_orphans()
         waiting, busy = self._queue.counts()
+        if for_others := self._queue.count_needing_other_methods(self.hashes):
+            # A worker that is only kept warm would take a slot from the program that has those methods.
+            waiting, least = max(0, waiting - for_others), 0
         free = [slot for slot in range(core_count()) if not self._is_filled(slot)]
         needed = waiting + busy if waiting else 0
         wanted = max(least, min(most, needed))
@@ -77,12 +95,14 @@ class Pool:
     def open_dashboard(self) -> None:
         """Keep one worker warm, and the queue moving, until `close_dashboard` or this process's end."""
         self._dashboard.acquire()
+        self._held_by_dashboard.enter_context(holding(self._db, self.hashes))
         self._thread.start()
 
     def close_dashboard(self) -> None:
         self._closing.set()
         self._thread.join()
         back_up(self._db.home)
+        self._held_by_dashboard.close()
         self._dashboard.release()
         with suppress(OSError):
             Path(self._dashboard.lock_file).unlink()
@@ -141,11 +161,14 @@ class Pool:
                 [sys.executable, "-m", "idsenv.worker", str(self._db.home), str(slot)],
                 cwd=PACKAGE.parent,  # finds this very package, installed or not, and nothing in the user's folder
                 env=os.environ | _ONE_THREAD,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if self.methods else subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 **apart,
             )
         with suppress(psutil.Error):
             psutil.Process(process.pid).nice(priority)
+        if process.stdin:
+            with suppress(OSError), process.stdin as pipe:  # a worker that could not start is reported by `trouble`
+                pipe.write(pickle.dumps(self.methods))
         return process

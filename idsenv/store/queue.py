@@ -1,11 +1,12 @@
 """The job queue. A claimed job is alive for exactly as long as its worker holds its file lock."""
 
+import json
 import math
 import os
 import threading
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from idsenv.methods import METHODS
 from idsenv.results import Result
 from idsenv.results.response import ResponseReport
 from idsenv.store.database import Database
+from idsenv.store.held_methods import held_hashes
 from idsenv.store.run_record import Run, RunData, Training
 from idsenv.trace import Trace
 
@@ -31,14 +33,19 @@ WORKER_DIED = (
     "Its process ended before the run did. It was killed, or the computer ran out of memory or disk space, or was "
     "shut down."
 )
+_SECONDS_TO_OFFER_METHODS = 30  # a program queues its jobs a moment before it starts its workers
 
+# ?4 holds the hashes of the user's methods that a worker has. NULL stands for all of them.
+_HAS_ITS_METHODS = """(
+    ?4 IS NULL OR NOT EXISTS (SELECT 1 FROM json_each(needs) WHERE value NOT IN (SELECT value FROM json_each(?4)))
+)"""
 # Single runs go before studies. Within that, workspaces take turns, starting with whoever has waited longest.
 # Students' baselines can take minutes, so they always leave a worker free for the others.
 STUDENT_BASELINE = "student baseline"
 _IN_ORDER = f"""
 SELECT run FROM (
     SELECT *, row_number() OVER (PARTITION BY workspace ORDER BY priority DESC, id) AS turn FROM jobs
-    WHERE NOT claimed AND (after IS NULL OR after NOT IN (SELECT run FROM jobs))
+    WHERE NOT claimed AND (after IS NULL OR after NOT IN (SELECT run FROM jobs)) AND {_HAS_ITS_METHODS}
     AND (kind != '{STUDENT_BASELINE}' OR ?3 > (SELECT count(*) FROM jobs WHERE claimed AND kind = '{STUDENT_BASELINE}'))
 ) AS waiting JOIN workspaces ON workspaces.id = waiting.workspace
 WHERE ?1 IS NULL OR ?1 IN (run, study) ORDER BY priority DESC, turn, served, waiting.id LIMIT ?2
@@ -192,13 +199,13 @@ class Queue:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def claim(self, only: str | None = None) -> Claim | None:
-        """The next job, or the next of one run or study."""
+    def claim(self, only: str | None = None, hashes: Sequence[str] | None = None) -> Claim | None:
+        """The next job, or the next of one run or study. With `hashes`, it needs no method of the user's but those."""
         if not self._db.value("SELECT 1 FROM jobs WHERE claimed = 0 LIMIT 1"):  # idle polls take no write lock
             return None
         self._db.keep_reserve()
         with self._db.transaction():
-            run_id = self._db.value(_IN_ORDER, only, 1, max(1, core_count() - 1))
+            run_id = self._db.value(_IN_ORDER, only, 1, max(1, core_count() - 1), None if hashes is None else json.dumps(hashes))
             if run_id is None:
                 return None
             run = change_run(self._db, run_id, with_fields(status="running"))
@@ -211,7 +218,7 @@ class Queue:
 
     def place(self, *run_ids: str) -> int | None:
         """1 if one of these runs is next."""
-        wanted, waiting = set(run_ids), self._db.rows(_IN_ORDER, None, -1, math.inf)
+        wanted, waiting = set(run_ids), self._db.rows(_IN_ORDER, None, -1, math.inf, None)
         return next((place for place, row in enumerate(waiting, 1) if row["run"] in wanted), None)
 
     def counts(self) -> tuple[int, int]:
@@ -219,8 +226,17 @@ class Queue:
         [(total, claimed)] = self._db.rows("SELECT count(*), coalesce(sum(claimed), 0) FROM jobs")
         return total - claimed, claimed
 
+    def count_needing_other_methods(self, hashes: Sequence[str]) -> int:
+        """How many waiting jobs cannot be done with these methods of the user's."""
+        return len(self._needing_other_methods(hashes))
+
     def fail_orphans(self) -> set[str]:
-        """Mark as failed every run whose worker has died. Gives those that a full disk kept it from marking."""
+        """Mark as failed every run whose worker has died, or whose methods no running program has.
+
+        Gives those of the first sort that a full disk kept it from marking.
+        """
+        with suppress(StoreError):
+            self._fail_stranded()
         unrecorded = set()
         for job in self._db.rows("SELECT id, run FROM jobs WHERE claimed = 1"):
             if not self._db.is_held(f"job-{job['id']}"):
@@ -231,6 +247,29 @@ class Queue:
                 with suppress(OSError):
                     Path(self._db.lock(f"job-{job['id']}").lock_file).unlink()
         return unrecorded
+
+    def _needing_other_methods(self, hashes: Sequence[str]) -> list[str]:
+        query = f"SELECT run FROM jobs WHERE NOT claimed AND needs != '[]' AND NOT {_HAS_ITS_METHODS}"
+        return [row["run"] for row in self._db.rows(query, None, None, None, json.dumps(hashes))]
+
+    def _fail_stranded(self) -> None:
+        if not self._needing_other_methods([]):  # the usual case, which needs no look at the locks
+            return
+        held = held_hashes(self._db)
+        query = """SELECT document FROM runs JOIN jobs ON jobs.run = runs.id
+            WHERE runs.id = ? AND NOT claimed AND json_extract(document, '$.created') < ?"""
+        for run_id in self._needing_other_methods(sorted(held)):
+            values = run_id, time.time() - _SECONDS_TO_OFFER_METHODS
+            if not self._db.value(query, *values):
+                continue
+            with self._db.transaction():
+                for run in self._db.documents(Run, query, *values):  # again, since it may have just been claimed
+                    missing = next(source for source in run.sources if source.hash not in held)
+                    reason = (
+                        f"It needs the {missing.kind} {missing.name} with the hash {missing.hash}, which no running "
+                        f"idsenv had. Start idsenv with --methods {missing.file}, and train it again."
+                    )
+                    end_run(self._db, run_id, with_fields(status="failed", error=reason))
 
     def _fail(self, job: int, run_id: str) -> None:
         with self._db.transaction():

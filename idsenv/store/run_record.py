@@ -14,6 +14,7 @@ from idsenv.kinds.taught import Taught
 from idsenv.results import AnyResult, DetectionResult
 from idsenv.results.metrics import Metric
 from idsenv.store.run_json import run_as_json
+from idsenv.user_code import Source
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
 
@@ -67,6 +68,7 @@ class Stage(BaseModel):
     updates: int
     classes: list[str]  # the model's, in the order of its outputs
     kept_features: list[str]
+    sources: list[Source] = []
 
 
 class Run(BaseModel):
@@ -86,6 +88,7 @@ class Run(BaseModel):
     job: AnyJob
     data: RunData
     config: RunConfig
+    sources: list[Source] = []  # of the user's methods that its own job runs
     parent: str | None = None  # the run whose model this one started from
     lineage: list[Stage] = []  # the stages of that model's weights, oldest first
     training: Training
@@ -144,8 +147,18 @@ class Run(BaseModel):
             updates=self.training.updates,
             classes=self.data.classes,
             kept_features=self.detection.kept_features if self.detection else [],
+            sources=self.sources,
         )
         return [*self.lineage, own]
+
+    @property
+    def all_sources(self) -> list[Source]:
+        """Of the user's methods that made it, including those that trained the weights that it started from."""
+        return list(dict.fromkeys([*(source for stage in self.lineage for source in stage.sources), *self.sources]))
+
+    @property
+    def hashes(self) -> list[str]:
+        return [source.hash for source in self.sources]
 
     @property
     def earlier(self) -> list[Stage]:

@@ -17,6 +17,7 @@ from idsenv.detector.bundle import load_stored_model
 from idsenv.detector.recalibration import with_refitted_guard
 from idsenv.errors import UserError, damaged_file
 from idsenv.kinds import Job, RecordTrace, Train
+from idsenv.method_changes import changed_since, sources_now
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
@@ -59,6 +60,7 @@ class Runs:
             created=time.time(),
             data=dataset.facts,
             config=config,
+            sources=sources_now(job.methods_used(config)),
             training=Training(hidden=job.hidden_sizes(config, dataset)),
             **fields,
         )
@@ -81,13 +83,14 @@ class Runs:
                     raise UserError(f"A dataset that '{run.name}' needs has been deleted.")
                 self._db.rows("INSERT INTO run_datasets VALUES (?, ?)", run.id, dataset_id)
             self._db.rows(
-                "INSERT INTO jobs (kind, workspace, study, priority, run, after) VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO jobs (kind, workspace, study, priority, run, after, needs) VALUES (?, ?, ?, ?, ?, ?, ?)",
                 lane,
                 run.workspace,
                 run.study,
                 run.study is None,  # a single run has priority
                 run.id,
                 run.parent,
+                json.dumps(run.hashes),
             )
         return run
 
@@ -99,7 +102,8 @@ class Runs:
         with self._db.transaction():
             for run in self._select(f"{OWN} AND study IS NULL AND {recent}", since):
                 has_same_data = (run.data.id, run.data.choices) == (dataset.id, dataset.choices)
-                if has_same_data and all(getattr(run, field) == value for field, value in wanted.items()):
+                has_same_work = all(getattr(run, field) == value for field, value in wanted.items())
+                if has_same_data and has_same_work and not changed_since(run.sources):
                     return run
             return self.submit(dataset, config, **fields)
 

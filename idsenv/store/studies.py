@@ -12,12 +12,14 @@ from idsenv.config import defender_config
 from idsenv.data.dataset import Choices
 from idsenv.errors import UserError
 from idsenv.kinds import LinkedJob
+from idsenv.method_changes import change_sentence, changed_lines, changed_since
 from idsenv.methods import METHODS
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import StoredDataset
 from idsenv.store.names import checked_name, unused_name
 from idsenv.store.plan import Grid, Plan, Variant, kept_on_resume
 from idsenv.store.run_record import Run
+from idsenv.user_code import Source
 
 if TYPE_CHECKING:
     from idsenv.store import Workspace
@@ -154,7 +156,9 @@ class Studies:
         wanted = dataset.id, dataset.choices, purpose, parent
         for study in self._select(f"{OWN} AND {recent}", since):
             if (study.dataset_id, study.choices, study.purpose, study.parent) == wanted and study.plan.grew_from(plan):
-                return study
+                sources = [source for run in self._runs.of_study(study.id) for source in run.sources]
+                if not changed_since(sources):
+                    return study
         return None
 
     def _queue_missing(self, study: Study, dataset: StoredDataset) -> int:
@@ -171,13 +175,15 @@ class Studies:
         for run in unfinished:
             self._runs.rename(run, "replaced")  # which frees its name for the run that replaces it
         fields = {number: self._fields_of(study, variant) for number, variant in variants}
+        kept_sources = {source for run in kept_on_resume(runs) for source in run.sources}
         queued = 0
         for repeat, (number, variant) in product(range(study.plan.repeats), variants):
             if (number, repeat) not in present:
                 base = variant.config
                 config = base.changed({key: getattr(base, key) + repeat for key in base.repeated_seeds})
                 place = {"study": study.id, "purpose": study.purpose, "variant": number, "repeat": repeat}
-                self._runs.submit(dataset, config, axes, **place, **fields[number])
+                run = self._runs.submit(dataset, config, axes, **place, **fields[number])
+                _check_same_code(run, kept_sources)
                 queued += 1
         for run in unfinished:  # only now, since the last run to go takes a deleted dataset with it
             self._runs.delete(run)
@@ -217,6 +223,16 @@ def _checked_metric(name: str, plan: Plan, dataset: StoredDataset) -> str:
     return chosen.key
 
 
+def _check_same_code(run: Run, kept: set[Source]) -> None:
+    """A method that has only failed may be mended and resumed, since its runs are all replaced."""
+    for old, new in product(kept, run.sources):
+        if (old.kind, old.name) == (new.kind, new.name) and old.hash != new.hash:
+            raise UserError(
+                f"{change_sentence(old, new)} New runs would not be repeats of this study's, so start a new study, or "
+                f"put the code back.\n{changed_lines(old, new)}"
+            )
+
+
 def _longest_first(variant: Variant, dataset: StoredDataset) -> tuple[bool, float]:
     method, config = METHODS[variant.method], variant.config
-    return not method.is_agent, -method.cost * config.episodes * sum(variant.job.hidden_sizes(config, dataset))
+    return not variant.is_agent, -method.cost * config.episodes * sum(variant.job.hidden_sizes(config, dataset))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from idsenv.errors import UserError
 from idsenv.store import Store, Study
 from idsenv.store.backup import back_up
+from idsenv.store.held_methods import holding
 from idsenv.store.pool import Pool, core_count
 
 _POLL_SECONDS = 0.05
@@ -20,16 +21,17 @@ def wait_for(
 ) -> None:
     """`on_change` gets the number of runs that have ended."""
     studies, pool, ended = store.workspace().studies, Pool(store.database), 0
-    while left := studies.jobs_left(study):
-        store.queue.fail_orphans()
-        if on_poll:
-            on_poll()
-        if start_workers:
-            pool.top_up(core_count())
-        if trouble := pool.trouble():
-            raise UserError(trouble)
-        if study.plan.size - left > ended:
-            ended = study.plan.size - left
-            on_change(ended)
-        time.sleep(_POLL_SECONDS)
+    with holding(store.database, pool.hashes):
+        while left := studies.jobs_left(study):
+            store.queue.fail_orphans()
+            if on_poll:
+                on_poll()
+            if start_workers:
+                pool.top_up(core_count())
+            if trouble := pool.trouble():
+                raise UserError(trouble)
+            if study.plan.size - left > ended:
+                ended = study.plan.size - left
+                on_change(ended)
+            time.sleep(_POLL_SECONDS)
     back_up(store.database.home)

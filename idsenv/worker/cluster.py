@@ -1,10 +1,11 @@
 """Forwards a study's jobs to a Dask cluster. The store's queue stays the only queue."""
 
 import pickle
+import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +15,14 @@ from idsenv.data import Dataset, make_split
 from idsenv.data.split import SplitFacts
 from idsenv.detector.report import Observer, Point
 from idsenv.errors import UserError
+from idsenv.method_transport import PackedMethod, pack_methods, unpack_methods
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
 from idsenv.worker.jobs import dataset_of, perform, settle
 from idsenv.worker.tasks import WorkOrder
 
 _MOST_IN_FLIGHT = 256
+_ONE_SET_OF_METHODS = threading.Lock()  # a Dask worker's threads share the tables of methods
 
 
 class Cluster:
@@ -31,10 +34,12 @@ class Cluster:
         self._datasets: dict[str, Future] = {}
         self._threads = ThreadPoolExecutor(_MOST_IN_FLIGHT)
         self._in_flight: set[str] = set()
+        self._methods = pack_methods()
 
-    def top_up(self, store: Store, claim_next: Callable[[], Claim | None]) -> None:
+    def top_up(self, store: Store, study_id: str) -> None:
         """Claim as many jobs as the cluster has idle threads."""
-        while len(self._in_flight) < min(_MOST_IN_FLIGHT, self.size()) and (claim := claim_next()):
+        hashes = [method.source.hash for method in self._methods]
+        while len(self._in_flight) < min(_MOST_IN_FLIGHT, self.size()) and (claim := store.queue.claim(study_id, hashes)):
             self._in_flight.add(claim.run.id)
             self._threads.submit(self._forward, claim, self._dataset(store, claim.run))
 
@@ -54,7 +59,8 @@ class Cluster:
 
     def _forward(self, claim: Claim, dataset: Future) -> None:
         def work() -> Outcome:
-            future = self._client.submit(_perform_there, claim.run, dataset, pure=False)
+            methods = [method for method in self._methods if method.source.hash in claim.run.hashes]
+            future = self._client.submit(_perform_there, claim.run, dataset, pickle.dumps(methods), pure=False)
             while not future.done():
                 if claim.should_stop():
                     Event(f"stop-{claim.run.id}", self._client).set()
@@ -80,9 +86,11 @@ def _unpack(packed: bytes) -> Any:
     return pickle.loads(zlib.decompress(packed))  # our own bytes, on the channel that Dask itself pickles over
 
 
-def _perform_there(run: Run, dataset: Dataset) -> tuple[SplitFacts, Observer, list[Point], Outcome]:
+def _perform_there(run: Run, dataset: Dataset, methods: bytes) -> tuple[SplitFacts, Observer, list[Point], Outcome]:
     split = make_split(replace(dataset, choices=run.data.choices), run.config)
     episodes: list[Point] = []
     observer = Observer()
-    outcome = perform(WorkOrder(run, split, episodes.append, Event(f"stop-{run.id}").is_set, observer))
+    with _ONE_SET_OF_METHODS if run.sources else nullcontext():
+        unpack_methods(pickle.loads(methods), run.sources)
+        outcome = perform(WorkOrder(run, split, episodes.append, Event(f"stop-{run.id}").is_set, observer))
     return split.facts, observer, episodes, outcome

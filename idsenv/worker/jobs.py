@@ -1,7 +1,7 @@
 """Doing one claimed job, and leaving its run in a true state whatever happens."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
@@ -10,6 +10,7 @@ from idsenv.config import SPLIT_KEYS
 from idsenv.data import Dataset, Split
 from idsenv.detector.report import Point
 from idsenv.errors import UserError
+from idsenv.method_transport import PackedMethod, unpack_methods
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
 from idsenv.worker.tasks import WorkOrder
@@ -17,8 +18,10 @@ from idsenv.worker.tasks import WorkOrder
 _last_split: dict[tuple[Any, ...], Split] = {}
 
 
-def do_job(store: Store, claim: Claim, on_episode: Callable[[Point], None] | None = None) -> Exception | None:
-    """Do a job in this process. Returns what made its run fail, if anything did."""
+def do_job(
+    store: Store, claim: Claim, on_episode: Callable[[Point], None] | None = None, methods: Sequence[PackedMethod] = ()
+) -> Exception | None:
+    """Do a job in this process. Returns what made its run fail, if anything did. `methods` were sent to a worker."""
 
     def record(episode: Point) -> None:
         claim.record(episode)
@@ -26,6 +29,7 @@ def do_job(store: Store, claim: Claim, on_episode: Callable[[Point], None] | Non
             on_episode(episode)
 
     def work() -> Outcome:
+        unpack_methods(methods, claim.run.sources)
         run, split = claim.run, _split(store, claim.run)
         workspace = store.workspace(run.workspace)
         parent = workspace.linked.parent_model(run)
