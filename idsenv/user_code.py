@@ -3,15 +3,18 @@
 import dis
 import hashlib
 import inspect
+import linecache
 import site
 import sys
 import sysconfig
 import textwrap
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Literal
@@ -20,8 +23,12 @@ from idsenv.errors import UserError
 
 Kind = Literal["reward", "algorithm", "baseline", "rule"]
 
-_HASH_DIGITS = 12
+_HASH_DIGITS = 8
 _LONGEST_VALUE = 2000  # characters. A longer value is recorded by its hash
+_LARGEST_SEED = 2**64  # NumPy gives an unseeded generator a far larger one
+
+# The lines of the user's files when their code was run. A file on disk may have been edited since.
+_lines_by_file: dict[str, list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -51,11 +58,18 @@ def hash_of(function: Callable[..., Any]) -> str:
     return hashlib.sha256("\n".join(reader.pieces).encode()).hexdigest()[:_HASH_DIGITS]
 
 
-def modules_used_by(function: Callable[..., Any]) -> set[ModuleType]:
-    """The user's own modules, which another process may not be able to import."""
+def remember_file_of(function: Callable[..., Any]) -> None:
+    """Call this while the function's file is being run."""
+    file = inspect.unwrap(function).__code__.co_filename
+    linecache.checkcache(file)
+    _lines_by_file[file] = linecache.getlines(file)
+
+
+def modules_used_by(function: Callable[..., Any]) -> tuple[set[ModuleType], set[ModuleType]]:
+    """The user's own modules that it uses, and those of them that are imported inside a function."""
     reader = _Reader()
     reader.read(function.__name__, function)
-    return reader.modules
+    return reader.modules, reader.imported_late
 
 
 @contextmanager
@@ -87,11 +101,17 @@ class _Reader:
     def __init__(self) -> None:
         self.pieces: list[str] = []
         self.modules: set[ModuleType] = set()
+        self.imported_late: set[ModuleType] = set()
         self._seen: set[int] = set()
+        self._inside: set[int] = set()
 
     def read(self, name: str, value: Any) -> None:
         text = self._text_of(value)
-        if text != name:
+        if inspect.ismodule(value):
+            self._add(f"import {text}" if text == name else f"import {text} as {name}")
+        elif text.endswith(f".{name}") and callable(value):
+            self._add(f"from {text.removesuffix(f'.{name}')} import {name}")
+        elif text != name:
             self._add(f"{name} = {text}")
 
     def _add(self, piece: str) -> None:
@@ -110,8 +130,24 @@ class _Reader:
         if inspect.ismodule(value) or inspect.isclass(value) or inspect.isroutine(value):
             return self._text_of_code(value)
         if _is_users(type(value)):
-            return f"{self._text_of(type(value))}({self._text_of(getattr(value, '__dict__', None) or repr(value))})"
+            return self._text_of_object(value)
+        if type(value).__name__ == "Generator" and hasattr(value, "bit_generator"):  # its state moves as it is used
+            seed = value.bit_generator.seed_seq.entropy
+            is_unseeded = isinstance(seed, int) and seed > _LARGEST_SEED
+            return f"numpy.random.default_rng({'' if is_unseeded else seed})"
+        if type(value).__module__.startswith("torch") and hasattr(value, "detach"):  # its pickle holds its address
+            return _fingerprint(value.detach().cpu().numpy())
         return _fingerprint(value)
+
+    def _text_of_object(self, value: Any) -> str:
+        class_name = self._text_of(type(value))
+        if id(value) in self._inside:  # it refers to itself
+            return class_name
+        self._inside.add(id(value))
+        slots = {name: getattr(value, name, None) for name in getattr(value, "__slots__", ())}
+        fields = self._text_of(getattr(value, "__dict__", slots))
+        self._inside.remove(id(value))
+        return f"{class_name}({fields})"
 
     def _text_of_data(self, value: Any) -> str:
         if isinstance(value, dict):
@@ -125,7 +161,9 @@ class _Reader:
     def _text_of_code(self, code: Any) -> str:
         inner = inspect.unwrap(code) if inspect.isroutine(code) else code
         if not _is_users(inner):
-            return ".".join(filter(None, [getattr(inner, "__module__", None), inner.__name__]))
+            module_name = getattr(inner, "__module__", None) or ""
+            public = [part for part in module_name.split(".") if part and not part.startswith("_")]
+            return ".".join([*public, inner.__name__])
         if id(code) not in self._seen:
             self._seen.add(id(code))
             if module := inspect.getmodule(inner):
@@ -161,26 +199,47 @@ class _Reader:
         self._add("\n".join([lines[0], *(textwrap.indent(line, "    ") for line in lines[1:])]))
 
     def _read_names_in(self, function: FunctionType) -> None:
-        for name in dict.fromkeys(_global_names(function.__code__)):
+        for name in dict.fromkeys(_names_in(function.__code__, ("LOAD_GLOBAL", "LOAD_NAME"))):
             if name in function.__globals__:
                 self.read(name, function.__globals__[name])
+        for name in _names_in(function.__code__, ("IMPORT_NAME",)):
+            if module := _users_module(name):
+                self.imported_late.add(module)
+                self.read(name, module)
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             if name != "__class__":
-                self.read(name, cell.cell_contents)
+                with suppress(ValueError):  # it has no value yet
+                    self.read(name, cell.cell_contents)
         if defaults := [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
             self._add(f"# The defaults of {function.__name__}: {self._text_of(defaults)}")
 
 
-def _global_names(code: CodeType) -> Iterator[str]:
+def _names_in(code: CodeType, operations: tuple[str, ...]) -> Iterator[str]:
     for instruction in dis.get_instructions(code):
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+        if instruction.opname in operations:
             yield instruction.argval
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _global_names(constant)
+            yield from _names_in(constant, operations)
+
+
+def _users_module(name: str) -> ModuleType | None:
+    with suppress(Exception):  # the run that imports it will report what is wrong
+        spec = find_spec(name.partition(".")[0])
+        if spec and spec.has_location and _is_users_file(str(spec.origin)):
+            return import_module(name)
+    return None
 
 
 def _source_text(code: CodeType) -> str:
+    if lines := _lines_by_file.get(code.co_filename):
+        return textwrap.dedent("".join(inspect.getblock(lines[code.co_firstlineno - 1 :]))).strip()
+    return _first_source_text(code, code.co_filename)
+
+
+@cache
+def _first_source_text(code: CodeType, file: str) -> str:
+    """Of a function in another file of the user's. `file` is part of the key, since equal code can be in two."""
     try:
         return textwrap.dedent(inspect.getsource(code)).strip()
     except OSError:  # it was typed at a prompt that keeps no source
@@ -212,7 +271,7 @@ def _is_users(code: Any) -> bool:
 @cache
 def _is_users_file(file: str) -> bool:
     """Anything but Python itself, an installed library and idsenv."""
-    if file.startswith("<frozen") or file.endswith((".pyx", ".pxi", ".pxd", ".so", ".pyd")):
+    if file.startswith("<frozen") or "site-packages" in Path(file).parts or file.endswith((".pyx", ".pxi", ".pxd", ".so", ".pyd")):
         return False
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     folders = [*map(Path, libraries), Path(__file__).parent]

@@ -4,12 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from idsenv.config import preset
+from idsenv.config import METHOD_KEYS, RunConfig, preset
+from idsenv.methods import names_of
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import run_page
 from idsenv.ui.home import recording
+from idsenv.ui.own_methods import show_changes
 from idsenv.ui.pickers import pick_dataset, run_to_show
 from idsenv.ui.text import plain
 from idsenv.ui.train import form, slow_motion
@@ -30,7 +32,7 @@ def show(workspace: Workspace) -> None:
         address.choose(CHOICES_OF, repeated.id)
     elif not form.is_filled():
         fresh = (other.config for other in [run, *recent] if other and other.opens_on_train)
-        form.fill(next(fresh, preset()))
+        form.fill(next(filter(has_its_methods, fresh), preset()))
     if address.value(NEW_DATA) and form.holds(preset("gradual")):
         form.fill(preset())  # Home's run takes small steps so that it can be watched, and real data needs more
     address.forget("again", NEW_DATA)
@@ -40,10 +42,17 @@ def show(workspace: Workspace) -> None:
         settings(workspace, run)
     with watch, st.container(key="watch"):
         if run:
+            if run.all_sources:
+                with st.container():
+                    show_changes([run])
             live_panel(workspace, run, show_learning)
         else:
             st.info("Choose the settings and press **Train**. Reward, loss and the confusion matrix appear here.")
             recording()
+
+
+def has_its_methods(config: RunConfig) -> bool:
+    return all(getattr(config, kind) in names_of(kind) for kind in METHOD_KEYS)
 
 
 def watched_run(workspace: Workspace, recent: list[Run]) -> Run | None:

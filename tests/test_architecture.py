@@ -17,6 +17,9 @@ BASE = {
     "csv_files",
     "memory",
     "methods",
+    "user_code",
+    "method_changes",
+    "method_transport",
     "references",
     "setting_facts",
     "config",
@@ -46,9 +49,9 @@ MAY_IMPORT = {
     "api": BASE | SUBJECTS | {"kinds", "data", "detector", "store", "analysis", "ui", "baselines"},
     "console": {"rates"},
     "install": set(),
-    "__init__": {"config", "errors", "data", "detector", "env", "agent", "api"},
+    "__init__": {"config", "errors", "methods", "data", "detector", "env", "agent", "api"},
     "__main__": {"cli"},
-    **{name: {"errors", "words", "methods", "references", "setting_facts"} for name in BASE},
+    **{name: {"errors", "words", "methods", "user_code", "references", "setting_facts"} for name in BASE},
 }
 
 

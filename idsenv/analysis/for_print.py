@@ -8,7 +8,7 @@ import pandas as pd
 from idsenv.analysis import tables
 from idsenv.analysis.comparison import Comparison, data_title
 from idsenv.analysis.methods import cited_works
-from idsenv.analysis.prose import values_in_effect
+from idsenv.analysis.prose import own_methods_prose, values_in_effect
 from idsenv.config import RunConfig
 from idsenv.rates import cell_text
 from idsenv.references import REFERENCES
@@ -80,7 +80,7 @@ def study_results(comparison: Comparison, with_test: bool) -> str:
     ranked = comparison.metric.heading("validation")
     direction = "" if comparison.metric.higher_is_better else " (lower is better)"
     caption = f"Mean ± standard deviation over the repeats, ranked by {ranked}{direction}. Data: {comparison.title}."
-    caption += f" {comparison.metric_note}"
+    caption = " ".join([caption, comparison.metric_note, *own_methods_prose(comparison.runs)])
     latex = latex_table(shown, f"{caption} {tables.few_records_note(comparison, with_test)}", len(figures) + 1)
     if rivals := comparison.rivals("test" if with_test else "validation"):
         latex += "\n" + _as_latex(rivals.table, f"Data: {comparison.title}.")
@@ -113,7 +113,7 @@ def run_results(run: Run) -> str:
     assert run.result is not None
     source = f"{run.learner}, one seed. Data: {data_title(run)}."
     first, *others = run.result.tables(run)
-    remarks = " ".join([source, *run.result.remarks(run)])
+    remarks = " ".join([source, *own_methods_prose([run]), *run.result.remarks(run)])
     return "\n".join([_as_latex(first, remarks), *(_as_latex(table, source) for table in others)])
 
 
@@ -123,7 +123,8 @@ def settings(runs: Sequence[Run]) -> str:
         values = dict.fromkeys(its_values[key] for its_values in in_effect if key in its_values)
         if texts := [_value_text(value) for value in values if value != ""]:
             rows.append((field.title, ", ".join(texts)))
-    return latex_table(pd.DataFrame(rows, columns=["setting", "value"]), f"Settings. Data: {data_title(runs[0])}.", 0)
+    caption = " ".join([f"Settings. Data: {data_title(runs[0])}.", *own_methods_prose(runs)])
+    return latex_table(pd.DataFrame(rows, columns=["setting", "value"]), caption, 0)
 
 
 def bibtex(runs: Sequence[Run]) -> str:

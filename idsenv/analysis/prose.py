@@ -1,12 +1,14 @@
 """Settings as sentences. Each setting has its own in `idsenv.config`, and each stands without the others."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from idsenv.config import SEED_KEYS, VARIANT_KEYS, RunConfig, facts_of
 from idsenv.methods import METHODS
 from idsenv.store import Run
+from idsenv.store.run_record import sources_of
 from idsenv.words import listed
 
 
@@ -69,6 +71,22 @@ def varied_prose(runs: Sequence[Run]) -> list[str]:
         return [f"We tried these settings: {'; '.join(filter(None, settings))}."]
     named_axes = (f"the {setting_title(key)} ({', '.join(map(value_text, tried))})" for key, tried in axes.items())
     return [f"We varied {listed(named_axes)}."]
+
+
+def own_methods_prose(runs: Sequence[Run]) -> list[str]:
+    """Which code each method of the user's had."""
+    described = [f"the {source.kind} {source.name} ({source.hash})" for source in sources_of(runs)]
+    if not described:
+        return []
+    return [f"The user's own methods, each with the start of its source's SHA-256, were {listed(described)}."]
+
+
+def with_hashes(label: str, run: Run) -> str:
+    """Each method of the user's that the label names is followed by its hash."""
+    hashes = {source.name: source.hash for source in run.all_sources}  # the latest stage's, if they differ
+    for name, digest in hashes.items():
+        label = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w=-])", rf"\g<0> ({digest})", label, count=1)
+    return label
 
 
 def named(values: dict[str, Any]) -> str:

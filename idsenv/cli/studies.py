@@ -128,7 +128,7 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
             if interrupted.is_set():
                 workspace.studies.stop(study)
             elif cluster:
-                cluster.top_up(store, lambda: store.queue.claim(only=study.id))
+                cluster.top_up(store, study.id)
 
         wait_for(store, study, lambda ended: say(f"{ended} of {study.plan.size} ended"), feed, cluster is None)
 

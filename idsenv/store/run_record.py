@@ -1,5 +1,6 @@
 """A run as the store keeps it: what was asked for, on what data, and what came of it."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -214,6 +215,11 @@ class Run(BaseModel):
 
     def with_training(self, **changes: Any) -> "Run":
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
+
+
+def sources_of(runs: Iterable[Run]) -> list[Source]:
+    """Each method of the user's that these runs were made with, once for each hash."""
+    return list({(source.kind, source.hash): source for run in runs for source in run.all_sources}.values())
 
 
 class Listed(NamedTuple):

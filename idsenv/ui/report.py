@@ -14,6 +14,7 @@ from idsenv.analysis.repeat import command_for
 from idsenv.analysis.verdict import findings
 from idsenv.paths import asset
 from idsenv.store import Run, Workspace
+from idsenv.store.run_record import sources_of
 from idsenv.ui.charts import studies as study_charts
 from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
 from idsenv.ui.charts.on_test import roc_charts
@@ -49,6 +50,7 @@ def run_report(workspace: Workspace, run: Run) -> str:
     for group in view_of(run).report_charts(workspace, run):
         body += [_text(group.heading, "h2"), charts(group.charts, group.columns)]
     body += [_text("Methods", "h2"), _text(methods([run])), _text(command_for(workspace, run), "pre")]
+    body += _sources([run])
     return _page(workspace.runs.owner_name(run), run.name, body)
 
 
@@ -97,7 +99,16 @@ def study_report(
                 charts(roc_charts(comparison), 2),
             ]
         body += [_text("Methods", "h3"), _text(methods(comparison.runs, comparison.metric))]
+        body += _sources(comparison.runs)
     return _page(workspace.runs.owner_name(runs[0]), title, body)
+
+
+def _sources(runs: Sequence[Run]) -> list[str]:
+    parts = []
+    for source in sources_of(runs):
+        title = _text(f"Source of the {source.kind} {source.name} ({source.hash})", "summary")
+        parts.append(f"<details>{title}{_text(source.text, 'pre')}</details>")
+    return parts
 
 
 def _page(owner: str, title: str, body: list[str]) -> str:
