@@ -49,7 +49,9 @@ def load_methods_file(path: Path) -> None:
         raise UserError(f"The methods could not be read. In {place}: {described(error)}") from None
     added = [method for method in _users_methods() if method not in before]
     if not added:
-        raise UserError(f"{path.name} registers no method. Put a line such as @idsenv.register_reward above a function.")
+        raise UserError(
+            f"{path.name} registers no method. Put a line such as @idsenv.register_reward above a function."
+        )
     for method in added:
         register(method.title, replace(method, fixed_source=method.source))
 

@@ -11,7 +11,7 @@ from inspect import isfunction, unwrap
 from typing import Any, Literal, TypeVar
 
 from idsenv.errors import UserError
-from idsenv.user_code import Kind, Source, errors_explained, source_of
+from idsenv.user_code import Kind, Source, errors_explained, remember_file_of, source_of
 from idsenv.words import listed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -115,6 +115,7 @@ def register(name: str, method: Method) -> None:
 def _register_function(kind: Kind, function: Function) -> Function:
     if not isfunction(unwrap(function)) or not function.__name__.isidentifier():
         raise UserError(f"Put @idsenv.register_{kind} above a function made with def, since it is known by its name.")
+    remember_file_of(function)
     register(function.__name__, users_method(kind, function.__name__, function))
     return function
 

@@ -271,7 +271,11 @@ def _is_users(code: Any) -> bool:
 @cache
 def _is_users_file(file: str) -> bool:
     """Anything but Python itself, an installed library and idsenv."""
-    if file.startswith("<frozen") or "site-packages" in Path(file).parts or file.endswith((".pyx", ".pxi", ".pxd", ".so", ".pyd")):
+    if (
+        file.startswith("<frozen")
+        or "site-packages" in Path(file).parts
+        or file.endswith((".pyx", ".pxi", ".pxd", ".so", ".pyd"))
+    ):
         return False
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     folders = [*map(Path, libraries), Path(__file__).parent]

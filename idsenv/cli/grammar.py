@@ -6,10 +6,13 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from idsenv import __version__
 from idsenv.console import say
 from idsenv.errors import UserError
+
+_COMMANDS_THAT_TRAIN = ("app", "train", "sweep", "resume", "continue", "review", "defend")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     module, function = options.command.split(":")
     try:
+        for file in getattr(options, "methods", []):
+            import_module("idsenv.method_transport").load_methods_file(Path(file))
         command = getattr(import_module(f"idsenv.cli.{module}"), function)
         return int(command(options) or 0)
     except BrokenPipeError:
@@ -170,6 +175,9 @@ def _parser() -> argparse.ArgumentParser:
     refit.add_argument(
         "--budget", type=float, help="the share of normal traffic it may flag; default: its own, or 0.05"
     )
+    for name in _COMMANDS_THAT_TRAIN:
+        text = "a file of your own rewards, algorithms, baselines and rules; it is run"
+        commands.choices[name].add_argument("--methods", metavar="FILE.py", action="append", default=[], help=text)
     return parser
 
 

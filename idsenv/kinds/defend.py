@@ -9,6 +9,7 @@ from idsenv.kinds.naming import network_parts, setting_parts
 from idsenv.limits import check_size
 from idsenv.response import ACTIONS, OBSERVATION, check_can_defend
 from idsenv.results import DetectionResult, ResponseResult
+from idsenv.user_code import Kind
 
 if TYPE_CHECKING:
     from idsenv.store import Run, StoredDataset, Workspace
@@ -37,6 +38,10 @@ class Defend(LinkedJob):
             counts = {part: (sum(alarm.matrix[1]), alarm.support) for part, alarm in alarms.items()}
             check_can_defend(bool(alarms), counts)
         return self.model_copy(update={"detector": parent.name}), defender_config(changes, parent.config)
+
+    def methods_used(self, config: RunConfig) -> list[tuple[Kind, str]]:
+        rules: list[tuple[Kind, str]] = [("rule", name) for name in config.own_rules]
+        return super().methods_used(config) + rules
 
     def hidden_sizes(self, config: RunConfig, dataset: "StoredDataset") -> list[int]:
         return config.widths(len(OBSERVATION))

@@ -12,7 +12,6 @@ from idsenv.data.times import NO_TIMESTAMP, time_column
 from idsenv.errors import UserError
 from idsenv.kinds.taught import Taught
 from idsenv.limits import check_size
-from idsenv.methods import METHODS
 from idsenv.results import DetectionResult, Result
 from idsenv.user_code import Kind
 

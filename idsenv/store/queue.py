@@ -205,7 +205,9 @@ class Queue:
             return None
         self._db.keep_reserve()
         with self._db.transaction():
-            run_id = self._db.value(_IN_ORDER, only, 1, max(1, core_count() - 1), None if hashes is None else json.dumps(hashes))
+            run_id = self._db.value(
+                _IN_ORDER, only, 1, max(1, core_count() - 1), None if hashes is None else json.dumps(hashes)
+            )
             if run_id is None:
                 return None
             run = change_run(self._db, run_id, with_fields(status="running"))

@@ -3,7 +3,6 @@
 import pickle
 import threading
 import zlib
-from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from idsenv.data import Dataset, make_split
 from idsenv.data.split import SplitFacts
 from idsenv.detector.report import Observer, Point
 from idsenv.errors import UserError
-from idsenv.method_transport import PackedMethod, pack_methods, unpack_methods
+from idsenv.method_transport import pack_methods, unpack_methods
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
 from idsenv.worker.jobs import dataset_of, perform, settle
@@ -39,7 +38,9 @@ class Cluster:
     def top_up(self, store: Store, study_id: str) -> None:
         """Claim as many jobs as the cluster has idle threads."""
         hashes = [method.source.hash for method in self._methods]
-        while len(self._in_flight) < min(_MOST_IN_FLIGHT, self.size()) and (claim := store.queue.claim(study_id, hashes)):
+        while len(self._in_flight) < min(_MOST_IN_FLIGHT, self.size()) and (
+            claim := store.queue.claim(study_id, hashes)
+        ):
             self._in_flight.add(claim.run.id)
             self._threads.submit(self._forward, claim, self._dataset(store, claim.run))
 

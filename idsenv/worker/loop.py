@@ -9,8 +9,8 @@ from filelock import Timeout
 
 from idsenv.method_transport import PackedMethod
 from idsenv.store import Store
-from idsenv.store.held_methods import holding
 from idsenv.store.backup import back_up
+from idsenv.store.held_methods import holding
 from idsenv.store.pool import Pool, dashboard_is_open
 from idsenv.worker import warm_up
 

@@ -14,6 +14,7 @@ from idsenv.ui.charts.chart import ChartGroup
 from idsenv.ui.charts.response import hosts_matrix, lanes_chart, policy_map, return_chart, returns_chart
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.own_methods import show_sources
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.text import plain
 
@@ -55,6 +56,7 @@ def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) 
             _test_scores(run, result, policies)
     with st.expander("Methods"):
         st.code(methods([run]), None, wrap_lines=True)
+        show_sources([run])
 
 
 def _test_scores(run: Run, result: ResponseResult, policies: dict[str, str]) -> None:
