@@ -4,14 +4,16 @@ Code is never taken from the store. A worker gets it over a pipe, or over Dask's
 user gave it to.
 """
 
+import io
+import marshal
 import pickle
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.util import decode_source, find_spec
 from pathlib import Path
-from types import ModuleType
-from typing import NamedTuple
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -26,6 +28,14 @@ class PackedMethod(NamedTuple):
     source: Source
     pickled: bytes
     problem: str = ""  # why it could not be pickled
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """cloudpickle leaves out the name of a function's file, which an error must give."""
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
 
 
 def load_methods_file(path: Path) -> None:
@@ -104,7 +114,9 @@ def _packed(method: Method) -> PackedMethod:
         cloudpickle.register_pickle_by_value(module)
     try:
         modules = {module.__name__: module for module in imported_late}
-        return PackedMethod(source, cloudpickle.dumps((method.function, modules)))
+        pickled = io.BytesIO()
+        _Pickler(pickled).dump((method.function, modules))
+        return PackedMethod(source, pickled.getvalue())
     except Exception as error:  # pickling can raise anything
         return PackedMethod(source, b"", described(error))
     finally:

@@ -263,9 +263,9 @@ def _fingerprint(value: Any) -> str:
 def _is_users(code: Any) -> bool:
     if inspect.isfunction(code):
         return _is_users_file(code.__code__.co_filename) and code.__code__.co_qualname[:11] != "__create_fn"
-    module = code if inspect.ismodule(code) else sys.modules.get(getattr(code, "__module__", ""))
-    file = getattr(module, "__file__", None)
-    return _is_users_file(file) if file else getattr(module, "__name__", "") == "__main__"
+    name = code.__name__ if inspect.ismodule(code) else getattr(code, "__module__", "")
+    file = getattr(code if inspect.ismodule(code) else sys.modules.get(name), "__file__", None)
+    return name == "__main__" or bool(file and _is_users_file(file))
 
 
 @cache
