@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, fie
 from idsenv.errors import UserError
 from idsenv.methods import METHODS, RULES, TABLE, algorithm_names, names_of, not_registered
 from idsenv.setting_facts import ANY_OTHER, Facts, Group, setting
-from idsenv.user_code import Kind
+from idsenv.user_code import MethodKind
 
 __all__ = ["PRESETS", "RunConfig", "SettingsError", "preset"]
 
@@ -25,7 +25,10 @@ _MOST_CLASS_WEIGHT = 1000
 MAX_WIDTH = 4096
 MAX_LAYERS = 8
 MAX_STEPS = 1_000_000
-METHOD_KEYS: tuple[Kind, ...] = ("algorithm", "reward")  # the settings that name a method, which may be the user's
+METHOD_KEYS: tuple[MethodKind, ...] = (
+    "algorithm",
+    "reward",
+)  # the settings that name a method, which may be the user's
 
 Task = Literal["multiclass", "binary"]
 Scaling = Literal["log-standard", "standard", "minmax"]
@@ -476,7 +479,7 @@ class RunConfig(BaseModel):
     @classmethod
     def _check_method_name(cls, name: str, info: ValidationInfo) -> str:
         """A stored run may name a function that is not registered now. `changed` refuses to choose such a one."""
-        kind = cast(Kind, info.field_name)
+        kind = cast(MethodKind, info.field_name)
         if not name.isidentifier() and name not in names_of(kind):
             raise ValueError(not_registered(kind, name))
         return name

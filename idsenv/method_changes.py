@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Iterable
 
 from idsenv.methods import TABLES, check_registered
-from idsenv.user_code import Kind, Source
+from idsenv.user_code import MethodKind, MethodSource
 
 _MOST_DIFF_LINES = 20
 
 
-def sources_now(used: Iterable[tuple[Kind, str]]) -> list[Source]:
+def sources_now(used: Iterable[tuple[MethodKind, str]]) -> list[MethodSource]:
     """Of those methods that are the user's. It refuses a method that is not registered."""
     sources = []
     for kind, name in used:
@@ -19,17 +19,17 @@ def sources_now(used: Iterable[tuple[Kind, str]]) -> list[Source]:
     return sources
 
 
-def changed_since(recorded: Iterable[Source]) -> list[tuple[Source, Source]]:
+def changed_since(recorded: Iterable[MethodSource]) -> list[tuple[MethodSource, MethodSource]]:
     """Each method that has other code now, as it was and as it is."""
     pairs = ((old, TABLES[old.kind][old.name].source) for old in dict.fromkeys(recorded))
     return [(old, new) for old, new in pairs if new and new.hash != old.hash]
 
 
-def change_sentence(old: Source, new: Source) -> str:
+def change_sentence(old: MethodSource, new: MethodSource) -> str:
     return f"The code of the {old.kind} {old.name} has changed: its hash was {old.hash}, and is now {new.hash}."
 
 
-def changed_lines(old: Source, new: Source) -> str:
+def changed_lines(old: MethodSource, new: MethodSource) -> str:
     """Each line that went starts with -, and each line that came with +."""
     lines = [line for line in difflib.ndiff(old.text.splitlines(), new.text.splitlines()) if line[0] in "+-"]
     if len(lines) > _MOST_DIFF_LINES:

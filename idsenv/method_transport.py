@@ -19,13 +19,13 @@ import cloudpickle
 
 from idsenv.errors import UserError
 from idsenv.methods import TABLES, Method, register, users_method
-from idsenv.user_code import Source, described, modules_used_by, place_of
+from idsenv.user_code import MethodSource, described, modules_used_by, place_of
 
 
 class PackedMethod(NamedTuple):
     """A user's method, with all of the user's code that it needs."""
 
-    source: Source
+    source: MethodSource
     pickled: bytes
     problem: str = ""  # why it could not be pickled
 
@@ -71,7 +71,7 @@ def pack_methods() -> list[PackedMethod]:
     return [_packed(method) for method in _users_methods()]
 
 
-def unpack_methods(packed: Sequence[PackedMethod], needed: Iterable[Source]) -> None:
+def unpack_methods(packed: Sequence[PackedMethod], needed: Iterable[MethodSource]) -> None:
     """Register a fresh copy of each, so that what one run leaves in a global variable never reaches the next."""
     wanted = {(source.kind, source.hash) for source in needed}
     for source, pickled, problem in packed:

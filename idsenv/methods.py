@@ -11,7 +11,7 @@ from inspect import isfunction, unwrap
 from typing import Any, Literal, TypeVar
 
 from idsenv.errors import UserError
-from idsenv.user_code import Kind, Source, errors_explained, remember_file_of, source_of
+from idsenv.user_code import MethodKind, MethodSource, errors_explained, remember_file_of, source_of
 from idsenv.words import listed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,7 +35,7 @@ class Method:
     title: str
     reference: str
     builder: str = ""  # as "module:function", imported only when it is used, since torch is slow to import
-    kind: Kind = "baseline"
+    kind: MethodKind = "baseline"
     description: str = ""  # for the Methods text
     as_defender: str = ""  # in the place of `description`, if it is built otherwise for the response game
     abilities: tuple[Ability, ...] = ("rewards",)
@@ -52,7 +52,7 @@ class Method:
 
     is_built_in: bool = True
     function: Callable[..., Any] | None = None  # the user's, in the place of `builder`
-    fixed_source: Source | None = None  # as it was when its file was read, or when it was sent to a worker
+    fixed_source: MethodSource | None = None  # as it was when its file was read, or when it was sent to a worker
 
     @property
     def is_agent(self) -> bool:
@@ -60,7 +60,7 @@ class Method:
         return self.kind == "algorithm"
 
     @property
-    def source(self) -> Source | None:
+    def source(self) -> MethodSource | None:
         """Of a user's method. It is read each time, since a notebook can change a constant that the function uses."""
         return self.fixed_source or (source_of(self.kind, self.function) if self.function else None)
 
@@ -83,25 +83,25 @@ class Method:
         return errors_explained(self.kind, self.function) if self.function else nullcontext()
 
 
-def users_method(kind: Kind, name: str, function: Callable[..., Any] | None = None) -> Method:
+def users_method(kind: MethodKind, name: str, function: Callable[..., Any] | None = None) -> Method:
     """Its facts follow from its kind alone, so a stored run reads the same whether or not its function is here."""
     abilities: tuple[Ability, ...] = ("rewards", "Q-learning") if kind == "algorithm" else ("rewards",)
     description = f"the user's own {kind}"
     return Method(name, "", "", kind, description, abilities, is_quick=False, is_built_in=False, function=function)
 
 
-class Table(dict[str, Method]):
+class MethodTable(dict[str, Method]):
     """A name that is not registered gives a row that can be shown but not built, so that stored runs still open."""
 
-    def __init__(self, kind_if_missing: Kind) -> None:
+    def __init__(self, kind_if_missing: MethodKind) -> None:
         self.kind_if_missing = kind_if_missing
 
     def __missing__(self, name: str) -> Method:
         return users_method(self.kind_if_missing, name)
 
 
-METHODS, REWARDS, RULES = Table("algorithm"), Table("reward"), Table("rule")
-TABLES: dict[Kind, Table] = {"algorithm": METHODS, "baseline": METHODS, "reward": REWARDS, "rule": RULES}
+METHODS, REWARDS, RULES = MethodTable("algorithm"), MethodTable("reward"), MethodTable("rule")
+TABLES: dict[MethodKind, MethodTable] = {"algorithm": METHODS, "baseline": METHODS, "reward": REWARDS, "rule": RULES}
 
 
 def register(name: str, method: Method) -> None:
@@ -112,7 +112,7 @@ def register(name: str, method: Method) -> None:
     table[name] = method
 
 
-def _register_function(kind: Kind, function: Function) -> Function:
+def _register_function(kind: MethodKind, function: Function) -> Function:
     if not isfunction(unwrap(function)) or not function.__name__.isidentifier():
         raise UserError(f"Put @idsenv.register_{kind} above a function made with def, since it is known by its name.")
     remember_file_of(function)
@@ -192,18 +192,18 @@ def register_rule(function: Function) -> Function:
     return _register_function("rule", function)
 
 
-def names_of(kind: Kind) -> list[str]:
+def names_of(kind: MethodKind) -> list[str]:
     return [name for name, method in TABLES[kind].items() if method.kind == kind and name != OWN_MODEL]
 
 
-def not_registered(kind: Kind, name: str) -> str:
+def not_registered(kind: MethodKind, name: str) -> str:
     return (
         f"There is no {kind} named {name!r} here. It must be {listed(map(repr, names_of(kind)), 'or')}. "
         "To use one of your own, start idsenv with --methods and its file, or register it in Python."
     )
 
 
-def check_registered(kind: Kind, name: str) -> None:
+def check_registered(kind: MethodKind, name: str) -> None:
     if name not in names_of(kind):
         raise UserError(not_registered(kind, name))
 

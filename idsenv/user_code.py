@@ -21,7 +21,7 @@ from typing import Any, Literal
 
 from idsenv.errors import UserError
 
-Kind = Literal["reward", "algorithm", "baseline", "rule"]
+MethodKind = Literal["reward", "algorithm", "baseline", "rule"]
 
 _HASH_DIGITS = 8
 _LONGEST_VALUE = 2000  # characters. A longer value is recorded by its hash
@@ -32,23 +32,23 @@ _lines_by_file: dict[str, list[str]] = {}
 
 
 @dataclass(frozen=True)
-class Source:
+class MethodSource:
     """What a run records of a user's method. It is shown and compared, and never run."""
 
-    kind: Kind
+    kind: MethodKind
     name: str
     text: str  # the function, after the user's own helpers, classes and constants that it uses
     hash: str  # the start of the text's SHA-256
     file: str  # without its folder
 
 
-def source_of(kind: Kind, function: Callable[..., Any]) -> Source:
+def source_of(kind: MethodKind, function: Callable[..., Any]) -> MethodSource:
     """An edit changes the hash only if this function uses what was edited."""
     reader = _Reader()
     reader.read(function.__name__, function)
     text = "\n\n".join(reader.pieces) + "\n"
     digest = hashlib.sha256(text.encode()).hexdigest()[:_HASH_DIGITS]
-    return Source(kind, function.__name__, text, digest, Path(inspect.unwrap(function).__code__.co_filename).name)
+    return MethodSource(kind, function.__name__, text, digest, Path(inspect.unwrap(function).__code__.co_filename).name)
 
 
 def hash_of(function: Callable[..., Any]) -> str:
@@ -73,7 +73,7 @@ def modules_used_by(function: Callable[..., Any]) -> tuple[set[ModuleType], set[
 
 
 @contextmanager
-def errors_explained(kind: Kind, function: Callable[..., Any]) -> Iterator[None]:
+def errors_explained(kind: MethodKind, function: Callable[..., Any]) -> Iterator[None]:
     """Turns an exception into a `UserError` with the last file and line of the user's that it came through."""
     try:
         yield

@@ -8,7 +8,7 @@ from idsenv.kinds.job import Command, Job
 from idsenv.kinds.naming import dataset_name
 from idsenv.kinds.train import command_on_dataset
 from idsenv.methods import METHODS, NETWORK_BATCH, NETWORK_UPDATES
-from idsenv.user_code import Kind
+from idsenv.user_code import MethodKind
 from idsenv.words import listed
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Baseline(Job):
     def method(self, config: RunConfig) -> str:
         return self.baseline
 
-    def methods_used(self, config: RunConfig) -> list[tuple[Kind, str]]:
+    def methods_used(self, config: RunConfig) -> list[tuple[MethodKind, str]]:
         return [("baseline", self.baseline)]
 
     def is_agent(self, config: RunConfig) -> bool:

@@ -9,7 +9,7 @@ from idsenv.kinds.naming import network_parts, setting_parts
 from idsenv.limits import check_size
 from idsenv.response import ACTIONS, OBSERVATION, check_can_defend
 from idsenv.results import DetectionResult, ResponseResult
-from idsenv.user_code import Kind
+from idsenv.user_code import MethodKind
 
 if TYPE_CHECKING:
     from idsenv.store import Run, StoredDataset, Workspace
@@ -39,8 +39,8 @@ class Defend(LinkedJob):
             check_can_defend(bool(alarms), counts)
         return self.model_copy(update={"detector": parent.name}), defender_config(changes, parent.config)
 
-    def methods_used(self, config: RunConfig) -> list[tuple[Kind, str]]:
-        rules: list[tuple[Kind, str]] = [("rule", name) for name in config.own_rules]
+    def methods_used(self, config: RunConfig) -> list[tuple[MethodKind, str]]:
+        rules: list[tuple[MethodKind, str]] = [("rule", name) for name in config.own_rules]
         return super().methods_used(config) + rules
 
     def hidden_sizes(self, config: RunConfig, dataset: "StoredDataset") -> list[int]:

@@ -13,7 +13,7 @@ from idsenv.errors import UserError
 from idsenv.kinds.taught import Taught
 from idsenv.limits import check_size
 from idsenv.results import DetectionResult, Result
-from idsenv.user_code import Kind
+from idsenv.user_code import MethodKind
 
 if TYPE_CHECKING:
     from idsenv.store import Run, StoredDataset, Workspace
@@ -60,7 +60,7 @@ class Job(BaseModel):
         """A key of `METHODS`."""
         return config.algorithm
 
-    def methods_used(self, config: RunConfig) -> list[tuple[Kind, str]]:
+    def methods_used(self, config: RunConfig) -> list[tuple[MethodKind, str]]:
         """The kind and name of each method that its worker must have."""
         if not self.is_agent(config):
             return []

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from idsenv.config import RULE_KEYS, RunConfig
 from idsenv.errors import UserError
 from idsenv.kinds.job import Again, Command, LinkedJob
-from idsenv.user_code import Kind
+from idsenv.user_code import MethodKind
 
 if TYPE_CHECKING:
     from idsenv.store import Run, Workspace
@@ -37,7 +37,7 @@ class Rule(LinkedJob):
                 raise UserError(f"That rule has already been applied, as '{run.name}' (run {run.id}).")
         return self.model_copy(update={"weights_of": weights_of}), config
 
-    def methods_used(self, config: RunConfig) -> list[tuple[Kind, str]]:
+    def methods_used(self, config: RunConfig) -> list[tuple[MethodKind, str]]:
         return []
 
     def name(self, run: "Run", axes: Sequence[str]) -> str:

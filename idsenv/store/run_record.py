@@ -15,7 +15,7 @@ from idsenv.kinds.taught import Taught
 from idsenv.results import AnyResult, DetectionResult
 from idsenv.results.metrics import Metric
 from idsenv.store.run_json import run_as_json
-from idsenv.user_code import Source
+from idsenv.user_code import MethodSource
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
 
@@ -69,7 +69,7 @@ class Stage(BaseModel):
     updates: int
     classes: list[str]  # the model's, in the order of its outputs
     kept_features: list[str]
-    sources: list[Source] = []
+    sources: list[MethodSource] = []
 
 
 class Run(BaseModel):
@@ -89,7 +89,7 @@ class Run(BaseModel):
     job: AnyJob
     data: RunData
     config: RunConfig
-    sources: list[Source] = []  # of the user's methods that its own job runs
+    sources: list[MethodSource] = []  # of the user's methods that its own job runs
     parent: str | None = None  # the run whose model this one started from
     lineage: list[Stage] = []  # the stages of that model's weights, oldest first
     training: Training
@@ -153,7 +153,7 @@ class Run(BaseModel):
         return [*self.lineage, own]
 
     @property
-    def all_sources(self) -> list[Source]:
+    def all_sources(self) -> list[MethodSource]:
         """Of the user's methods that made it, including those that trained the weights that it started from."""
         return list(dict.fromkeys([*(source for stage in self.lineage for source in stage.sources), *self.sources]))
 
@@ -217,7 +217,7 @@ class Run(BaseModel):
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
 
 
-def sources_of(runs: Iterable[Run]) -> list[Source]:
+def sources_of(runs: Iterable[Run]) -> list[MethodSource]:
     """Each method of the user's that these runs were made with, once for each hash."""
     return list({(source.kind, source.hash): source for run in runs for source in run.all_sources}.values())
 

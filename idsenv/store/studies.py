@@ -19,7 +19,7 @@ from idsenv.store.datasets import StoredDataset
 from idsenv.store.names import checked_name, unused_name
 from idsenv.store.plan import Grid, Plan, Variant, kept_on_resume
 from idsenv.store.run_record import Run
-from idsenv.user_code import Source
+from idsenv.user_code import MethodSource
 
 if TYPE_CHECKING:
     from idsenv.store import Workspace
@@ -223,7 +223,7 @@ def _checked_metric(name: str, plan: Plan, dataset: StoredDataset) -> str:
     return chosen.key
 
 
-def _check_same_code(run: Run, kept: set[Source]) -> None:
+def _check_same_code(run: Run, kept: set[MethodSource]) -> None:
     """A method that has only failed may be mended and resumed, since its runs are all replaced."""
     for old, new in product(kept, run.sources):
         if (old.kind, old.name) == (new.kind, new.name) and old.hash != new.hash:
