@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 
@@ -17,6 +18,20 @@ if hasattr(os, "nice"):
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "lazy_charts: a page draws no chart until the browser test asks for one")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that no core waits for one at the end."""
+    order = {"browser": 0, "worker": 1, "tests": 2, "kinds": 3}
+    items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection of garbage would search through every imported library
 
 
 @pytest.hookimpl(wrapper=True)

@@ -10,7 +10,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ import pandas as pd
 import psutil
 
 from idsenv.config import preset
-from idsenv.store.pool import dashboard_is_open
+from idsenv.store.pool import core_count, dashboard_is_open
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("IDSENV_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -104,6 +104,15 @@ def paused_workers(store):
             process.resume()
 
 
+@contextmanager
+def no_new_workers(store):
+    """Holds every worker's slot, so that a server starts none. Each would take seconds to import torch."""
+    with ExitStack() as slots:
+        for slot in range(core_count()):
+            slots.enter_context(store.database.lock(f"slot-{slot}").acquire(timeout=180))
+        yield
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -140,10 +149,14 @@ def dashboard(home, *options, start=(*IDSENV, "app", "--port"), port=None, **pop
 
 
 def drain(store):
-    """Do every queued job in this process. An open dashboard's workers have imported torch already, so they do it."""
+    """Do every queued job: by an open dashboard's workers, which have imported torch already, or else here."""
     if dashboard_is_open(store.database):
         eventually(lambda: not any(store.queue.counts()))
-        return
+    else:
+        do_jobs_here(store)
+
+
+def do_jobs_here(store):
     from idsenv.worker.jobs import do_job
 
     while claim := store.queue.claim():

@@ -19,6 +19,27 @@ for (const kind of ["pointermove", "click", "keydown", "input", "change", "focus
 # Streamlit holds a widget's value back for up to 200 ms before it sends it.
 IS_SETTLED = """(quiet) => performance.now() > Math.max((window.touchedAt ?? 0) + quiet, (window.answeredAt ?? 0) + 150)
   && document.querySelector("[data-test-script-state=notRunning]")"""
+# Each chart keeps its place and its title, but stays blank until `chart` asks for one and Plotly is loaded.
+LAZY_CHARTS = """window.idsenvPlotly = new Promise((onload) => {
+  window.loadPlotly = () => {
+    delete window.loadPlotly;
+    document.head.append(Object.assign(document.createElement("script"), { src: "/plotly/plotly.min.js", onload }));
+  };
+})"""
+GO_TO = """(address) => {
+  for (const close of document.querySelectorAll("[data-testid=stToast] button[aria-label=Close]")) close.click();
+  history.pushState({}, "", address);
+  window.touchedAt = performance.now();
+  window.dispatchEvent(new PopStateEvent("popstate"));
+}"""
+
+
+def visit(page, address):
+    """Go there as Back and Forward do, which costs less than a new load. Old toasts are closed. It does not wait."""
+    if page.url == "about:blank":
+        page.goto(address, wait_until="commit")
+    else:
+        page.evaluate(GO_TO, address)
 
 
 def settle(page, quiet_ms=300):
@@ -82,6 +103,7 @@ def downloaded_url(page, label):
 
 
 def chart(page, name):
+    page.evaluate("window.loadPlotly?.()")
     return page.locator(f"[data-chart='{name}'] .js-plotly-plot").first
 
 

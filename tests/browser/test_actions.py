@@ -9,24 +9,41 @@ from idsenv.data.reading.layouts import KDD
 from idsenv.kinds import Continue
 from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
-from tests.browser.actions import button, choose, fill, press, settle, shows, upload
-from tests.support import ENDLESS, QUICK, classroom, drain, eventually, flows, in_layout, saved
+from tests.browser.actions import LAZY_CHARTS, button, choose, fill, press, settle, shows, upload, visit
+from tests.support import (
+    ENDLESS,
+    QUICK,
+    classroom,
+    drain,
+    eventually,
+    flows,
+    in_layout,
+    no_new_workers,
+    paused_workers,
+    saved,
+)
 
-LONG = QUICK.changed({"episodes": 1000, "steps_per_episode": 30})  # the most that a student may ask for
+pytestmark = pytest.mark.lazy_charts
+
 # Without its timers, a tab keeps showing what it showed, as one in the background does.
 NO_TIMERS = "window.setInterval = () => 0"
+NOTICES = "[data-testid=stToast], .st-key-notice [data-testid=stAlert]"
 HAS_BEGUN_TO_ANSWER = "isFinite(window.answeredAt) && window.answeredAt > window.clickedAt"
 
 
 class Tabs:
     def __init__(self, page, url):
         self.first, self.stale, self.url = page, page.context.new_page(), url
+        self.stale.add_init_script(LAZY_CHARTS)
         for tab in (self.first, self.stale):
             tab.add_init_script(NO_TIMERS)
 
     def open(self, path, label, prepare=None):
         for page in (self.first, self.stale):
-            page.goto(f"{self.url}/{path}", wait_until="commit")  # so that the two load at the same time
+            visit(page, f"{self.url}/{path}")
+        for page in (self.first, self.stale):
+            settle(page)
+            expect(page.locator(NOTICES)).to_have_count(0)  # or the last action's would pass for the next one's
         for page in (self.first, self.stale):
             if prepare:
                 prepare(page)
@@ -108,7 +125,7 @@ def test_deleting_and_renaming(finished, tabs, workspace):
         assert [thing.id for thing in listing() if thing.name == "kept"] == [other.id]
 
 
-def test_starting_runs(finished, tabs, workspace):
+def test_starting_runs(finished, tabs, store, workspace):
     def lower_the_threshold(page):
         page.get_by_role("slider", name="Alarm threshold").press("ArrowLeft")
 
@@ -133,7 +150,7 @@ def test_starting_runs(finished, tabs, workspace):
     assert [run.config.gamma for run in workspace.runs.all() if run.job.kind == "defend"] == [0, 0.9]
 
     for page in (tabs.first, tabs.stale):
-        page.goto(f"{tabs.url}/Learn")
+        visit(page, f"{tabs.url}/Learn")
     eventually(lambda: workspace.runs.all()[0].job.kind == "trace" and not workspace.runs.active())
     tabs.open("Learn?tab=You+be+the+agent", "Flood")
     assert [run.job.kind for run in workspace.runs.all()].count("trace") == 1
@@ -143,11 +160,13 @@ def test_starting_runs(finished, tabs, workspace):
     shows(tabs.first, "Record 2 of 10")
 
     running, other = (workspace.runs.submit(workspace.datasets.get("demo"), ENDLESS) for _ in range(2))
-    tabs.press_in_both(f"Train?run={running.id}", "Stop", f"Stopped '{running.name}'", "had already ended")
+    eventually(lambda: workspace.runs.curves(running)["episode"])
+    with paused_workers(store):
+        tabs.press_in_both(f"Train?run={running.id}", "Stop", f"Stopped '{running.name}'", "had already ended")
     assert eventually(lambda: ids(workspace.runs.active()) == {other.id})
 
 
-def test_starting_and_extending_studies(tabs, workspace):
+def test_starting_and_extending_studies(tabs, store, workspace):
     workspace.datasets.add(load_dataset(in_layout(KDD, 300), in_layout(KDD, 50)))
     demo, again = workspace.datasets.get("demo"), "had already been started"
     study = workspace.studies.start(workspace.datasets.add(load_dataset(flows())), Plan.of(QUICK, {}, 1))
@@ -160,20 +179,22 @@ def test_starting_and_extending_studies(tabs, workspace):
     eventually(lambda: not workspace.runs.active())
     for _ in range(core_count()):
         workspace.runs.submit(demo, ENDLESS)
-    tabs.press_in_both(path, "Add baselines", "Queued 28 more runs", "already has those runs")
-    tabs.press_in_both(path, "Stop", f"Stopped '{study.name}'", "had already ended")
-    tabs.press_in_both(path, "Resume", "Queued 28 more runs", "already has those runs")
-    assert len(workspace.runs.of_study(study.id)) == workspace.studies.get(study.id).plan.size == 32
+    eventually(lambda: store.queue.counts() == (0, core_count()))
+    with paused_workers(store):
+        tabs.press_in_both(path, "Add baselines", "Queued 28 more runs", "already has those runs")
+        tabs.press_in_both(path, "Stop", f"Stopped '{study.name}'", "had already ended")
+        tabs.press_in_both(path, "Resume", "Queued 28 more runs", "already has those runs")
+        assert len(workspace.runs.of_study(study.id)) == workspace.studies.get(study.id).plan.size == 32
 
-    for path, label, says, added in (
-        ("Compare?new=true", "Start the study", "Started '", 1),
-        ("Papers", "Run it here", "Started '", 1),
-        ("Learn?lesson=gamma", "Find out", "Started '", 2),
-        ("Learn?lesson=gamma", "Prepare all lessons", "Started the lessons", 5),
-    ):
-        before = len(workspace.studies.all())
-        tabs.press_in_both(path, label, says, again)
-        assert len(workspace.studies.all()) == before + added, label
+        for path, label, says, added in (
+            ("Compare?new=true", "Start the study", "Started '", 1),
+            ("Papers", "Run it here", "Started '", 1),
+            ("Learn?lesson=gamma", "Find out", "Started '", 2),
+            ("Learn?lesson=gamma", "Prepare all lessons", "Started the lessons", 5),
+        ):
+            before = len(workspace.studies.all())
+            tabs.press_in_both(path, label, says, again)
+            assert len(workspace.studies.all()) == before + added, label
 
 
 def test_adding_and_changing_a_dataset(tabs, workspace, tmp_path):
@@ -211,8 +232,8 @@ def test_adding_and_changing_a_dataset(tabs, workspace, tmp_path):
     assert (choices().sample, choices().split, choices().labels.column) == (None, "distinct", "proto")
 
 
-def test_the_class(visitor, home, store):
-    with classroom(home) as server:
+def test_the_class(visitor, home, port, store):
+    with no_new_workers(store), classroom(home, port=port) as server:
         student = visitor()
         student.goto(f"{server.url}/join?code={server.code}&name=A")
         form = student.evaluate("Object.fromEntries(new FormData(document.forms[0]))")
@@ -226,8 +247,9 @@ def test_the_class(visitor, home, store):
         tabs.first.goto(server.teacher)
         expect(tabs.first.locator("code").first).to_have_text(server.url)
         assert tabs.first.locator("code").first.inner_text().strip() == server.url
+        settle(tabs.first)
         theirs = [store.workspace(member.id) for member in (first, second)]
-        runs = [own.runs.submit(own.datasets.get("demo"), LONG) for own in theirs for _ in range(9)]
+        runs = [own.runs.submit(own.datasets.get("demo"), QUICK) for own in theirs for _ in range(2)]
         tabs.press_in_both("Class?tab=Queue", "Stop theirs", "runs of A", "had already ended")
         assert eventually(lambda: not theirs[0].runs.active())
         assert theirs[1].runs.get(runs[-1].id).is_active

@@ -1,6 +1,7 @@
 import gzip
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from idsenv.data.demo_capture import ATTACKER, demo_capture
@@ -8,6 +9,7 @@ from tests.browser.actions import button, chart, downloaded, press, settle, show
 from tests.support import QUICK, eventually
 
 
+@pytest.mark.lazy_charts
 def test_three_captures_make_a_model_that_scores_a_fourth_and_learns_from_answers(page, url, workspace, tmp_path):
     files = [tmp_path / f"day {number}.pcap" for number in range(4)]
     for number, file in enumerate(files):

@@ -4,12 +4,15 @@ import re
 from contextlib import suppress
 from functools import partial
 
+import pytest
 from playwright.sync_api import Error, expect
 
 from idsenv.data import load_dataset
 from idsenv.kinds import Continue
 from tests.browser.actions import button, choose, downloaded, fill, open_tab, press, settle, shows, unfold, upload
-from tests.support import QUICK, dashboard, drain, eventually, flows, saved
+from tests.support import QUICK, dashboard, do_jobs_here, drain, eventually, flows, no_new_workers, saved
+
+pytestmark = pytest.mark.lazy_charts
 
 
 def go(page, name):
@@ -18,7 +21,7 @@ def go(page, name):
     settle(page)
 
 
-def test_through_other_pages_back_reload_and_restart(page, home, store, workspace):
+def test_through_other_pages_back_reload_and_restart(page, home, port, store, workspace):
     demo = workspace.datasets.get("demo")
     runs = [workspace.runs.submit(demo, QUICK.changed({"gamma": gamma})) for gamma in (0.1, 0.2)]
     drain(store)
@@ -28,7 +31,7 @@ def test_through_other_pages_back_reload_and_restart(page, home, store, workspac
             expect(page.get_by_test_id("stMultiSelect").filter(has_text=run.id)).to_be_visible()
         expect(page.get_by_role("tab", name="Methods")).to_have_attribute("aria-selected", "true")
 
-    with dashboard(home) as server:
+    with no_new_workers(store), dashboard(home, port=port) as server:
         page.goto(f"{server.url}/Train")
         fill(page, "Epsilon decay", 0.77)
         go(page, "Compare")
@@ -38,7 +41,7 @@ def test_through_other_pages_back_reload_and_restart(page, home, store, workspac
         shows(page, f"the choice “{demo.name} 30x30")
         open_tab(page, "Methods")
         workspace.runs.submit(demo, QUICK)
-        eventually(lambda: not workspace.runs.active())
+        do_jobs_here(store)
         page.get_by_text("Show test scores").click()
         settle(page)
         picks_are_there()
@@ -50,7 +53,7 @@ def test_through_other_pages_back_reload_and_restart(page, home, store, workspac
         before = button(page, "Best model").get_attribute("href")
     button(page, "Best model").evaluate("link => link.click()")
     shows(page, "The download failed")
-    with dashboard(home, port=server.port):
+    with no_new_workers(store), dashboard(home, port=port):
         expect(button(page, "Best model")).not_to_have_attribute("href", before)
         picks_are_there()
         assert downloaded(page, button(page, "Best model")).stat().st_size

@@ -16,17 +16,27 @@ from idsenv.kinds import RecordTrace
 from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
 from idsenv.ui.frame import PAGES
-from tests.browser.actions import button, downloaded, downloaded_url, open_tab, press, settle, shows, upload
-from tests.support import ENDLESS, IDSENV, QUICK, ROOT, classroom, environment, eventually, flows
+from tests.browser.actions import button, downloaded, downloaded_url, open_tab, press, settle, shows, upload, visit
+from tests.support import (
+    ENDLESS,
+    IDSENV,
+    QUICK,
+    ROOT,
+    classroom,
+    do_jobs_here,
+    environment,
+    eventually,
+    flows,
+    no_new_workers,
+    paused_workers,
+)
 
 MARKUP = "<img src=x id=bad>![a](http://127.0.0.1:9/b) **c** :smile: $d$"
 
 
 @pytest.fixture
-def server(home):
-    with classroom(home) as running:
-        yield running
-    assert "Traceback" not in running.log.read_text()
+def server(class_server):
+    return class_server
 
 
 def joined(page, server, name, path=""):
@@ -42,6 +52,7 @@ def workspace_of(store, name):
     return store.workspace(next(student.id for student in store.classroom.students() if student.name == name))
 
 
+@pytest.mark.lazy_charts
 def test_without_the_code_nothing_shows_or_happens(page, server, store):
     for path in [*list(PAGES)[:0:-1], "Train?gamma=0.5"]:
         page.goto(f"{server.url}/{path}")
@@ -69,6 +80,7 @@ def test_without_the_code_nothing_shows_or_happens(page, server, store):
     assert page.evaluate("document.cookie").count("idsenv_pass") == 0
 
 
+@pytest.mark.lazy_charts
 def test_joining_again_opens_ones_own_work_and_nobody_elses(page, visitor, server, store):
     page.goto(f"{server.url}/join?stay=on")
     stay = page.get_by_label("Stay signed in: this device is mine")
@@ -90,23 +102,26 @@ def test_joining_again_opens_ones_own_work_and_nobody_elses(page, visitor, serve
     assert [student.name for student in store.classroom.students()] == ["Ada"]
 
 
-def test_work_is_private_and_survives_a_restart(visitor, home, store, workspace):
+@pytest.mark.lazy_charts
+def test_work_is_private_and_survives_a_restart(visitor, home, port, store, workspace):
     hosts = workspace.runs.submit(workspace.datasets.add(load_dataset(flows()), "host-data"), QUICK)
-    with classroom(home) as server:
+    with no_new_workers(store), classroom(home, port=port) as server:
         ada, bo = joined(visitor(), server, "A", "Train"), joined(visitor(), server, "B")
         press(ada, "Train")
+        eventually(workspace_of(store, "A").runs.all)
+        do_jobs_here(store)
         ada.get_by_role("link", name="See the results").click()
         [run] = workspace_of(store, "A").runs.all()
         press(ada, "Download")
         address = downloaded_url(ada, "Model bundle")
         assert (ada.request.get(address).status, bo.request.get(address).status) == (200, 404)
         for run_id in (run.id, hosts.id):
-            bo.goto(f"{server.url}/Results?run={run_id}")
+            visit(bo, f"{server.url}/Results?run={run_id}")
             shows(bo, "There are no runs yet")
-            bo.goto(f"{server.url}/Train?run={run_id}&again={run_id}&dataset={hosts.data.id}")
+            visit(bo, f"{server.url}/Train?run={run_id}&again={run_id}&dataset={hosts.data.id}")
             shows(bo, "Choose the settings and press")
             assert "host-data" not in bo.content()
-        bo.goto(f"{server.url}/Class")
+        visit(bo, f"{server.url}/Class")
         shows(bo, "This page is the teacher's")
 
         ada.keyboard.press("Escape")
@@ -115,12 +130,13 @@ def test_work_is_private_and_survives_a_restart(visitor, home, store, workspace)
         outsider.goto(link)
         expect(outsider.get_by_label("Join code")).to_have_value("")
         assert run.id not in link
-    with classroom(home, port=server.port):
+    with no_new_workers(store), classroom(home, port=port):
         ada.goto(f"{server.url}/Results")
         shows(ada, "Test scores")
         expect(ada).to_have_url(re.compile(run.id))
 
 
+@pytest.mark.lazy_charts
 def test_the_teacher_shares_sees_and_stops(visitor, server, store, workspace):
     workspace.datasets.add(load_dataset(flows()), "host-data")
     teacher, student = visitor(), joined(visitor(), server, "A")
@@ -139,12 +155,13 @@ def test_the_teacher_shares_sees_and_stops(visitor, server, store, workspace):
     theirs, own = workspace_of(store, "A"), store.workspace("teacher")
     blockers = [own.runs.submit(own.datasets.get("demo"), ENDLESS) for _ in range(core_count())]
     eventually(lambda: store.queue.counts()[1] == core_count())
-    press(student, "Train on it")
-    press(student, "Train")
-    shows(student, "number 1 in the queue")
-    open_tab(teacher, "Queue")
-    shows(teacher, "A: lab")
-    press(teacher, "Stop all")
+    with paused_workers(store):
+        press(student, "Train on it")
+        press(student, "Train")
+        shows(student, "number 1 in the queue")
+        open_tab(teacher, "Queue")
+        shows(teacher, "A: lab")
+        press(teacher, "Stop all")
     eventually(lambda: not own.runs.active())
     assert {own.runs.get(run.id).status for run in [*blockers, *theirs.runs.all()]} == {"stopped"}
 
@@ -183,6 +200,7 @@ def test_markup_in_names_stays_text(visitor, server, store, tmp_path):
     eventually(lambda: not theirs.runs.active())
 
     teacher.goto(server.teacher)
+    settle(teacher)
     for page, path in [
         (teacher, "Class"),
         *(
@@ -190,7 +208,9 @@ def test_markup_in_names_stays_text(visitor, server, store, tmp_path):
             for path in ("Data", "Train", "Compare", f"Learn?dataset={dataset.id}", f"Results?run={run.id}")
         ),
     ]:
-        page.goto(f"{server.url}/{path}")
+        visit(page, f"{server.url}/{path}")
+        expect(page).to_have_title(f"{path.partition('?')[0]} · idsenv")
+        settle(page)
         expect(page.get_by_role("tab").or_(page.locator(".js-plotly-plot")).first).to_be_visible()
         for position in range(page.get_by_role("tab").count()):
             page.get_by_role("tab").nth(position).click()
@@ -199,7 +219,6 @@ def test_markup_in_names_stays_text(visitor, server, store, tmp_path):
     shows(student, name)
     press(student, "Download")
     shutil.copy(downloaded(student, button(student, "Report as HTML")), tmp_path / "report.html")
-    student.context.unroute_all()
     student.goto((tmp_path / "report.html").as_uri())
     expect(student.locator("h1")).to_have_text(MARKUP)
     expect(student.locator(".ytick text", has_text="<img src=").first).to_be_visible()

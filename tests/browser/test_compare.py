@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -10,6 +11,7 @@ from tests.browser.actions import button, chart, choose, downloaded, open_tab, p
 from tests.support import QUICK, eventually, in_layout, paused_workers
 
 
+@pytest.mark.lazy_charts
 def test_one_click_compares_the_five_ratios(page, url, store, workspace):
     page.goto(f"{url}/Compare?base=gradual")
     shows(page, "15 runs, about")
@@ -28,6 +30,7 @@ def test_one_click_compares_the_five_ratios(page, url, store, workspace):
     best = load_model(downloaded(page, button(page, "Best model")))
     assert best.report.config.hidden_ratio == table["hidden_ratio"][0]
 
+    expect(chart(page, "score")).to_be_visible()
     card = page.locator("[data-chart=score]")
     card.hover()
     svg, png, csv = (downloaded(page, card.get_by_text(kind, exact=True)) for kind in ("SVG", "PNG", "CSV"))

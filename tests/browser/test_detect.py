@@ -1,6 +1,7 @@
 import zipfile
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from idsenv.data import load_dataset
@@ -9,8 +10,9 @@ from tests.browser.actions import button, chart, choose, downloaded, open_tab, p
 from tests.support import QUICK, eventually, flows, saved
 
 
+@pytest.mark.lazy_charts
 def test_hide_an_attack_adjust_the_rule_and_keep_learning(page, url, workspace):
-    page.goto(f"{url}/Train")
+    page.goto(f"{url}/Train?episodes=10")
     unfold(page, "Data")
     choose(page, "Attacks to hide", "Port scan")
     page.keyboard.press("Escape")
@@ -45,6 +47,7 @@ def test_hide_an_attack_adjust_the_rule_and_keep_learning(page, url, workspace):
     assert eventually(lambda: workspace.runs.all()[0].result.change)
 
 
+@pytest.mark.lazy_charts
 def test_a_model_of_no_use_says_so_and_learns_the_file(page, url, workspace, tmp_path):
     run = workspace.runs.submit(workspace.datasets.add(load_dataset(flows(1500))), QUICK)
     eventually(lambda: not workspace.runs.active())

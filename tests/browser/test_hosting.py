@@ -22,8 +22,20 @@ from tests.browser.actions import (
     settle,
     shows,
     upload,
+    visit,
 )
-from tests.support import ROOT, classroom, dashboard, environment, eventually, flows, free_port, saved, status_of
+from tests.support import (
+    ROOT,
+    classroom,
+    dashboard,
+    environment,
+    eventually,
+    flows,
+    free_port,
+    no_new_workers,
+    saved,
+    status_of,
+)
 
 NGINX = """
 daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}
@@ -76,6 +88,8 @@ def test_a_class_from_the_environment_behind_tls_and_a_base_path(browser, home, 
             page.get_by_role("button", name="Join").click()
             press(page, "Train on the demo data")
             expect(chart(page, "map")).to_be_visible()
+            settle(page)
+            visit(page, page.url.replace("run.slow=true", "run.slow=false"))
             page.get_by_role("link", name="See the results").click()
             press(page, "Download")
             assert "weights.npz" in zipfile.ZipFile(downloaded(page, button(page, "Model bundle"))).namelist()
@@ -92,9 +106,10 @@ def test_a_class_from_the_environment_behind_tls_and_a_base_path(browser, home, 
             assert list(pd.read_csv(downloaded(page, button(page, "Board as CSV")))["Student"]) == ["Student 1"]
 
 
-def test_signing_out_coming_back_and_a_new_code(visitor, home, store):
+@pytest.mark.lazy_charts
+def test_signing_out_coming_back_and_a_new_code(visitor, home, port, store):
     page, phone, teacher = visitor(), visitor(), visitor()
-    with classroom(home) as server:
+    with no_new_workers(store), classroom(home, port=port) as server:
         page.goto(f"{server.url}/join?code={server.code}")
         page.get_by_label("Your name").fill("Student 1")
         page.get_by_role("button", name="Join").click()
@@ -112,7 +127,7 @@ def test_signing_out_coming_back_and_a_new_code(visitor, home, store):
         open_tab(teacher, "Students")
         choose(teacher, "Look up a personal code", "Student 1")
         shows(teacher, code)
-    with classroom(home, "--new-code", port=server.port):
+    with no_new_workers(store), classroom(home, "--new-code", port=port):
         phone.goto(f"{server.url}/Results")
         phone.get_by_label("Personal code").fill(code.lower())
         phone.get_by_role("button", name="Open my work").click()

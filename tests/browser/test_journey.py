@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import (
@@ -116,6 +117,7 @@ def test_live_charts_keep_the_zoom_and_leave_the_form_alone(page, url, workspace
     assert workspace.runs.get(run.id).status == "stopped"
 
 
+@pytest.mark.lazy_charts
 def test_the_data_page_asks_refuses_and_keeps_choices(page, url, workspace, tmp_path):
     page.goto(f"{url}/Data?add=true")
     (tmp_path / "empty.csv").write_text("\n")
@@ -145,6 +147,7 @@ def test_the_data_page_asks_refuses_and_keeps_choices(page, url, workspace, tmp_
     assert (choices.labels.column, choices.labels.normal, choices.split) == ("weather", "calm", "repeats")
 
 
+@pytest.mark.lazy_charts
 def test_a_double_click_on_train_starts_one_run(page, url, workspace):
     page.goto(f"{url}/Train?episodes=20")
     button(page, "Train").dblclick(delay=120)

@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from idsenv.analysis.lessons import lessons
@@ -41,6 +42,7 @@ def test_replay_the_quiz_and_a_lesson(page, url, workspace):
     eventually(lambda: len(workspace.studies.all()) == 2)
 
 
+@pytest.mark.lazy_charts
 def test_a_link_carries_the_whole_configuration(visitor, url):
     page, other = visitor(), visitor()
     page.goto(f"{url}/Train")
@@ -55,6 +57,7 @@ def test_a_link_carries_the_whole_configuration(visitor, url):
     shows(other, "The link's settings were not used. gamma: It must be less than 1")
 
 
+@pytest.mark.lazy_charts  # on the pages. The reports draw their own
 def test_reports_open_offline(page, url, workspace, browser, tmp_path):
     study = workspace.studies.start(workspace.datasets.get("demo"), Plan.of(QUICK, {"hidden": [4, 8]}, 2))
     eventually(lambda: not workspace.runs.active())

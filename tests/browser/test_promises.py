@@ -45,6 +45,7 @@ def test_a_tile_shows_its_count_and_a_map_is_exported_as_it_is_on_screen(page, u
     assert dots.x.tolist() == chart(page, "map").evaluate("plot => plot.data[0].x")
 
 
+@pytest.mark.lazy_charts
 def test_compare_cuts_no_number_on_a_phone_and_adds_what_it_says(page, url, workspace, study):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(f"{url}/Compare?study={study.id}&study.test=true")
@@ -73,6 +74,7 @@ def test_papers_counts_the_stopped_runs_that_it_will_queue(page, url, store, wor
     shows(page, f"Queued {2 * study.plan.size} more runs")
 
 
+@pytest.mark.lazy_charts
 def test_other_settings_survive_a_reload(page, url):
     page.goto(f"{url}/Train?episodes=2&test_on=k-fold")
     shows(page, "Preset")

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from tests.browser.actions import button, press, settle, shows
 from tests.support import QUICK_FLAGS, saved
 
+pytestmark = pytest.mark.lazy_charts
+
 
 @contextmanager
 def slowed(server):

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from idsenv.config import preset
@@ -6,6 +7,7 @@ from tests.browser.actions import fill, shows
 SEARCH = "Search the other settings"
 
 
+@pytest.mark.lazy_charts
 def test_a_setting_is_found_by_its_help_and_stays_in_view_once_it_is_changed(page, url):
     page.goto(f"{url}/Train")
     dropout, l2_strength = (page.get_by_label(label, exact=True) for label in ("Dropout", "L2 strength"))
