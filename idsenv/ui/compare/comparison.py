@@ -30,6 +30,7 @@ from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.studies import comparison_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link, show_tabs
+from idsenv.ui.own_methods import show_sources
 from idsenv.ui.pickers import pick, pick_metric
 from idsenv.ui.report import study_report
 from idsenv.ui.results.maps import side_by_side
@@ -236,3 +237,4 @@ def _methods(_: Workspace, comparison: Comparison, part: str) -> None:
         download("Settings as LaTeX", "settings.tex", lambda: for_print.settings(comparison.runs))
         download("References as BibTeX", "references.bib", lambda: for_print.bibtex(comparison.runs))
     st.code(methods(comparison.runs, comparison.metric), None, wrap_lines=True)
+    show_sources(comparison.runs)

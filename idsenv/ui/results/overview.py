@@ -19,6 +19,7 @@ from idsenv.ui import actions, address
 from idsenv.ui.charts.decision_map import map_film
 from idsenv.ui.charts.runs import Shown, confusion_chart, curve_charts, recall_chart, rows_height, run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.own_methods import show_sources
 from idsenv.ui.results import attacks, model_views, scores
 from idsenv.ui.results.maps import dot_record
 from idsenv.ui.results.scores import FOUR_PLACES
@@ -108,6 +109,7 @@ def learning(workspace: Workspace, run: Run) -> None:
 
 def settings(run: Run) -> None:
     st.code(methods([run]), None, wrap_lines=True)
+    show_sources([run])
     fields = type(run.config).model_fields
     values = dict(run.config)
     keys = filter(run.uses, values)
