@@ -74,7 +74,7 @@ class Review:
             raise UserError("There is no answer to learn from.")
         split = with_answers(self._first_split, [(self.traffic, checked)], detector.encoder.features)
         self.answers, self._split = checked, split.with_classes_first(detector.classes)
-        self.model = train(review_config(self.model.report.config), self._split, start=detector)
+        self.model = train(review_config(self.model.report.config), self._split, start=self.model)
         return self.model
 
     def experiment(self, count: int = 100, should_stop: Callable[[], bool] = lambda: False) -> pd.DataFrame:

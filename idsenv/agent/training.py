@@ -71,6 +71,7 @@ def train(
         True
     """
     config = split.checked(config)
+    earlier_reward = start.report.reward_function if isinstance(start, Model) else None
     if isinstance(start, Model):
         start = start.detector
     if start:
@@ -132,6 +133,11 @@ def train(
         detector, scores = evaluate(replace(detector, own_network=None if is_dense else scores_for), split)
         scores["notes"] += _notes(config, agent, has_own_reward=reward is not None) + watcher.notes()
         if start:
+            if earlier_reward and not reward:
+                scores["notes"].append(
+                    f"It first learned from the reward function {earlier_reward}, which was not given again. "
+                    "A reward that is registered is passed on by itself."
+                )
             # Both without their guards, whose budgets may differ.
             before = start.agent_alone().score(split.validation)
             scores["notes"] += forgetting(before, Scores(**scores).without_guard("validation"))

@@ -1,4 +1,4 @@
-"""Scoring a model that was trained elsewhere, exactly as idsenv scores its own."""
+"""Scoring a model from Python exactly as idsenv scores its runs, and storing it as one."""
 
 from functools import partial
 from typing import Any
@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from idsenv.agent.training import method_hashes
 from idsenv.baselines.fitting import report_of
 from idsenv.config import RunConfig
 from idsenv.data import Split
 from idsenv.detector import Model, Report
 from idsenv.errors import UserError
-from idsenv.kinds import OwnModel
+from idsenv.kinds import Added, Job, OwnModel
 from idsenv.results import DetectionResult
 from idsenv.store import Store
 from idsenv.store.names import checked_name
@@ -24,6 +25,7 @@ def score(model: Any, split: Split, config: RunConfig | None = None) -> Report:
     Args:
         model: a scikit-learn classifier, a Stable-Baselines3 agent or policy, or a function. It gets the inputs that
             `split.arrays` gives, and answers with class indices, class names, or a score for each class.
+            A model from `train` is checked to belong to the split, and gives its own report.
         split: the split whose training records the model learned from.
         config: the configuration that was given to `split.arrays` or to the environment, if not the split's.
 
@@ -38,9 +40,10 @@ def score(model: Any, split: Split, config: RunConfig | None = None) -> Report:
         >>> score(tree, split).validation.accuracy > 0.9
         True
     """
-    config = split.checked(config) if config else split.config
     if isinstance(model, Model):
-        raise UserError("That model was trained by idsenv. Its scores are in model.report.")
+        _check_belongs(model, split)
+        return model.report
+    config = split.checked(config) if config else split.config
     return report_of(partial(_verdicts, model, split.classes), split.encoder(config), config, split)
 
 
@@ -55,21 +58,59 @@ def add_to_compare(
         seed: the seed that it was trained with. The default is the split's, which pairs it with a study's repeat.
 
     Returns:
-        The run's id. The model itself is not stored.
+        The run's id. A model from `train` is stored with its curves and its download. Any other leaves its scores.
     """
     report = score(model, split, config)
-    config = report.config.changed({"seed": report.config.split_seed if seed is None else seed})
+    name, facts = checked_name(name), split.facts
+    job: Job
+    if isinstance(model, Model):
+        _check_is_as_trained(report, seed)
+        config, facts = report.config, facts._replace(classes=model.detector.classes)
+        reviewed = len(model.detector.answered)
+        job = Added(model_name=name, is_continued=report.change is not None, reviewed_records=reviewed)
+        episodes, model_file = model.episodes, model.to_bytes(portable=False)
+    else:
+        config = report.config.changed({"seed": report.config.split_seed if seed is None else seed})
+        job, episodes, model_file = OwnModel(model_name=name), (), None
     store = Store()
     workspace = store.workspace()
     dataset = workspace.datasets.stored_for(split.dataset)
-    job = OwnModel(model_name=checked_name(name))
     with store.database.transaction():  # claimed as it is queued, so that no worker takes it
         claim = store.queue.claim(only=workspace.runs.submit(dataset, config, job=job).id)
     assert claim is not None
     with claim:
-        claim.record_split(split.facts)
-        claim.finish(Outcome.of(report, DetectionResult))
+        claim.record_split(facts)
+        for episode in episodes:
+            claim.record(episode)
+        claim.finish(Outcome.of(report, DetectionResult, model_file))
     return claim.run.id
+
+
+def _check_belongs(model: Model, split: Split) -> None:
+    """On another split, it could be tested on its own training records."""
+    report, detector = model.report, model.detector
+    if split.checked(report.config).split_seed != report.config.split_seed:
+        problem = f"it has split_seed={report.config.split_seed}, and the split has {split.config.split_seed}"
+    elif detector.encoder != split.encoder(report.config):
+        problem = "its encoder was not fitted on these training records"
+    elif detector.score(split.validation) != report.validation or detector.score(split.test) != report.test:
+        problem = "on these validation and test records, it does not get the scores of its report"
+    else:
+        return
+    raise UserError(f"That model does not belong to this split: {problem}. Give the split that it was trained on.")
+
+
+def _check_is_as_trained(report: Report, seed: int | None) -> None:
+    """A run records the source of its methods as they are now, so that must be what trained it."""
+    if seed not in (None, report.config.seed):
+        raise UserError(f"That model was trained with seed {report.config.seed}, not {seed}. Leave `seed` out.")
+    now = method_hashes(report.config)
+    for name, trained_with in report.method_hashes.items():
+        if now.get(name) != trained_with:
+            raise UserError(
+                f"The function {name} has changed since it trained that model, or is not registered here. "
+                "Register it as it was, or train the model again."
+            )
 
 
 def _verdicts(model: Any, classes: list[str], inputs: np.ndarray) -> np.ndarray:

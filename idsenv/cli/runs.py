@@ -150,7 +150,7 @@ def export(options: Namespace) -> None:
     runs = Store().workspace().runs
     run = runs.get(options.run)
     content = runs.model_file(run)
-    save_model_file(content, options.out, str(run.job.model_file))
+    save_model_file(content, options.out, str(run.model_file))
     if run.training.guard_can_hold_records:
         say(f"Note: {REFITTED}")
     answer(options.json, {"run": options.run, "out": options.out}, lambda: [f"Saved {options.out}"])
@@ -173,8 +173,10 @@ def describe_score(score: Score) -> Iterator[str]:
 
 def _describe(run: Run) -> Iterator[str]:
     training = run.training
-    work = f": {training.updates:,} updates in {training.train_seconds:.1f} s, hidden layer sizes "
-    yield f"Run {run.id} {run.status}{work + layer_sizes(training.hidden) if training.updates else ''}"
+    work = f": {training.updates:,} updates in {training.train_seconds:.1f} s"
+    if training.hidden:
+        work += f", hidden layer sizes {layer_sizes(training.hidden)}"
+    yield f"Run {run.id} {run.status}{work if training.updates else ''}"
     if not (run.result and run.has_result):
         return
     yield run.result.conclusion(run)

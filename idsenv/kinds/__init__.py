@@ -5,6 +5,7 @@ from typing import Annotated, get_args
 from pydantic import Field
 
 from idsenv.config import RunConfig
+from idsenv.kinds.added import Added
 from idsenv.kinds.baseline import Baseline
 from idsenv.kinds.continued import Continue
 from idsenv.kinds.defend import Defend
@@ -19,6 +20,7 @@ from idsenv.methods import METHODS
 
 __all__ = [
     "KINDS",
+    "Added",
     "AnyJob",
     "Baseline",
     "Continue",
@@ -34,7 +36,7 @@ __all__ = [
     "job_for",
 ]
 
-_Jobs = Train | Baseline | OwnModel | RecordTrace | Rule | Continue | ReviewRound | Experiment | Defend
+_Jobs = Train | Baseline | OwnModel | Added | RecordTrace | Rule | Continue | ReviewRound | Experiment | Defend
 AnyJob = Annotated[_Jobs, Field(discriminator="kind")]
 KINDS: dict[str, type[Job]] = {job.model_fields["kind"].default: job for job in get_args(_Jobs)}
 

@@ -21,6 +21,7 @@ class Continue(LinkedJob):
     title = "a detector that has learned further"
     worker = "worker.tasks:train_agent"
     link_text = "Continued from"
+    trains_detector = True
 
     kind: Literal["continue"] = "continue"
     added: list[Addition] = []

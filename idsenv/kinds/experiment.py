@@ -24,6 +24,7 @@ class Experiment(LinkedJob):
     result_type = CurveResult
     model_file = None
     adds_stage = False
+    trains_detector = True
 
     kind: Literal["experiment"] = "experiment"
     traffic: Answered  # the labelled file

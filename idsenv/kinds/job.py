@@ -146,6 +146,7 @@ class LinkedJob(Job):
     """A job that starts from another run's detector."""
 
     shares_weights: ClassVar[bool] = False  # it scores its parent's weights again, and so has the same curves
+    trains_detector: ClassVar[bool] = False  # its parent learns further, and so needs its reward
     waits_for_parent: ClassVar[bool] = False  # it can be queued while its parent is still training
 
     @classmethod

@@ -18,6 +18,7 @@ class ReviewRound(LinkedJob):
     worker = "worker.tasks:train_agent"
     link_text = "Taught by a review of"
     is_brief = True
+    trains_detector = True
 
     kind: Literal["review"] = "review"
     traffic: Answered  # with the answers of earlier rounds on the same file

@@ -34,6 +34,11 @@ class Linked:
         parent = self._runs.owned(seen)
         if not (job.waits_for_parent and parent.is_active and parent.is_detector):
             self._runs.model(parent)  # which says why, if there is none
+        if parent.training.reward_function and job.trains_detector:
+            raise UserError(
+                f"Run {parent.id} cannot learn further here: its reward function {parent.training.reward_function} "
+                "was given to train() in Python, and is not stored. Train it with a registered reward."
+            )
         job, config = job.after(parent, changes, self._workspace)
         return config, {"job": job, "parent": parent.id, "lineage": parent.stages}
 
@@ -41,6 +46,8 @@ class Linked:
         """Queue the work that made a run once more, with the same data, choices and starting weights."""
         run = self._runs.owned(seen)
         job, parent, lineage = run.job.again(run)
+        if not job.worker:
+            raise UserError(f"Its weights are those of {job.title}, so they cannot be trained again here.")
         if parent and not self.parent(parent).is_active:
             self._runs.model(self.parent(parent))
         # A run that starts from another model needs that model's split. Any other gets today's rules.

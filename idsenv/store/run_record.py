@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from idsenv import __version__
-from idsenv.config import BASELINE_KEYS, SPLIT_KEYS, RunConfig
+from idsenv.config import BASELINE_KEYS, REWARD_KEYS, SPLIT_KEYS, RunConfig
 from idsenv.data.dataset import Choices, Origin
 from idsenv.data.protocol import Protocol
 from idsenv.detector import Episode
@@ -57,6 +57,9 @@ class Training(BaseModel):
     records_seen: int | None = None  # with repeats
     rules_scored: int = 1  # how many decision rules have been scored on test with these weights
     guard_can_hold_records: bool = False  # so it is fitted again for a download
+    has_own_network: bool = False  # a user's algorithm made one that is not dense ReLU, and so fits no bundle
+    reward_function: str | None = None  # the name of one that was given to `train` in Python, and is not registered
+    reward_hash: str | None = None  # of that function
 
 
 class Stage(BaseModel):
@@ -118,12 +121,18 @@ class Run(BaseModel):
 
     @property
     def is_detector(self) -> bool:
-        """Whether it has a detector's model, or will have one."""
+        """Whether it is of a kind that makes a detector. `has_model` tells whether that can be used."""
         return self.job.model_file == "bundle"
 
     @property
+    def model_file(self) -> str | None:
+        """What it leaves to download: a bundle, a policy, or a network that fits no bundle."""
+        return "network" if self.training.has_own_network else self.job.model_file
+
+    @property
     def has_model(self) -> bool:
-        return self.is_detector and self.has_result
+        """Whether `runs.model` gives its `Detector`. Ask this before anything that needs one."""
+        return self.model_file == "bundle" and self.has_result
 
     @property
     def opens_on_train(self) -> bool:
@@ -189,6 +198,8 @@ class Run(BaseModel):
 
     def uses(self, key: str) -> bool:
         """Whether a setting had any effect on this run."""
+        if self.training.reward_function and key in ("reward", *REWARD_KEYS):
+            return False
         is_used = self.is_agent or key in (*SPLIT_KEYS, *BASELINE_KEYS, "seed")
         return is_used and self.config.applies(key)
 
@@ -237,6 +248,7 @@ class Listed(NamedTuple):
     protocol: str | None
     study: str | None
     purpose: str | None
+    has_own_network: bool | None
     owner: str  # the student's name, when the teacher is looking
 
     @property
@@ -253,7 +265,7 @@ class Listed(NamedTuple):
 
     @property
     def has_model(self) -> bool:
-        return self.is_detector and self.test_accuracy is not None
+        return self.is_detector and self.test_accuracy is not None and not self.has_own_network
 
     @property
     def can_be_ranked(self) -> bool:
@@ -274,4 +286,5 @@ LISTED_PATHS = (
     "data.protocol.text",
     "study",
     "purpose",
+    "training.has_own_network",
 )

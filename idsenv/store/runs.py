@@ -14,6 +14,7 @@ import numpy as np
 from idsenv.config import RunConfig
 from idsenv.detector import Episode, Model, Score
 from idsenv.detector.bundle import load_stored_model
+from idsenv.detector.model import NOT_DENSE
 from idsenv.detector.recalibration import with_refitted_guard
 from idsenv.errors import UserError, damaged_file
 from idsenv.kinds import Job, RecordTrace, Train
@@ -215,13 +216,13 @@ class Runs:
         return Score.of(confusion, run.data.classes, run.data.normal)
 
     def model_file(self, seen: Run) -> bytes:
-        """What the user downloads: a detector's bundle, or a defender's policy."""
+        """What the user downloads: a detector's bundle, or else a file of Stable-Baselines3's, as it was stored."""
         run = self.current(seen)
-        if run.job.model_file != "policy" or not run.has_result:
+        if run.model_file in ("bundle", None) or not run.has_result:
             return complete_bundle(self.model_to_share(run))
-        path = self._db.model_path(run.id)
+        path, what = self._db.model_path(run.id), run.model_file
         if not zipfile.is_zipfile(path):
-            raise damaged_file(path, f"the policy of '{run.name}'", "Train it again to get the same policy.")
+            raise damaged_file(path, f"the {what} of '{run.name}'", f"Train it again to get the same {what}.")
         return path.read_bytes()
 
     def model_to_share(self, run: Run) -> Model:
@@ -237,6 +238,10 @@ class Runs:
         if not run.is_detector:
             instead = f" Its detector is run {run.parent}." if run.parent else ""
             raise UserError(f"Run {run.id} has no detector of its own: it is {run.job.title}.{instead}")
+        if not run.has_model:
+            raise UserError(
+                f"Run {run.id} has no model bundle: {NOT_DENSE}. Its download has a README on how to use it."
+            )
         path = self._db.model_path(run.id)
         try:
             return load_stored_model(path)

@@ -20,9 +20,12 @@ from torch import nn
 
 import idsenv
 from idsenv import IntrusionEnv, Traffic, UserError, load_dataset, make_dqn, make_split, train
+from idsenv.analysis.comparison import compare
+from idsenv.analysis.methods import methods
 from idsenv.baselines.fitting import fit_baseline
 from idsenv.data.frames import in_memory, view
 from idsenv.detector.report import Observer
+from idsenv.kinds import Continue
 from idsenv.methods import METHODS, REWARDS
 from tests.support import QUICK, flows, same_weights
 
@@ -234,3 +237,33 @@ def test_a_baseline_without_sample_weights_or_scores_is_balanced_by_repeats(spli
     assert "takes no sample weights" in report.notes[-1]
     with pytest.raises(UserError, match="must return a scikit-learn classifier"):
         fitted(lambda: None, split)
+
+
+def test_a_model_with_a_reward_function_is_stored_whole_and_is_no_repeat_of_another_reward(workspace):
+    dataset = load_dataset(flows(600))
+
+    def added(penalty, seed):
+        config = TINY.changed({"seed": seed, "split_seed": seed})
+        split = make_split(dataset, config)
+        model = train(config, split, reward=lambda true, verdict: 1 if true == verdict else penalty)
+        return model, workspace.runs.get(idsenv.add_to_compare(model, split, "mine"))
+
+    (model, run), (_, repeat), (_, other) = added(-1, 0), added(-1, 1), added(-5, 2)
+    assert same_weights(workspace.runs.model(run), model) and run.result.test == model.report.test
+    assert workspace.runs.curves(run)["reward"] == [point.reward for point in model.episodes]
+    assert sorted(len(group.runs) for group in compare([run, repeat, other])[0].groups) == [1, 2]
+    assert run.training.reward_hash in methods([run])
+    assert "The reward for" not in methods([run]) and "from a table" not in methods([run])
+    with pytest.raises(UserError, match="is not stored"):
+        workspace.linked.start(Continue(), run)
+    for wrong in (make_split(dataset, TINY.changed({"split_seed": 1})), make_split(load_dataset(flows(600, 1)), TINY)):
+        with pytest.raises(UserError, match="does not belong to this split"):
+            idsenv.score(model, wrong)
+
+
+def test_a_model_whose_registered_function_has_changed_is_not_stored(split):
+    model = with_algorithm(OWN_NETWORKS["tanh"], split)
+    assert idsenv.add_to_compare(model, split, "mine")
+    with_algorithm(stock_dqn, split)
+    with pytest.raises(UserError, match="has changed"):
+        idsenv.add_to_compare(model, split, "mine")

@@ -6,6 +6,7 @@ SECTIONS = {
     **dict.fromkeys(["first_point", "watched", "refresh", "decision_map", "compare", "classroom"], "pages"),
     **dict.fromkeys(["features", "more_features"], "features"),
     **dict.fromkeys(["other_tools", "cross_dataset"], "tools"),
+    "own_reward": "training",
     "streaming": "streaming",
     "rejax": "peer",
     "papers": "published",

@@ -19,12 +19,13 @@ from idsenv.data import load_dataset, make_split
 from idsenv.env import BatchedResponseEnv, Evidence, IntrusionEnv, Traffic
 from idsenv.env.batched import BatchedIntrusionEnv
 from idsenv.kinds import Defend
+from idsenv.methods import register_reward
 from idsenv.store import Store
 from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
 from idsenv.worker.jobs import do_job
 from tests.benchmarks.measure import process, row, seconds, side_by_side, tenfold
-from tests.support import KDD_TEST, KDD_TRAIN, command, dashboard, eventually, workers
+from tests.support import KDD_TEST, KDD_TRAIN, command, dashboard, eventually, same_weights, workers
 
 torch.set_num_threads(1)
 threadpool_limits(1)
@@ -103,6 +104,31 @@ def variants(_):
         configs = [preset("quick", hidden=hidden, episodes=20, **change) for change in changes]
         plain, *others = side_by_side(*(partial(ours_per_update, store, stored, config) for config in configs))
         row(hidden, *(time / plain for time in others))
+
+
+def own_reward(_):
+    """Whole default runs, with the table and with a registered function that gives the same rewards."""
+
+    @register_reward
+    def as_the_table(records, true_classes, verdicts):
+        return rewards[_codes(true_classes), _codes(verdicts)]
+
+    def _codes(names):
+        return (names[:, None] == classes).argmax(axis=1)
+
+    kdd = load_dataset(KDD_TRAIN, KDD_TEST)
+    widened = kdd.train.assign(**{f"unused {number}": 0.0 for number in range(80 - kdd.train.shape[1])})
+    row("data", "columns", "table, s", "function, s", "ratio", "same weights")
+    for name, dataset in {"NSL-KDD": kdd, "NSL-KDD, with constant columns added": load_dataset(widened)}.items():
+        split, models = make_split(dataset), {}
+        classes, rewards = np.array(split.classes), Traffic.of(split).rewards
+
+        def trained(reward, split=split, models=models):
+            models[reward] = train(preset(reward=reward), split)
+
+        actions = [partial(seconds, partial(trained, reward)) for reward in ("table", "as_the_table")]
+        table, function = side_by_side(*actions)
+        row(name, len(split.train.frame.columns), table, function, function / table, same_weights(*models.values()))
 
 
 def defender(_):

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
+from torch import nn
 
-from idsenv import add_to_compare, make_split
+from idsenv import add_to_compare, make_dqn, make_split, register_algorithm, train
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.repeat import command_for
 from idsenv.analysis.tables import comparison_table, curves_table, scores_table
@@ -24,6 +25,7 @@ from idsenv.detector import load_model
 from idsenv.errors import UserError
 from idsenv.kinds import KINDS, LinkedJob
 from idsenv.kinds.taught import Answered
+from idsenv.methods import METHODS
 from idsenv.store import Store
 from idsenv.ui.frame import PAGES
 from idsenv.ui.report import run_report, study_report
@@ -34,6 +36,7 @@ from tests.support import QUICK, ROOT, drain, flows, saved
 TINY = {"episodes": 1, "steps_per_episode": 4, "batch_size": 32}
 LINKED = [kind for kind, job in KINDS.items() if issubclass(job, LinkedJob)]
 FRESH = [kind for kind in KINDS if kind not in LINKED]
+OWN_NETWORK = "own network"  # of the kind train, but what it leaves is no bundle
 PAIRS = [(parent, kind) for parent in KINDS for kind in LINKED]
 
 
@@ -58,12 +61,24 @@ def start(workspace, kind, parent, traffic):
     dataset = workspace.datasets.get("lab")
     if not job_type.worker:  # Python stores it
         split = make_split(workspace.datasets.load(dataset), QUICK)
-        return workspace.runs.get(add_to_compare(lambda inputs: inputs[:, :3], split, "mine"))
+        model = train(QUICK.changed(TINY), split) if job_type.model_file else lambda inputs: inputs[:, :3]
+        return workspace.runs.get(add_to_compare(model, split, "mine"))
     job = job_type(**{name: examples[name] for name in job_type.model_fields if name in examples})
     if parent is None:
         return workspace.runs.submit(dataset, QUICK.changed(TINY), job=job)
     changes = TINY | {"alarm_threshold": number / 100}
     return workspace.linked.start(job, parent, {key: value for key, value in changes.items() if job.may_change(key)})
+
+
+def tanh_dqn(env, config, layer_sizes):
+    return make_dqn(env, config, layer_sizes, activation_fn=nn.Tanh)
+
+
+@pytest.fixture(autouse=True)
+def its_algorithm_is_registered():
+    register_algorithm(tanh_dqn)
+    yield
+    METHODS.pop("tanh_dqn", None)
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +98,11 @@ def world(tmp_path_factory, short_jobs):
     workspace = store.workspace()
     workspace.datasets.add(load_dataset(flows(1500)), "lab")
     traffic = workspace.datasets.add(load_dataset(saved(flows(300, seed=1), folder / "new.csv")))
-    runs = {}
+    register_algorithm(tanh_dqn)
+    dataset, config = workspace.datasets.get("lab"), QUICK.changed(TINY | {"algorithm": "tanh_dqn"})
+    own_network = workspace.runs.submit(dataset, config)
+    drain(store)
+    runs = {(OWN_NETWORK,): workspace.runs.get(own_network.id)}
     for path in [
         *((kind,) for kind in FRESH),
         *(("train", kind) for kind in LINKED),
@@ -109,7 +128,10 @@ def path_of(parent, kind):
 
 
 # A run can start only from a detector. The other pairs have a test of their own.
-POSSIBLE = [*((None, kind) for kind in FRESH), *(pair for pair in PAIRS if KINDS[pair[0]].model_file == "bundle")]
+POSSIBLE = [
+    *((None, kind) for kind in [*FRESH, OWN_NETWORK]),
+    *(pair for pair in PAIRS if KINDS[pair[0]].model_file == "bundle"),
+]
 
 
 @pytest.fixture(params=POSSIBLE, ids=lambda pair: f"{pair[1]} of {pair[0]}" if pair[0] else pair[1])
@@ -143,6 +165,18 @@ def test_a_run_without_a_detector_is_refused_as_a_parent(world, parent, kind):
     assert KINDS[parent].title in world.runs[path_of(parent, kind)]
 
 
+def test_a_network_that_fits_no_bundle_is_refused_wherever_one_is_needed(world, home, capsys):
+    shutil.copytree(world.home, home)
+    workspace, run = Store(home).workspace(), world.runs[OWN_NETWORK,]
+    assert not run.has_model and not next(line for line in workspace.runs.listing() if line.id == run.id).has_model
+    for kind in LINKED:
+        with pytest.raises(UserError, match="dense ReLU"):
+            start(workspace, kind, run, world.traffic)
+    for command in ("predict", "review"):
+        more = ["--out", world.folder / "out.csv"]
+        assert "dense ReLU" in refusal(capsys, command, run.id, world.folder / "new.csv", *more)
+
+
 def test_it_is_printed_reported_compared_and_exported(run, workspace, world, cli, capsys, tmp_path):
     assert run.status == "finished", run.error
     assert run.as_json().keys() == world.runs["train",].as_json().keys()
@@ -165,6 +199,8 @@ def test_it_is_printed_reported_compared_and_exported(run, workspace, world, cli
     message = refusal(capsys, "export", run.id, tmp_path / "model.zip")
     if run.job.model_file is None:
         assert run.job.title in message
+    elif run.model_file == "network":
+        assert zipfile.ZipFile(tmp_path / "model.zip").namelist() == ["model.zip", "encoder.json", "README.md"]
     elif run.is_detector:
         assert load_model(tmp_path / "model.zip").detector.score(workspace.datasets.split(run).test) == run.result.test
     else:
@@ -202,9 +238,10 @@ def same_result(first, second):
 def test_it_is_repeated_stopped_and_deleted(run, store, workspace, world, capsys, monkeypatch, tmp_path):
     assert not workspace.runs.stop(run)
     command = command_for(workspace, run)
-    if not run.job.worker:
-        assert command.startswith("# ") and "outside idsenv" in command
-        with pytest.raises(UserError, match="outside idsenv"):
+    weights_job = run.lineage[-1].job if getattr(run.job, "shares_weights", False) else run.job
+    if not weights_job.worker:
+        assert command.startswith("# ") == (not run.job.worker)
+        with pytest.raises(UserError, match=r"(outside idsenv|in Python), so .* cannot be trained again"):
             workspace.linked.repeat(run)
         return
 

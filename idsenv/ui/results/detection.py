@@ -4,25 +4,41 @@ from functools import partial
 
 import streamlit as st
 
+from idsenv.analysis.comparison import compare
 from idsenv.detector.decision_map import MapFrame
+from idsenv.methods import METHODS
 from idsenv.results import DetectionResult
 from idsenv.store import Run, Workspace
 from idsenv.store.runs import from_untrained
 from idsenv.ui.charts.chart import ChartGroup
 from idsenv.ui.charts.decision_map import map_chart
+from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.runs import confusion_chart, curve_charts, recall_chart, run_source
+from idsenv.ui.draw import draw
 from idsenv.ui.frame import link, show_tabs
 from idsenv.ui.results import attacks, model_views, overview, scores
 
 _MOST_POINTS_IN_A_REPORT = 1000
+_OWN_NETWORK = (
+    "Its network is not made of dense ReLU layers alone, so it has no model bundle. It downloads as its own "
+    "Stable-Baselines3 zip, with the encoder and a README. idsenv keeps its scores and curves, but cannot run it "
+    "again: Detect, Defend, Features, new rules and further learning need a bundle."
+)
 
 
 def show_scores(workspace: Workspace, run: Run) -> None:
     result = DetectionResult.of(run)
     overview.headline(workspace, run, result)
+    if run.training.has_own_network:
+        st.caption(_OWN_NETWORK)
+    elif run.has_model and not METHODS[run.method].is_built_in:
+        st.caption(
+            "Its network is made of dense ReLU layers, so it downloads as a model bundle, and works on every page."
+        )
     tabs = {"Scores": partial(_scores, workspace, run, result)}
-    if run.has_model:
+    if run.is_agent:
         tabs["Learning"] = partial(overview.learning, workspace, run)
+    if run.has_model:
         tabs["Features"] = partial(model_views.features, workspace, run)
     tabs["Alarms"] = partial(_alarms, workspace, run, result)
     tabs["Methods"] = partial(overview.settings, run)
@@ -49,6 +65,9 @@ def _alarms(workspace: Workspace, run: Run, result: DetectionResult) -> None:
         model_views.roc_curves(workspace, run)
         st.subheader("Decision rule")
         model_views.decision_rule(workspace, run)
+    elif result.test_roc:
+        [alone] = compare([run.model_copy(update={"status": "finished"})])  # a stopped run has its curves too
+        draw("roc-curves", roc_charts(alone), run_source(run), columns=2)
 
 
 def report_charts(workspace: Workspace, run: Run) -> list[ChartGroup]:
@@ -56,7 +75,7 @@ def report_charts(workspace: Workspace, run: Run) -> list[ChartGroup]:
     test = result.test
     matrix = confusion_chart(test.confusion, test.classes, "Test confusion matrix")
     groups = [ChartGroup("On test", [matrix, recall_chart(test, "Test recall")], 2 if len(test.classes) < 8 else 1)]
-    if run.has_model:
+    if run.is_agent:
         points = from_untrained(workspace.runs.curves(run, _MOST_POINTS_IN_A_REPORT), run.training.untrained)
         charts = curve_charts(points, run.config, 230)
         if frames := workspace.runs.frames(run):

@@ -10,12 +10,16 @@ from idsenv.store import Run, Workspace
 from idsenv.ui.report import run_report
 from idsenv.ui.server.downloads import download
 
-_MODEL_FILES = {"bundle": ("Model bundle", "idsenv"), "policy": ("Policy for Stable-Baselines3", "policy")}
+_MODEL_FILES = {
+    "bundle": ("Model bundle", "idsenv"),
+    "network": ("Stable-Baselines3 model and encoder", "network"),
+    "policy": ("Policy for Stable-Baselines3", "policy"),
+}
 
 
 def downloads(workspace: Workspace, run: Run) -> None:
-    if run.has_result and run.job.model_file:
-        label, stem = _MODEL_FILES[run.job.model_file]
+    if run.has_result and run.model_file:
+        label, stem = _MODEL_FILES[run.model_file]
         download(label, f"{stem}-{run.id}.zip", lambda: workspace.runs.model_file(run))
         if run.training.guard_can_hold_records:
             st.caption(REFITTED, width=260)

@@ -33,7 +33,7 @@ _MOST_POINTS = 2000
 def headline(workspace: Workspace, run: Run, result: DetectionResult) -> None:
     assert run.data.protocol is not None
     test, guard = result.test, ", agent plus guard" if result.has_guard else ""
-    work = f"{run.training.updates:,} updates" if run.has_model else "fitted"
+    work = f"{run.training.updates:,} updates" if run.is_agent else "fitted"
     baselines = baselines_beside(workspace, run)
     standing = against_baselines(run, baselines) if baselines or run.is_agent else ""
     with st.container(gap="xsmall"):

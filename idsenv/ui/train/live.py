@@ -8,6 +8,7 @@ from functools import partial
 import streamlit as st
 
 from idsenv.detector.decision_map import MapFrame
+from idsenv.methods import METHODS
 from idsenv.store import Run, Workspace
 from idsenv.store.runs import Curves, from_untrained
 from idsenv.ui import actions
@@ -113,6 +114,8 @@ def _progress(workspace: Workspace, run: Run, curves: Curves, is_slow: bool) -> 
         st.progress(0, "The first episode" if is_slow else first)
     else:
         done = min(1.0, curves["updates"][-1] / max(run.training.planned_updates, 1))
+        if not METHODS[run.method].is_built_in:  # how many updates it will make is not known
+            done = curves["episode"][-1] / run.config.episodes
         seconds = curves["seconds"][-1]
         timing = f"about {duration(seconds / done - seconds)} left" if run.is_active else f"took {duration(seconds)}"
         if is_slow:
