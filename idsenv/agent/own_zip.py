@@ -25,7 +25,8 @@ _NEEDED_TO_LOAD = ("policy_class", "policy_kwargs")
 
 def own_zip(agent: BaseAlgorithm, builder: Any) -> bytes:
     """Classes from the file of the user's `builder` are saved whole, so that the zip loads without that file."""
-    with _saved_whole(modules_used_by(builder)):
+    modules, _ = modules_used_by(builder)
+    with _saved_whole(modules):
         with_records = [name for name in _attributes(agent) if _leads_to_records(getattr(agent, name))]
         if set(with_records) & set(_NEEDED_TO_LOAD):
             raise UserError(

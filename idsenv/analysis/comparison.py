@@ -254,8 +254,9 @@ def compare(runs: Sequence[Run], by_name: bool = False, rank_by: str = "") -> li
         config = run.config.in_effect().model_copy(update=seeds)
         key = group_key(run, config)
         planned = by_protocol.setdefault(key, {})
-        # A continued run is no repeat of a fresh one with the same settings.
-        identity = config, run.method, run.learner, *(stage.run for stage in run.earlier)
+        # A continued run is no repeat of a fresh one with the same settings. Nor is one of an edited function.
+        code = run.training.reward_hash, *(source.hash for source in run.all_sources)
+        identity = config, run.method, run.learner, code, *(stage.run for stage in run.earlier)
         usual = run.job.result_type.chosen_metric("", config)
         group = planned.setdefault(identity, RunGroup("", "", config, len(planned), {}, usual))
         if run.status == "finished":
@@ -347,7 +348,7 @@ def _label(
 ) -> str:
     run, agents = group.first, [other for other in finished if other.is_agent]
     if group.is_agent:
-        label = spell(group.config, keys) or f"{run.learner} {layer_sizes(run.training.hidden)}"
+        label = spell(group.config, keys) or f"{run.learner} {layer_sizes(run.training.hidden)}".strip()
         is_beside_baselines = len(agents) < len(finished)
         return f"{run.learner}, {label}" if is_beside_baselines and run.learner not in label else label
     helped = spell(group.config, [key for key in keys if key in BASELINE_KEYS])

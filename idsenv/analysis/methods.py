@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from idsenv.analysis.prose import named, settings_prose, values_in_effect, varied_prose
+from idsenv.analysis.prose import named, own_methods_prose, settings_prose, values_in_effect, varied_prose
 from idsenv.config import (
     BASELINE_KEYS,
     HOST_KEYS,
@@ -39,7 +39,7 @@ def methods(runs: Sequence[Run], ranked_by: Metric | None = None) -> str:
     sentences = [*_data(runs), *_choices(runs[0]), *_inputs(runs), *settings_prose(runs, _SHARED_KEYS)]
     if agents:
         sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
-    sentences += [*_each_kind(runs), *_repeats(runs, ranked_by), *_notes(runs)]
+    sentences += [*_each_kind(runs), *own_methods_prose(runs), *_repeats(runs, ranked_by), *_notes(runs)]
     sentences.append(f"The software was idsenv {listed(run.training.version for run in runs)}.")
     works = [REFERENCES[key].long for key in cited_works(runs)]
     return " ".join([*sentences, f"References: {'; '.join(works)}."])
@@ -155,17 +155,35 @@ def _each_kind(runs: Sequence[Run]) -> list[str]:
 
 def _agents(runs: Sequence[Run]) -> list[str]:
     keys = [key for key in RunConfig.model_fields if key not in (*_SHARED_KEYS, "algorithm")]
-    sizes = listed((layer_sizes(run.training.hidden) for run in runs), "or")
-    sentences = [
-        *settings_prose(runs, ["algorithm"]),
-        f"The agent's hidden layer sizes were {sizes}, with ReLU.",
-        "The agent's optimiser was Adam.",
-        *settings_prose(runs, keys),
-    ]
+    sentences = [*settings_prose(runs, ["algorithm"]), *_networks(runs), *settings_prose(runs, keys)]
+    for name, digest in dict.fromkeys((run.training.reward_function, run.training.reward_hash) for run in runs):
+        if name:
+            learners = listed(run.learner for run in runs if run.training.reward_hash == digest)
+            sentences.append(f"The rewards of {learners} came from the user's own function {name} ({digest}).")
     for run in runs:
         if run.status == "stopped":
             sentences.append(f"The training of run {run.id} was stopped early, after {run.training.updates:,} updates.")
     return sentences
+
+
+def _networks(runs: Sequence[Run]) -> list[str]:
+    """Of a user's algorithm, idsenv knows only what it found in the model."""
+    built_in = [run for run in runs if METHODS[run.method].is_built_in]
+    own = [run for run in runs if not METHODS[run.method].is_built_in]
+    sentences = []
+    if built_in:
+        whose = "The built-in agent's" if own else "The agent's"
+        sizes = listed((layer_sizes(run.training.hidden) for run in built_in), "or")
+        sentences += [f"{whose} hidden layer sizes were {sizes}, with ReLU.", f"{whose} optimiser was Adam."]
+    for run in own:
+        if run.training.hidden:
+            sentences.append(f"The {run.method} had hidden layer sizes {layer_sizes(run.training.hidden)}, with ReLU.")
+    if names := listed(run.method for run in own):
+        sentences.append(
+            f"The user's code chose the network and optimiser of {names}, and settings of learning applied there only "
+            "if that code read them."
+        )
+    return list(dict.fromkeys(sentences))
 
 
 def _earlier_training(runs: Sequence[Run]) -> list[str]:

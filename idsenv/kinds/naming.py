@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from idsenv.config import NETWORK_KEYS, VARIANT_KEYS, RunConfig
+from idsenv.methods import METHODS
 from idsenv.words import layer_sizes
 
 if TYPE_CHECKING:
@@ -19,7 +20,9 @@ def dataset_name(run: "Run") -> str:
 
 def network_parts(run: "Run", role: str = "") -> list[str]:
     """Such as `demo 30x30`, and then the learner if it is not the usual one."""
-    network = " ".join(filter(None, [dataset_name(run), role, layer_sizes(run.training.hidden)]))
+    # A run is named before it starts, and a user's algorithm may choose other sizes.
+    sizes = layer_sizes(run.training.hidden) if METHODS[run.method].is_built_in else ""
+    network = " ".join(filter(None, [dataset_name(run), role, sizes]))
     return [network] if run.learner == RunConfig().learner else [network, run.learner]
 
 
