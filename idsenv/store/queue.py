@@ -55,7 +55,7 @@ WHERE ?1 IS NULL OR ?1 IN (run, study) ORDER BY priority DESC, turn, served, wai
 class Outcome(NamedTuple):
     """What a job leaves. One that was stopped before it learned anything leaves nothing."""
 
-    report: BaseModel | None = None  # with the fields of `Training` that are known at the end
+    report: Report | ResponseReport | None = None  # with the fields of `Training` that are known at the end
     result: Result | None = None
     model_file: bytes | None = None
     trace: Trace | None = None
@@ -179,6 +179,8 @@ class Claim(Observer):
         def finished(run: Run) -> Run:
             if outcome.report:
                 run = run.with_training(**_fields_of(outcome.report, Training))
+                if outcome.report.as_built:
+                    run = run.with_training(**dict(outcome.report.as_built))
                 run = run.with_data(**_fields_of(outcome.report, RunData))  # a protocol can gain a warning
             status = "finished" if outcome.is_complete else "stopped"
             return run.model_copy(update={"status": status, "result": outcome.result or run.result})

@@ -127,7 +127,7 @@ class Run(BaseModel):
     @property
     def model_file(self) -> str | None:
         """What it leaves to download: a bundle, a policy, or a network that fits no bundle."""
-        return "network" if self.training.has_own_network else self.job.model_file
+        return "network" if self.is_detector and self.training.has_own_network else self.job.model_file
 
     @property
     def has_model(self) -> bool:

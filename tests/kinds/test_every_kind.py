@@ -16,6 +16,7 @@ from torch import nn
 
 from idsenv import add_to_compare, make_dqn, make_split, register_algorithm, train
 from idsenv.analysis.comparison import compare
+from idsenv.analysis.methods import methods
 from idsenv.analysis.repeat import command_for
 from idsenv.analysis.tables import comparison_table, curves_table, scores_table
 from idsenv.analysis.verdict import findings
@@ -169,12 +170,14 @@ def test_a_network_that_fits_no_bundle_is_refused_wherever_one_is_needed(world, 
     shutil.copytree(world.home, home)
     workspace, run = Store(home).workspace(), world.runs[OWN_NETWORK,]
     assert not run.has_model and not next(line for line in workspace.runs.listing() if line.id == run.id).has_model
+    assert run.training.hidden == [] and "ReLU" not in methods([run]) and run.sources[0].hash in methods([run])
     for kind in LINKED:
         with pytest.raises(UserError, match="dense ReLU"):
             start(workspace, kind, run, world.traffic)
-    for command in ("predict", "review"):
-        more = ["--out", world.folder / "out.csv"]
-        assert "dense ReLU" in refusal(capsys, command, run.id, world.folder / "new.csv", *more)
+    download, more = world.folder / "network.zip", [world.folder / "new.csv", "--out", world.folder / "out.csv"]
+    assert refusal(capsys, "export", run.id, download) is None
+    assert "dense ReLU" in refusal(capsys, "predict", download, *more)
+    assert "dense ReLU" in refusal(capsys, "review", run.id, *more)
 
 
 def test_it_is_printed_reported_compared_and_exported(run, workspace, world, cli, capsys, tmp_path):
@@ -256,6 +259,8 @@ def test_it_is_repeated_stopped_and_deleted(run, store, workspace, world, capsys
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("idsenv.cli.studies.wait_for", lambda store, *_: drain(store))
     shutil.copy(world.folder / "new.csv", tmp_path)
+    for source in run.sources:  # the command names the user's file
+        (tmp_path / source.file).write_text(f"import idsenv\n{source.text}idsenv.register_{source.kind}({source.name})")
     for answered in run.taught.answered:
         sheet = {"row": [row + 1 for row in answered.answers], "answer": list(answered.answers.values())}
         saved(pd.DataFrame(sheet), tmp_path / "ASK.csv")
