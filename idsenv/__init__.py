@@ -19,6 +19,7 @@ _HOMES = {
     "methods": ["register_reward", "register_algorithm", "register_baseline", "register_rule"],
     "api.figures": ["figure"],
     "api.own_models": ["add_to_compare", "score"],
+    "api.stored": ["open_dataset", "open_run"],
     "api.studies": ["run_study"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
@@ -34,6 +35,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     )
     from idsenv.api.figures import figure as figure
     from idsenv.api.own_models import add_to_compare as add_to_compare, score as score
+    from idsenv.api.stored import open_dataset as open_dataset, open_run as open_run
     from idsenv.api.studies import run_study as run_study
     from idsenv.config import RunConfig as RunConfig, preset as preset
     from idsenv.data import (

@@ -15,6 +15,7 @@ from idsenv.errors import UserError
 from idsenv.methods import METHODS, RULES, TABLE, algorithm_names, names_of, not_registered
 from idsenv.setting_facts import ANY_OTHER, Facts, Group, setting
 from idsenv.user_code import MethodKind
+from idsenv.words import listed
 
 __all__ = ["PRESETS", "RunConfig", "SettingsError", "preset"]
 
@@ -38,6 +39,15 @@ Balance = Literal["none", "sqrt", "equal", "adversarial", "smote"]
 def _reward(default: float, title: str, when: str, earned_by: str) -> Any:
     help, methods = f"The reward when {when}.", f"The reward for {earned_by} was {{}}."
     return setting(default, Group.REWARDS, title, help, methods=methods, only_with="rewards", ge=-1000, le=1000)
+
+
+def _without_in_words(names: str) -> str:
+    return f"without {listed(names.split('; '))}" if names else "with all features"
+
+
+def as_one_feature(name: str) -> str:
+    """A feature's name as `without` takes it, where a semicolon would start another."""
+    return name.replace(";", "")
 
 
 class SettingsError(UserError):
@@ -281,6 +291,14 @@ class RunConfig(BaseModel):
         },
         needs="bins", role="encoder", for_baselines=True,
     )  # fmt: skip
+    without: str = setting(
+        "", Group.DATA, "Features to leave out",
+        "Features that the model must do without, with semicolons between. The records are split as with all features, "
+        "and the hidden layers keep their size. As an axis of a study, it shows which features matter.",
+        methods="These features were left out: {}.",
+        off="removal of features by hand", max_length=2000,
+        role="encoder", for_baselines=True, plain_name=_without_in_words,
+    )  # fmt: skip
     top_features: int = setting(
         0, Group.DATA, "Top features",
         "Keeps only this many features: those with the most mutual information with the class, on training records. "
@@ -492,6 +510,14 @@ class RunConfig(BaseModel):
         names = {str(name).strip() for name in given} - {""}
         return ",".join(sorted(name for name in names if not RULES[name].is_built_in))
 
+    @field_validator("without", mode="before")
+    @classmethod
+    def _check_without(cls, value: Any) -> str:
+        """Sorted, so that the same features in another order are the same setting."""
+        is_list = isinstance(value, list | tuple | set)
+        names = [as_one_feature(str(name)) for name in value] if is_list else str(value or "").split(";")
+        return "; ".join(sorted({name.strip() for name in names} - {""}))
+
     @field_validator("hidden_ratio")
     @classmethod
     def _check_ratio(cls, value: str | None) -> str | None:
@@ -586,6 +612,10 @@ class RunConfig(BaseModel):
     @property
     def hidden_attacks(self) -> list[str]:
         return [name.strip() for name in self.hide.split(";" if ";" in self.hide else ",") if name.strip()]
+
+    @property
+    def left_out(self) -> list[str]:
+        return [name.strip() for name in self.without.split(";") if name.strip()]
 
     @property
     def own_rules(self) -> list[str]:

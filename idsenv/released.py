@@ -13,6 +13,7 @@ _LATER_SETTINGS: Json = {
     "loss": "squared",
     "counted_features": 400,
     "bins": 0,
+    "without": "",
     "top_features": 0,
     "folds": 5,
     "guard": "prototypes",

@@ -51,6 +51,7 @@ class Facts:
     for_baselines: bool = False  # it helps any learner, so a baseline is trained with each value that the agents have
     names_learner: bool = False  # it is part of a name such as "Double DQN"
     is_seed: bool = False
+    plain_name: Callable[[Any], str] | None = None  # names a run by its value, in the place of key=value
     cite: str = ""  # a key of REFERENCES, cited when the setting is switched on or is not at its default
     cite_by_choice: Mapping[str, str] = field(default_factory=dict)
     choices: Callable[[], Sequence[str]] | None = None  # if they can grow while the program runs; else use a Literal

@@ -19,6 +19,7 @@ from idsenv.agent.watching import Callbacks, EpisodeFacts, Watcher, one_run_at_a
 from idsenv.config import REWARD_KEYS, RunConfig
 from idsenv.data import Split
 from idsenv.data.inputs import Inputs
+from idsenv.data.selection import left_out
 from idsenv.detector import Detector, Episode, Model, Report, Score
 from idsenv.detector.decision_map import MapFrame, dots_of
 from idsenv.detector.evaluation import assemble, change_from, evaluate, forgetting
@@ -79,8 +80,10 @@ def train(
     config, reward = _with_reward(config, reward)
     method = METHODS[config.algorithm]
     encoder = start.encoder if start else split.encoder(config)
+    if not encoder.features.keys().isdisjoint(left_out(config, split.dataset.features)):
+        raise UserError("A model that goes on learning keeps its features. To leave some out, train a new one.")
     check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes), encoder.plain_width)
-    layer_sizes = config.widths(len(encoder.inputs))
+    layer_sizes = config.widths(len(encoder.inputs) + len(config.left_out))  # so that `without` changes only the inputs
     inputs = encoder.compact(split.validation.frame, split.validation.rows)
     truth, classes = split.validation.codes(split.classes), split.classes
     episodes: list[Episode] = []

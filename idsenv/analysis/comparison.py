@@ -16,6 +16,7 @@ from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
 from idsenv.detector.report import Roc
 from idsenv.errors import UserError
+from idsenv.kinds.naming import setting_label
 from idsenv.methods import baseline_titles
 from idsenv.results.metrics import Metric, metric
 from idsenv.results.noise import lead_margin
@@ -276,8 +277,8 @@ def values_label(config: RunConfig, keys: Sequence[str]) -> str:
     for key in filter(config.applies, keys):
         if key == "algorithm":
             parts.append(config.learner)
-        elif (value := value_of(config, key)) != "":
-            parts.append(f"{key}={value}")
+        elif value_of(config, key):
+            parts.append(setting_label(key, getattr(config, key)))
     return ", ".join(parts)
 
 
@@ -286,6 +287,8 @@ def values_in_words(config: RunConfig, keys: Sequence[str]) -> str:
     for key in keys:
         if key == "algorithm":
             parts.append(config.learner)
+        elif facts_of(key).plain_name:
+            parts.append(setting_label(key, getattr(config, key)))
         elif value_of(config, key):
             parts.append(f"{setting_title(key)} {value_text(getattr(config, key))}")
     return ", ".join(parts)
@@ -294,6 +297,8 @@ def values_in_words(config: RunConfig, keys: Sequence[str]) -> str:
 def value_of(config: RunConfig, key: str) -> str:
     """A setting as text, which is empty if it is unset or does not apply."""
     value = config.learner if key == "algorithm" else getattr(config, key)
+    if key == "without":
+        value = value or "nothing"
     return str(value) if value is not None and config.applies(key) else ""
 
 

@@ -1,5 +1,6 @@
 """A comparison as a question and a one-sentence answer, without figures. `verdict.findings` gives the figures."""
 
+from idsenv.analysis import ablation
 from idsenv.analysis.comparison import Comparison
 from idsenv.analysis.prose import setting_title
 from idsenv.analysis.verdict import (
@@ -16,6 +17,8 @@ from idsenv.words import listed
 def question(comparison: Comparison) -> str:
     if comparison.is_by_name:
         return "Which of these runs is best?"
+    if comparison.keys == ["without"]:
+        return ablation.QUESTION
     if comparison.keys:
         return f"What is the best choice of {listed(map(setting_title, comparison.keys))}?"
     if len(comparison.groups) > 1:
@@ -46,6 +49,8 @@ def warnings(comparison: Comparison) -> list[str]:
 
 
 def _who_leads(comparison: Comparison) -> str:
+    if ablation.is_ablation(comparison):
+        return ablation.in_short(comparison)
     best, *rivals = comparison.ranked
     noun = "agent" if len(comparison.ranked) < len(comparison.groups) else "choice"
     name = f"“{best.in_words}”"

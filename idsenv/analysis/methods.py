@@ -18,6 +18,7 @@ from idsenv.data.reading.layouts import KDD, UNSW, UNSW_RAW
 from idsenv.data.reading.table import Part
 from idsenv.detector.guard import FOUND_IN_VIEW
 from idsenv.kinds import Job
+from idsenv.kinds.naming import setting_label
 from idsenv.methods import METHODS
 from idsenv.references import REFERENCES
 from idsenv.results.metrics import Metric
@@ -136,12 +137,18 @@ def _inputs(runs: Sequence[Run]) -> list[str]:
     if not runs[0].uses("scaling"):
         return []
     sentences = ["The encoder was fitted on training records alone.", "Any text column was one-hot encoded."]
-    kept_by_count: dict[int, list[str]] = {}
+    if any(run.config.without for run in runs):
+        sentences.append(
+            "Features were left out after the records were split and before any were selected, and a hidden-neuron "
+            "ratio still counted all features."
+        )
+    kept_by_case: dict[tuple[int, str], list[str]] = {}
     for run in runs:
         if run.detection and (kept := run.detection.kept_features):
-            kept_by_count.setdefault(len(kept), kept)
-    for count, features in kept_by_count.items():
-        sentences.append(f"For the first seed, the top {count} features were {listed(features)}.")
+            kept_by_case.setdefault((len(kept), run.config.without), kept)
+    for (count, without), features in kept_by_case.items():
+        case = f" {setting_label('without', without)}" if without else ""
+        sentences.append(f"For the first seed, the top {count} features{case} were {listed(features)}.")
     return sentences
 
 
@@ -249,6 +256,8 @@ def _repeats(runs: Sequence[Run], ranked_by: Metric | None) -> list[str]:
         sentences.append("Settings were ranked on validation records alone.")
     if ranked_by:
         sentences.append(_ranking(ranked_by))
+    if len({run.config.without for run in runs}) > 2:
+        sentences.append("Intervals for the effect of leaving features out had a Bonferroni correction.")
     seeds = sorted({(run.config.seed, run.config.split_seed) for run in runs})
     if len(seeds) > 1:
         sentences.append(f"Seeds (training/split) were {listed(f'{seed}/{split}' for seed, split in seeds)}.")

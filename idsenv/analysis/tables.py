@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from idsenv.analysis import ablation
 from idsenv.analysis.comparison import Comparison, RunGroup, lacks_balance, value_of
 from idsenv.config import BASELINE_KEYS
 from idsenv.rates import decimal
@@ -60,6 +61,8 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
     """One row for each group, best first: what differs, then means and standard deviations over the repeats."""
     rows = []
     contenders = {group.label for group in comparison.contenders}
+    effects = {effect.group: effect for effect in ablation.effects(comparison)}
+    asks_which_is_best = comparison.can_measure_noise and not ablation.is_ablation(comparison)
     for group in comparison.groups:
         run = group.first
         row: dict[str, Any] = {"name": group.label} if comparison.is_by_name else {}
@@ -71,7 +74,9 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
                 row[key] = value_of(group.config, key) if group.is_agent or key in BASELINE_KEYS else ""
         for column, values in compared_figures(comparison, group, with_test).items():
             row |= {column.heading: fmean(values), f"{column.heading} sd": deviation(values)}
-        if comparison.can_measure_noise and (group.is_agent or not comparison.agents):
+        if effect := effects.get(group):
+            row |= {"loss against all features": effect.loss, "reading": effect.reading}
+        if asks_which_is_best and (group.is_agent or not comparison.agents):
             row["could be best"] = "yes" if group.label in contenders else "no"
         row |= {
             "repeats": len(group.runs),

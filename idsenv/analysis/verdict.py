@@ -3,6 +3,7 @@
 from statistics import fmean
 from typing import NamedTuple
 
+from idsenv.analysis import ablation
 from idsenv.analysis.comparison import Comparison, Repeat, RunGroup
 from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
@@ -22,6 +23,8 @@ def findings(comparison: Comparison) -> list[str]:
         return [verdict(comparison)]
     sentences = [verdict(comparison), comparison.metric_note, beside_the_ranking(comparison)]
     sentences += [metric_warning(comparison), rare_class_warning(comparison), against_baselines(comparison)]
+    if not ablation.is_ablation(comparison):
+        sentences.append(ablation.with_figures(comparison))
     if plain_rules := comparison.rivals("validation"):
         sentences.append(plain_rules.verdict)
     sentences.append(guard_warning(comparison))
@@ -38,6 +41,9 @@ def verdict(comparison: Comparison) -> str:
             f"These runs cannot be ranked: every validation record is of one class, {comparison.only_class}. "
             "The other classes have too few distinct records to hold any out."
         )
+    if ablation.is_ablation(comparison):
+        answer = ablation.in_short(comparison)
+        return f"{answer[0].upper()}{answer[1:]}. {ablation.with_figures(comparison)}"
     best, *rivals = comparison.ranked
     has_baselines = len(comparison.ranked) < len(comparison.groups)
     noun = "agent" if has_baselines else "setting"

@@ -1,1 +1,1 @@
-"""What a notebook needs beyond `train`: studies, figures and models of its own."""
+"""What a notebook needs beyond `train`: studies, stored runs, figures and models of its own."""

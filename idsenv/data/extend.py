@@ -45,6 +45,8 @@ def why_labels_are_too_vague(new_classes: Iterable[str], known: Sequence[str]) -
 
 def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
     """The old test records stay as they were; the new traffic's own are kept apart, as `added_test`."""
+    needed, present = old.features_for(config), match_names(old.features, list(new.train))
+    old = replace(old, features={name: kind for name, kind in old.features.items() if name in needed | present})
     own_labels, found = new.choices.labels, check_same_columns(list(old.features), list(new.train))
     check_same_timeouts(old.dataset.origin.meter, new.origin.meter)
     if own_labels is None:

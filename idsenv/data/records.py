@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from idsenv.data.frames import Frame, in_memory_if_small, view
+from idsenv.data.frames import Frame, in_memory, in_memory_if_small, view
 from idsenv.data.reading.table import Part
 
 
 @dataclass(frozen=True)
 class Records:
-    """Some rows of a table, by number, with their classes and their labels' own names."""
+    """Some rows of a table, by number, with their classes and their labels' own names. `to_frame` gives them alone."""
 
-    frame: Frame
+    frame: Frame  # the whole table, which other parts of the split may share
     rows: np.ndarray
     classes: pd.Categorical
     names: pd.Categorical
@@ -23,6 +23,20 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<Records: {len(self):,}. to_frame() gives them as a data frame>"
+
+    def to_frame(self) -> pd.DataFrame:
+        """These records alone, in the order of `Split.arrays`, with every column of their table and then `true_class`.
+
+        That is the class which the record is scored against. The index is each record's position in its files, from 0.
+        """
+        table = in_memory(view(self.frame, self.rows)).set_axis(pd.Index(self.rows_in_files()))
+        name = "true_class"
+        while name in table:
+            name += "_"
+        return table.assign(**{name: self.classes.remove_unused_categories()})
 
     def codes(self, classes: list[str]) -> np.ndarray:
         return np.asarray(pd.Index(classes).get_indexer(self.classes.categories))[self.classes.codes]

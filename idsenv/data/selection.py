@@ -1,14 +1,49 @@
-"""Keeping only the features that say most about the class."""
+"""Using fewer features: all but those that the user names, or only those that say most about the class."""
+
+import difflib
+import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
+from idsenv.config import RunConfig, SettingsError
 from idsenv.data.frames import Frame, columns_at
 from idsenv.data.identity import Kind, compared_as
 from idsenv.data.reading.cells import as_numbers, as_words
+from idsenv.data.reading.names import name_key, quoted
 from idsenv.data.sampling import subsample
 
 _RECORDS, _GROUPS = 50_000, 32
+
+
+def left_out(config: RunConfig, features: Collection[str]) -> list[str]:
+    """The features that `without` names, as the dataset spells and orders them."""
+    by_key = {_feature_key(name): name for name in features}
+    found = set()
+    for name in config.left_out:
+        if _feature_key(name) not in by_key:
+            raise SettingsError({"without": _no_such_feature(name, by_key)})
+        found.add(name if name in features else by_key[_feature_key(name)])
+    if len(found) < len(config.left_out):
+        raise SettingsError({"without": "That names one feature twice, in different spellings."})
+    if found and len(found) == len(features):
+        raise SettingsError({"without": "That leaves out every feature, so there would be nothing to learn from."})
+    return [name for name in features if name in found]
+
+
+def _feature_key(name: str) -> str:
+    """Commas and semicolons separate names in a setting, so a name may be written without them."""
+    return name_key(re.sub("[,;]", "", name))
+
+
+def _no_such_feature(name: str, by_key: dict[str, str]) -> str:
+    problem = f"The dataset has no feature '{name}'."
+    if "," in name and all(_feature_key(piece) in by_key for piece in name.split(",")):
+        return f"{problem} Put semicolons between several features."
+    nearest = by_key[difflib.get_close_matches(_feature_key(name), by_key, n=1, cutoff=0)[0]]
+    comma = " In a list of values, write that name without its commas." if "," in nearest else ""
+    return f"{problem} The nearest name is '{nearest}'.{comma} Its features are {quoted(by_key.values(), 12)}."
 
 
 def top_features(

@@ -19,7 +19,7 @@ from idsenv.data.protocol import Protocol, describe_protocol
 from idsenv.data.reading.names import quoted
 from idsenv.data.records import Records
 from idsenv.data.sampling import SMALLEST_SHARED_CLASS
-from idsenv.data.selection import top_features
+from idsenv.data.selection import left_out, top_features
 from idsenv.errors import UserError
 from idsenv.memory import give_back_memory
 
@@ -116,10 +116,17 @@ class Split:
             self._made[name] = given, make()
         return cast(T, self._made[name][1])
 
+    def features_for(self, config: RunConfig) -> dict[str, Kind]:
+        """All but those in `without`. They are left out only now, so that the split does not change."""
+        unwanted = left_out(config, self.dataset.features) if config.without else []
+        return {name: kind for name, kind in self.features.items() if name not in unwanted}
+
     def encoder(self, config: RunConfig) -> Encoder:
         def fit() -> Encoder:
             frame, rows = self.train.frame, self.train.rows
-            features = top_features(frame, rows, self.train.classes.codes, self.features, config.top_features)
+            features = top_features(
+                frame, rows, self.train.classes.codes, self.features_for(config), config.top_features
+            )
             is_by_tree = config.bins and config.bin_edges == "tree"
             choose_edges = TreeEdges(self.train.classes.codes) if is_by_tree else quantile_edges
             return Encoder.fit(frame, rows, features, config.scaling, config.bins, choose_edges)
@@ -180,6 +187,7 @@ def make_split(dataset: Dataset, config: RunConfig | None = None) -> Split:
     if problem := why_untrainable(counts, labels, len(features), config.task):
         raise UserError(problem)
     assert labels is not None
+    left_out(config, features)  # which refuses a wrong name
     parts = cut(dataset, labels, features, config)
     train, validation, test, untested = parts
     protocol = describe_protocol(dataset, config)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from idsenv.config import METHOD_KEYS, RunConfig, SettingsError, check_is_detection
 from idsenv.data.sampling import class_weights
+from idsenv.data.selection import left_out
 from idsenv.data.times import NO_TIMESTAMP, time_column
 from idsenv.errors import UserError
 from idsenv.kinds.taught import Taught
@@ -88,6 +89,7 @@ class Job(BaseModel):
         summary = dataset.summary
         if problem := summary.why_untrainable(config.task):
             raise UserError(problem)
+        left_out(config, summary.features)  # which refuses a wrong name
         if config.test_on == "time" and not time_column(dataset.choices.ignored | dataset.choices.overruled):
             raise SettingsError({"test_on": NO_TIMESTAMP})
         classes, inputs = dataset.trained_classes(config), summary.inputs + summary.hats(config.bins)

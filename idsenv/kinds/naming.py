@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from idsenv.config import NETWORK_KEYS, VARIANT_KEYS, RunConfig
+from idsenv.config import NETWORK_KEYS, VARIANT_KEYS, RunConfig, facts_of
 from idsenv.methods import METHODS
 from idsenv.words import layer_sizes
 
@@ -26,10 +26,16 @@ def network_parts(run: "Run", role: str = "") -> list[str]:
     return [network] if run.learner == RunConfig().learner else [network, run.learner]
 
 
+def setting_label(key: str, value: object) -> str:
+    """Such as `gamma=0.9`, or `without duration`."""
+    plain_name = facts_of(key).plain_name
+    return plain_name(value) if plain_name else f"{key}={value}"
+
+
 def setting_parts(changes: Mapping[str, object], config: RunConfig) -> list[str]:
     """Such as `gamma=0.9`, for the settings that `network_parts` does not already tell."""
     unnamed = (*NETWORK_KEYS, *VARIANT_KEYS, *config.unused)
-    named = [f"{key}={value}" for key, value in changes.items() if key not in unnamed and value != ""]
+    named = [setting_label(key, value) for key, value in changes.items() if key not in unnamed and value != ""]
     if len(named) > _MOST_SETTINGS_NAMED:
         shown = _MOST_SETTINGS_NAMED - 1
         return [*named[:shown], f"{len(named) - shown} more changes"]

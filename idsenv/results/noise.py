@@ -23,18 +23,19 @@ def margin(values: Sequence[float], runs: Sequence["Run"]) -> float:
     return _half_width(float(np.var(values, ddof=1)), repeats - 1, repeats, runs)
 
 
-def lead_margin(scores: np.ndarray, first: int, second: int, runs: Sequence["Run"]) -> float:
+def lead_margin(scores: np.ndarray, first: int, second: int, runs: Sequence["Run"], together: int = 1) -> float:
     """Half of a 95% t interval for the difference between the means of two settings.
 
     `scores` has a row for each setting and a column for each repeat: a randomised block design. Every setting helps to
-    measure the noise. A pair that is noisier than the pool is judged by its own variance.
+    measure the noise. A pair that is noisier than the pool is judged by its own variance. The interval is widened so
+    that `together` such intervals all hold at once with 95% confidence (Bonferroni).
     """
     settings, repeats = scores.shape
     degrees_of_freedom = (settings - 1) * (repeats - 1)
     residuals = scores - scores.mean(axis=1, keepdims=True) - scores.mean(axis=0) + scores.mean()
     pooled_variance = 2 * float((residuals**2).sum()) / degrees_of_freedom
     own_variance = float(np.var(scores[first] - scores[second], ddof=1))
-    return _half_width(max(pooled_variance, own_variance), degrees_of_freedom, repeats, runs)
+    return _half_width(max(pooled_variance, own_variance), degrees_of_freedom, repeats, runs, together)
 
 
 def fold_correction(runs: Sequence["Run"]) -> float:
@@ -60,8 +61,10 @@ def _signed(value: float) -> str:
     return f"{'+' if value > 0 else ''}{decimal(value)}"
 
 
-def _half_width(variance: float, degrees_of_freedom: int, repeats: int, runs: Sequence["Run"]) -> float:
+def _half_width(
+    variance: float, degrees_of_freedom: int, repeats: int, runs: Sequence["Run"], together: int = 1
+) -> float:
     from scipy.special import stdtrit  # slow to import, and most commands never need it
 
     standard_error = math.sqrt(variance * (1 / repeats + fold_correction(runs)))
-    return float(stdtrit(degrees_of_freedom, 0.975)) * standard_error
+    return float(stdtrit(degrees_of_freedom, 1 - 0.025 / together)) * standard_error

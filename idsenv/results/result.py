@@ -91,7 +91,7 @@ class Result(BaseModel):
 
     def score_on(self, part: str) -> Any:
         """What its metrics are read from, on validation or on test."""
-        raise NotImplementedError
+        raise UserError("This kind of run has no single score on validation or on test.")
 
     def compared_figures(self, first: Sequence[Metric], with_test: bool) -> dict[ComparedColumn, float]:
         """The columns of a comparison's table: those of the `first` metrics, and then the usual ones."""

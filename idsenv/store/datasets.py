@@ -165,7 +165,7 @@ class Datasets:
         for addition in taught.additions:
             split = extend_split(split, self.load(self.get(addition.dataset_id), addition.choices), run.config)
         if taught.answered:
-            features = {name: split.features[name] for name in before.kept_features or split.features}
+            features = {name: split.features[name] for name in before.kept_features or split.features_for(run.config)}
             answered = [(self.load(self.get(one.dataset_id)), one.answers) for one in taught.answered]
             is_brief = run.stages[-1].job.is_brief
             repeats_small_classes = taught.answered[-1].repeats_small_classes

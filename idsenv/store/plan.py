@@ -54,6 +54,10 @@ class Plan(BaseModel):
         """Every combination of the grid's values, and the baselines under each protocol, balancing and scaling."""
         if empty := [key for key, values in grid.items() if not len(values)]:
             raise UserError(f"Give at least one value for {empty[0]}.")
+        if "without" in grid and all(
+            grid["without"]
+        ):  # the model with all features is what the others are held against
+            grid = {**grid, "without": ["", *grid["without"]]}
         if {"hidden", "hidden_ratio"} <= grid.keys():
             raise UserError("hidden and hidden_ratio replace each other, so only one of them can be an axis.")
         check_count(math.prod(map(len, grid.values())), repeats)

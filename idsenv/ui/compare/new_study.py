@@ -4,9 +4,10 @@ from functools import partial
 
 import streamlit as st
 
+from idsenv.analysis import ablation
 from idsenv.analysis.estimate import study_seconds
 from idsenv.analysis.papers import experiments
-from idsenv.config import PRESETS, PUBLISHED_RATIOS, suggested_values
+from idsenv.config import PRESETS, PUBLISHED_RATIOS, as_one_feature, suggested_values
 from idsenv.methods import baseline_titles
 from idsenv.results import DetectionResult
 from idsenv.store import StoredDataset, Workspace
@@ -21,9 +22,11 @@ from idsenv.words import counted
 
 _RATIOS, _PAPERS_GRID, _OWN = "The five ratios", "Gülmez and Angin's grid", "My own axes"
 _ALGORITHMS = "The algorithms"
+_FEATURES = "The features"
 _QUESTIONS = {  # by the name that a link holds
     _RATIOS: "How large should the network be?",
     _ALGORITHMS: "Which algorithm learns best?",
+    _FEATURES: ablation.QUESTION,
     _PAPERS_GRID: "Which of Gülmez and Angin's settings is best?",
     _OWN: "My own question",
 }
@@ -57,6 +60,8 @@ def new_study(workspace: Workspace) -> None:
         pick_metric("rank", DetectionResult.ranking_choices(), "")
     if address.value("kind") == _OWN:
         _own_axes()
+    if address.value("kind") == _FEATURES and not _pick_features(dataset):
+        return
     with refusals():
         plan = _plan()
         axes = "; ".join(f"{key}: {', '.join(map(str, values))}" for key, values in _grid().items())
@@ -121,6 +126,8 @@ def _base() -> str:
 def _grid() -> Grid:
     if address.value("kind") == _PAPERS_GRID:
         return experiments()["grid"].grid
+    if address.value("kind") == _FEATURES:
+        return {"without": address.value("without", [])}
     if address.value("kind") != _OWN:
         return {"hidden_ratio": PUBLISHED_RATIOS}
     keys = [key for key in address.value("axes", ["gamma"]) if key in form.FIELDS]
@@ -130,6 +137,17 @@ def _grid() -> Grid:
 def _values_text(key: str) -> str:
     suggested = ", ".join(str(value).lower() for value in suggested_values(key))
     return str(address.value(f"values-{key}", suggested))
+
+
+def _pick_features(dataset: StoredDataset) -> list[str]:
+    features = list(map(as_one_feature, dataset.summary.features))
+    return st.multiselect(
+        "Features to leave out, one at a time",
+        features,
+        key=address.kept("without", [], features),
+        placeholder="Choose at least one",
+        help="Each is compared with the model that has all features, on the same records.",
+    )
 
 
 def _own_axes() -> None:

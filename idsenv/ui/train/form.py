@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import streamlit as st
 from pydantic import Field, FiniteFloat
 
-from idsenv.config import HOST_KEYS, PRESETS, RunConfig, SettingsError, choices_of, facts_of, keys_where
+from idsenv.config import HOST_KEYS, PRESETS, RunConfig, SettingsError, as_one_feature, choices_of, facts_of, keys_where
+from idsenv.data import Summary
 from idsenv.errors import UserError
 from idsenv.kinds import Train
 from idsenv.methods import algorithm_names
@@ -98,9 +99,10 @@ def settings(dataset: StoredDataset, config: RunConfig | None, problems: dict[st
     with st.container(key="network"):
         if config:
             verdicts = 2 if config.task == "binary" else len(dataset.trained_classes(config))
-            features = min(len(summary.features), config.top_features or len(summary.features))
+            remaining = len(summary.features) - len(config.left_out)
+            features = min(remaining, config.top_features or remaining)
             inputs = (summary.inputs + summary.hats(config.bins)) * features // len(summary.features)
-            network = network_chart(features, inputs, config.widths(features), verdicts)
+            network = network_chart(features, inputs, config.widths(len(summary.features)), verdicts)
             draw("network-drawing", [network], f"The network for {dataset.name}")
     unused = _unused()
     _in_pairs([name for name in _HEADLINE if name not in ("hidden_ratio", *unused)], problems)
@@ -108,7 +110,7 @@ def settings(dataset: StoredDataset, config: RunConfig | None, problems: dict[st
         if config and "epsilon_decay" not in unused:
             draw("epsilon-preview", [epsilon_preview(config)], "Planned, before training")
     _in_pairs([name for name in _COMMON if name not in unused], problems)
-    _other_settings(problems, summary.attacks)
+    _other_settings(problems, summary)
 
 
 def _in_pairs(names: Sequence[str], problems: dict[str, str]) -> None:
@@ -118,7 +120,7 @@ def _in_pairs(names: Sequence[str], problems: dict[str, str]) -> None:
                 _field(name, problems)
 
 
-def _other_settings(problems: dict[str, str], attacks: Sequence[str]) -> None:
+def _other_settings(problems: dict[str, str], summary: Summary) -> None:
     """One that was set, or that is wrong, stays in view whatever is searched for."""
     unused, typed = _unused(), as_typed()
     others = [name for name in FIELDS if name not in (*_HEADLINE, *_COMMON)]
@@ -150,7 +152,7 @@ def _other_settings(problems: dict[str, str], attacks: Sequence[str]) -> None:
             st.empty()  # it holds the place, so that a field is not remounted when another one appears
             continue
         with st.container(key=f"setting-{name}", gap="xsmall"):
-            _field(name, problems, attacks)
+            _field(name, problems, summary)
             if _is_changed(name):
                 st.caption(f":orange-badge[Changed] The default is {_default_text(name)}.")
 
@@ -189,7 +191,7 @@ def _unused() -> tuple[str, ...]:
     return RunConfig.model_construct(**typed).unused
 
 
-def _field(name: str, problems: dict[str, str], attacks: Sequence[str] = ()) -> None:
+def _field(name: str, problems: dict[str, str], summary: Summary | None = None) -> None:
     field, facts, text = FIELDS[name], facts_of(name), _text(name)
     label, meaning = str(field.title), field.description
 
@@ -203,9 +205,13 @@ def _field(name: str, problems: dict[str, str], attacks: Sequence[str] = ()) -> 
         chosen = text if text in _RATIOS else None
         pills = address.widget_key("usual-ratio", chosen, lambda ratio: _set(name, ratio) if ratio else None)
         st.pills("Usual ratios", _RATIOS, key=pills, label_visibility="collapsed")
-    elif name == "hide":
+    elif name == "without" and summary:
+        chosen_features = RunConfig.model_construct(without=text).left_out
+        options = list(dict.fromkeys([*map(as_one_feature, summary.features), *chosen_features]))
+        st.multiselect(label, options, key=key(chosen_features), help=meaning, placeholder="None")
+    elif name == "hide" and summary:
         hidden = RunConfig.model_construct(hide=text).hidden_attacks
-        options = list(dict.fromkeys([*attacks, *hidden]))
+        options = list(dict.fromkeys([*summary.attacks, *hidden]))
         st.multiselect(label, options, key=key(hidden), help=meaning, placeholder="None")
     elif options := choices_of(name):
         st.selectbox(label, options, key=key(text if text in options else None), help=meaning)
@@ -233,7 +239,7 @@ def _text(name: str) -> str:
 
 def _set(name: str, value: Any) -> None:
     if isinstance(value, list):
-        value = "; ".join(value) + (";" if len(value) == 1 and "," in value[0] else "")
+        value = "; ".join(value) + (";" if name == "hide" and len(value) == 1 and "," in value[0] else "")
     text = "" if value is None else str(value).strip()
     if name == "hidden_ratio" and text:
         address.forget("hidden")
