@@ -7,6 +7,7 @@ from typing import Any
 
 from idsenv.config import SEED_KEYS, VARIANT_KEYS, RunConfig, facts_of
 from idsenv.methods import METHODS
+from idsenv.setting_facts import Group
 from idsenv.store import Run
 from idsenv.store.run_record import sources_of
 from idsenv.words import listed
@@ -34,7 +35,7 @@ def values_in_effect(run: Run) -> dict[str, Any]:
 def settings_prose(runs: Sequence[Run], keys: Iterable[str]) -> list[str]:
     """What these runs had for each of the settings. `varied_prose` gives the numbers that differ between them."""
     all_values = list(map(values_in_effect, runs))
-    sentences, switched_off = [], []
+    sentences, switched_off, offered = [], [], {}
     for key in keys:
         runs_by_value: dict[Any, list[Run]] = {}
         for run, values in zip(runs, all_values, strict=True):
@@ -43,14 +44,28 @@ def settings_prose(runs: Sequence[Run], keys: Iterable[str]) -> list[str]:
         facts = facts_of(key)
         if len(runs_by_value) > 1 and isinstance(facts.methods, str):
             continue
-        for value, its_runs in runs_by_value.items():
+        for value, all_its_runs in runs_by_value.items():
+            its_runs = [run for run in all_its_runs if not _is_only_offered(key, run)]
+            if len(its_runs) < len(all_its_runs) and len(runs_by_value) == 1:
+                offered[key] = value
+            if not its_runs:
+                continue
             if facts.off and not value:
                 switched_off.append(facts.off)
             else:
                 sentences.append(_only_for(its_runs, runs, _sentence(key, value, its_runs[0].config)))
     if switched_off:
         sentences.append(f"We used no {listed(switched_off, 'or')}.")
+    if offered:
+        sentences.append(f"The user's code was given these settings, and was free to ignore them: {named(offered)}.")
     return sentences
+
+
+def _is_only_offered(key: str, run: Run) -> bool:
+    """A user's algorithm gets the settings of the network and of learning, but may not read them."""
+    facts = facts_of(key)
+    is_for_the_model = facts.group in (Group.NETWORK, Group.LEARNING) or facts.only_with == "Q-learning"
+    return is_for_the_model and not facts.is_seed and not METHODS[run.method].is_built_in
 
 
 def varied_prose(runs: Sequence[Run]) -> list[str]:

@@ -171,6 +171,7 @@ def test_a_network_that_fits_no_bundle_is_refused_wherever_one_is_needed(world, 
     workspace, run = Store(home).workspace(), world.runs[OWN_NETWORK,]
     assert not run.has_model and not next(line for line in workspace.runs.listing() if line.id == run.id).has_model
     assert run.training.hidden == [] and "ReLU" not in methods([run]) and run.sources[0].hash in methods([run])
+    assert "learning rate was" not in methods([run]) and "learning rate (" in methods([run])
     for kind in LINKED:
         with pytest.raises(UserError, match="dense ReLU"):
             start(workspace, kind, run, world.traffic)

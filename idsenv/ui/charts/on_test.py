@@ -41,6 +41,7 @@ def roc_charts(comparison: Comparison) -> list[Chart]:
             columns: list[list[Any]] = [[group.label] * len(steps), steps, mean, [size] * len(steps)]
             for key, cells in zip(table, columns, strict=True):
                 table[key].extend(cells)
-        title = f"{title} on test, without any guard: mean over the repeats, with {area_name}{left_out}"
+        of_repeats = ": mean over the repeats" if any(group.runs[1:] for group in known) else ""
+        title = f"{title} on test, without any guard{of_repeats}, with {area_name}{left_out}"
         charts.append(Chart(f"test-{area}", title, traces, table, axes(x, y) | {"showlegend": True}, 420))
     return charts

@@ -18,9 +18,10 @@ from idsenv.data.reading.names import quoted
 from idsenv.data.reading.sources import Source
 from idsenv.detector import Detector, Model, load_model, predict_files
 from idsenv.detector.flow_identity import FIELDS
+from idsenv.detector.model import NOT_DENSE
 from idsenv.detector.predict import Prediction
 from idsenv.store import Run, Workspace
-from idsenv.ui import address
+from idsenv.ui import actions, address
 from idsenv.ui.charts.runs import bar_chart, confusion_chart
 from idsenv.ui.detect.alerts import AlertList, show_alerts
 from idsenv.ui.draw import draw
@@ -60,6 +61,9 @@ class Judged(NamedTuple):
 
 def choose_model(workspace: Workspace) -> Chosen | None:
     runs = [run for run in workspace.runs.listing() if run.has_model]
+    if (wanted := workspace.runs.find(address.value("run"))) and wanted.model_file == "network":
+        actions.warn(f"'{wanted.name}' cannot be used here: {NOT_DENSE}.")
+        address.forget("run")
     own_run, a_bundle = "One of my runs", "A bundle"
     sources = [own_run, a_bundle]
     chosen = None
