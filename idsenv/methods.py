@@ -87,7 +87,10 @@ def users_method(kind: MethodKind, name: str, function: Callable[..., Any] | Non
     """Its facts follow from its kind alone, so a stored run reads the same whether or not its function is here."""
     abilities: tuple[Ability, ...] = ("rewards", "Q-learning") if kind == "algorithm" else ("rewards",)
     description = f"the user's own {kind}"
-    return Method(name, "", "", kind, description, abilities, is_quick=False, is_built_in=False, function=function)
+    return Method(
+        name, "", kind=kind, description=description, abilities=abilities,
+        is_quick=False, is_built_in=False, function=function,
+    )  # fmt: skip
 
 
 class MethodTable(dict[str, Method]):

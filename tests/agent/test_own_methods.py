@@ -144,6 +144,11 @@ def test_a_dense_relu_network_gets_a_bundle_with_its_real_sizes_and_the_seed_of_
     assert with_algorithm(stock_dqn, split, start=model).detector.layer_sizes == [5]
 
 
+def test_an_algorithm_gets_the_settings_of_q_learning(split):
+    changes = {"epsilon_start": 0.5, "replay_size": 64}
+    assert same_weights(with_algorithm(make_dqn, split, changes), train(TINY.changed(changes), split))
+
+
 def test_a_network_that_only_looks_like_relu_is_not_folded(split):
     def hooked(env, config, sizes):
         agent = A2C("MlpPolicy", env, policy_kwargs={"activation_fn": nn.ReLU})
