@@ -22,6 +22,7 @@ from idsenv.data.training_set import training_set
 from idsenv.detector import Report
 from idsenv.detector.explain import roc_of
 from idsenv.detector.metrics import Tally
+from idsenv.detector.timing import microseconds_per_record
 from idsenv.errors import UserError
 from idsenv.methods import METHODS
 
@@ -112,7 +113,11 @@ def _fit(name: str, config: RunConfig, split: Split, should_stop: Callable[[], b
         facts = {"train_seconds": time.perf_counter() - started, "records_seen": len(used)}
         if should_stop():
             return None
-        report = report_of(partial(_class_scores, classifier), encoder, config, split, **facts)
+        predict = partial(_class_scores, classifier)
+        facts["scoring_microseconds"] = microseconds_per_record(
+            lambda frame, rows: predict(encoder.transform(frame, rows)), encoder, split
+        )
+        report = report_of(predict, encoder, config, split, **facts)
         return report.model_copy(update={"notes": [*report.notes, *notes]})
 
 

@@ -14,6 +14,7 @@ from idsenv.detector.metrics import Score
 from idsenv.detector.model import Detector, Measures
 from idsenv.detector.network import Layer
 from idsenv.detector.report import AttackCount, Change
+from idsenv.detector.timing import microseconds_per_record
 
 _FORGOTTEN_SHARE = 0.1
 
@@ -72,6 +73,7 @@ def evaluate(detector: Detector, split: Split) -> tuple[Detector, dict[str, Any]
         "notes": list(filter(None, [*notes, detector.why_guard_is_off()])),
         "matched_threshold": detector.matched_threshold,
         "attacks": [] if scores["model"]["test"].is_alarm_only else _attacks(detector, split, measures["test"]),
+        "scoring_microseconds": microseconds_per_record(detector.verdicts, detector.encoder, split),
     }
 
 

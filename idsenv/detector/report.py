@@ -174,6 +174,7 @@ class Report(Scores):
     parameters: int | None
     updates: int
     train_seconds: float  # first step to last, live reporting included
+    scoring_microseconds: float | None = None  # for each record, with encoding and any guard
     stopped: bool
     records_seen: int | None = None  # in training, with repeats
     untrained: Episode | None = None  # episode 0: the first batch, and validation before any update

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from idsenv.config import RunConfig
+from idsenv.config import BASELINE_KEYS, RunConfig
 from idsenv.kinds.job import Command, Job
-from idsenv.kinds.naming import dataset_name
+from idsenv.kinds.naming import dataset_name, setting_parts
 from idsenv.kinds.train import command_on_dataset
 from idsenv.methods import METHODS, NETWORK_BATCH, NETWORK_UPDATES
 from idsenv.user_code import MethodKind
@@ -54,7 +54,8 @@ class Baseline(Job):
         return _COPIES * (summary.inputs + (summary.hats(config.bins) if holds_bins else 0))
 
     def name(self, run: "Run", axes: Sequence[str]) -> str:
-        return f"{dataset_name(run)} {run.learner}, seed={run.config.seed}"
+        helped = setting_parts({key: getattr(run.config, key) for key in axes if key in BASELINE_KEYS}, run.config)
+        return ", ".join([f"{dataset_name(run)} {run.learner}", *helped, f"seed={run.config.seed}"])
 
     def command(self, run: "Run", workspace: "Workspace") -> Command:
         return command_on_dataset("sweep", run, workspace, "--baselines", self.baseline, "--seeds", "1")

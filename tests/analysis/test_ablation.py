@@ -39,7 +39,7 @@ def test_a_study_finds_the_feature_that_matters(store, workspace, dataset):
     assert "Bonferroni" in methods(comparison.runs, comparison.metric)
     assert len({tuple(run.training.hidden) for run in runs if run.is_agent}) == 1
     for baseline in (run for run in runs if not run.is_agent):
-        assert (baseline.ranked_value() < 0.7) == (baseline.config.without == "signal")
+        assert (baseline.ranked_value() < 0.7) == ("without signal" in baseline.name)
 
     whole, lacking = (
         open_run(next(run.id for run in runs if run.is_agent and run.config.without == without and not run.repeat))

@@ -15,7 +15,7 @@ from idsenv.kinds import Baseline
 from idsenv.results import DetectionResult
 from idsenv.store.plan import Plan
 from idsenv.ui.charts.studies import ranking_charts
-from tests.support import QUICK
+from tests.support import QUICK, drain
 
 # Attacks caught and false alarms, of 1,000 each, in three repeats.
 EAGER = [(990, 400), (980, 410), (995, 405)]
@@ -110,3 +110,12 @@ def test_a_study_keeps_its_metric_and_refuses_an_unknown_one(workspace):
     assert not workspace.runs.all()
     study = workspace.studies.start(demo, plan, rank_by="recall")
     assert workspace.studies.get(study.id).rank_by == "attacks_caught"
+
+
+def test_agents_and_baselines_are_timed_as_they_score(store, workspace):
+    plan = Plan.of(QUICK.changed({"episodes": 1}), {}, 1, ["naive-bayes"])
+    study = workspace.studies.start(workspace.datasets.get("demo"), plan, rank_by="scoring_time")
+    drain(store)
+    [comparison] = compare(workspace.runs.of_study(study.id), rank_by=study.rank_by)
+    assert comparison.metric.key == "scoring_microseconds" and not comparison.metric_note
+    assert [time > 0 for time in comparison_table(comparison)["µs per record"]] == [True, True]

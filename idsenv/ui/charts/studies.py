@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from idsenv.analysis.ablation import is_ablation
 from idsenv.analysis.comparison import Comparison, RunGroup, value_of
 from idsenv.analysis.tables import few_records_note
 from idsenv.rates import decimal
@@ -180,7 +181,7 @@ def ranking_chart(comparison: Comparison, part: str, shown: Metric | None = None
 def _kind(group: RunGroup, comparison: Comparison) -> str:
     if not group.is_agent:
         return "baseline"
-    if not comparison.can_measure_noise:
+    if not comparison.can_measure_noise or is_ablation(comparison):  # which does not ask for the best
         return "agent"
     return "could be best" if group in comparison.contenders else "ruled out on validation"
 
