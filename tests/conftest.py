@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from idsenv.cli import main
 from idsenv.data import demo_dataset, load_dataset, make_split
+from idsenv.methods import TABLES
 from idsenv.store import Store
 from idsenv.store.pool import Pool
 from tests.support import DATA, KDD_TEST, KDD_TRAIN, QUICK, drain, kill_workers
@@ -91,6 +92,15 @@ def one_demo(demo, monkeypatch):
 def no_search_for_components(monkeypatch):
     """AppTest would read every installed package's metadata for each page, which takes longer than the page."""
     monkeypatch.setattr("streamlit.components.v2.manifest_scanner.scan_component_manifests", list)
+
+
+@pytest.fixture(autouse=True)
+def no_methods_left_behind():
+    before = {kind: dict(table) for kind, table in TABLES.items()}
+    yield
+    for kind, table in TABLES.items():
+        table.clear()
+        table.update(before[kind])
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from idsenv import __version__
 from idsenv.config import HOST_KEYS, RunConfig
 from idsenv.errors import UserError
 from idsenv.method_changes import change_sentence, changed_since
+from idsenv.methods import names_of, not_registered
 from idsenv.store import Run, StoredDataset, Workspace
 
 
@@ -33,6 +34,9 @@ def method_note(run: Run) -> str:
     sentences = [change_sentence(old, new) for old, new in changed_since(run.all_sources)]
     if sentences:
         sentences.append("A new run is not a repeat of the earlier one, whose Methods tab shows the changed lines.")
+    for source in run.sources:
+        if source.name not in names_of(source.kind):
+            sentences.append(not_registered(source.kind, source.name))
     if run.training.version != __version__:
         sentences.append(
             f"The earlier run is from idsenv {run.training.version}. Today's method is used, so the scores may differ."

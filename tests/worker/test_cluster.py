@@ -12,6 +12,13 @@ from idsenv.data import make_split
 from tests.support import QUICK, QUICK_FLAGS, environment, eventually, same_weights, workers
 
 ANY_LOCAL_PORT = "127.0.0.1:0"
+METHODS_FILE = """\
+import idsenv
+
+@idsenv.register_reward
+def never_negative(records, true_classes, verdicts):
+    return (verdicts == true_classes) * 1.0
+"""
 
 
 class KillAtThirdRun(SchedulerPlugin):
@@ -48,10 +55,16 @@ def cluster(tmp_path):
                 process.wait()
 
 
-def test_a_worker_is_killed_midway_and_each_run_is_stored_once(cluster, cli, workspace, demo, home, tmp_path):
+def test_a_worker_is_killed_midway_and_each_run_is_stored_once(
+    cluster, cli, workspace, demo, home, tmp_path, tmp_path_factory, monkeypatch
+):
     scheduler, remote = cluster
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    file = tmp_path_factory.mktemp("only-here") / "rewards_for_dask.py"  # the workers cannot import it
+    file.write_text(METHODS_FILE)
+    options = ["--grid", "reward=table,never_negative", "--methods", str(file), *QUICK_FLAGS]
     scheduler.add_plugin(fault := KillAtThirdRun(scheduler, remote))
-    printed = cli("sweep", "demo", "--grid", "gamma=0,0.5", *QUICK_FLAGS, "--scheduler", scheduler.address)
+    printed = cli("sweep", "demo", *options, "--scheduler", scheduler.address)
     assert fault.killed.wait() == -signal.SIGKILL
 
     runs = workspace.runs.of_study(printed["study"])
