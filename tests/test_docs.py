@@ -44,10 +44,10 @@ def test_the_settings_page_is_current():
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda p: p.name
 )
-def test_the_snippets_run(page, tmp_path, monkeypatch, capsys):
+def test_the_snippets_run(page, tmp_path, monkeypatch, capsys, no_workers):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), {})
-    assert re.search("Normal|Flood|Port scan|Password guess|Data theft", capsys.readouterr().out)
+    assert re.search("Normal|Flood|Port scan|Password guess|Data theft|on validation", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -23,7 +23,7 @@ from idsenv.results.noise import lead_margin
 from idsenv.results.result import Result, Rivals
 from idsenv.setting_facts import Group
 from idsenv.store import Run
-from idsenv.store.plan import PROTOCOL_KEYS, one_key_for_the_learner, varying
+from idsenv.store.plan import PROTOCOL_KEYS, one_key_for_the_learner, varying, without_trials
 from idsenv.words import layer_sizes
 
 Repeat = tuple[int, int]  # its number in a study, or else its two seeds
@@ -185,8 +185,12 @@ class Comparison:
         return any(group.has_guard for group in self.groups)
 
     @property
+    def is_search(self) -> bool:
+        return self.groups[0].first.in_search is not None and not self.is_by_name
+
+    @property
     def is_grid(self) -> bool:
-        return len(self.keys) > 1 and bool(self.agents) and not self.is_by_name
+        return len(self.keys) > 1 and bool(self.agents) and not (self.is_by_name or self.is_search)
 
     @property
     def agents(self) -> list[RunGroup]:
@@ -247,7 +251,7 @@ def compare(runs: Sequence[Run], by_name: bool = False, rank_by: str = "") -> li
     one_study = len({run.study for run in runs}) == 1 and runs[0].study is not None
     by_protocol: dict[str, dict[tuple[Any, ...], RunGroup]] = {}
     finished: dict[str, list[Run]] = {}
-    for run in runs:
+    for run in runs if by_name else without_trials(runs):
         if run.ranked_name is None:
             raise UserError(f"'{run.name}' is {run.job.title}, so it has no figure to be ranked by.")
         # Within a study the seeds may be an axis, so only the repeat's offset is taken off.
@@ -339,6 +343,8 @@ def _ranked(planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparis
             label = in_words = _name_label(group)
         else:
             label, in_words = (_label(group, keys, finished, spell) for spell in (values_label, values_in_words))
+            if group.first.in_search == "base":
+                label, in_words = f"{label} (base settings)", f"{in_words} (base settings)"
         groups.append(replace(group, label=label, in_words=in_words))
     uses = Counter(group.label for group in groups)
     groups = [_with_its_id(group) if uses[group.label] > 1 else group for group in groups]

@@ -24,7 +24,7 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
         if run.method == "dqn" and run.training.parameters and run.training.updates > 100 and run.training.train_seconds
     ]
     seconds = []
-    for variant in plan.variants:
+    for variant in (*plan.variants, *plan.trials):
         config = variant.config
         parameters = parameter_count(variant.job.network(config, dataset))
         work_seconds = _training_seconds(config, config.episodes * config.steps(rows), parameters)
@@ -32,7 +32,10 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
             work_seconds = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs
         seconds.append(METHODS[variant.method].cost * work_seconds + _SECONDS_PER_CELL * rows * summary.inputs)
     pace = median(paces) if paces else 1
-    shared_by_the_cores = sum(seconds) * plan.repeats / core_count()
+    repeated, trials = seconds[: len(plan.variants)], seconds[len(plan.variants) :]
+    if plan.search:
+        repeated += [median(trials)] * plan.search.finalists_to_come
+    shared_by_the_cores = (sum(trials) + sum(repeated) * plan.repeats) / core_count()
     return pace * max(shared_by_the_cores, *seconds)  # never less than its longest run
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from idsenv.analysis import tables
+from idsenv.analysis import search_verdict, tables
 from idsenv.analysis.comparison import Comparison, data_title
 from idsenv.analysis.methods import cited_works
 from idsenv.analysis.prose import own_methods_prose, values_in_effect
@@ -13,7 +13,8 @@ from idsenv.config import RunConfig
 from idsenv.rates import cell_text
 from idsenv.references import REFERENCES
 from idsenv.results import Table
-from idsenv.store import Run
+from idsenv.store import Run, Study
+from idsenv.analysis.trials import WHAT_TRIALS_SHOW, trials_table
 
 _SPECIAL = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -80,6 +81,8 @@ def study_results(comparison: Comparison, with_test: bool) -> str:
     ranked = comparison.metric.heading("validation")
     direction = "" if comparison.metric.higher_is_better else " (lower is better)"
     caption = f"Mean ± standard deviation over the repeats, ranked by {ranked}{direction}. Data: {comparison.title}."
+    if comparison.is_search:
+        caption += f" {search_verdict.FRESH_SEEDS}"
     caption = " ".join([caption, comparison.metric_note, *own_methods_prose(comparison.runs)])
     latex = latex_table(shown, f"{caption} {tables.few_records_note(comparison, with_test)}", len(figures) + 1)
     if rivals := comparison.rivals("test" if with_test else "validation"):
@@ -107,6 +110,10 @@ def _times(table: pd.DataFrame, labels: list[str]) -> str:
     times.insert(0, "setting", labels)
     caption = "Mean time to train, and to score one record with its encoding. A dash means that it was not measured."
     return latex_table(times, caption, len(tables.TIMES))
+
+
+def trials(study: Study, runs: Sequence[Run]) -> str:
+    return latex_table(trials_table(study, runs), f"{WHAT_TRIALS_SHOW} Data: {data_title(runs[0])}.", 1)
 
 
 def run_results(run: Run) -> str:

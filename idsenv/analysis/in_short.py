@@ -1,6 +1,7 @@
 """A comparison as a question and a one-sentence answer, without figures. `verdict.findings` gives the figures."""
 
 from idsenv.analysis import ablation
+from idsenv.analysis import search_verdict
 from idsenv.analysis.comparison import Comparison
 from idsenv.analysis.prose import setting_title
 from idsenv.analysis.verdict import (
@@ -19,6 +20,8 @@ def question(comparison: Comparison) -> str:
         return "Which of these runs is best?"
     if comparison.keys == ["without"]:
         return ablation.QUESTION
+    if comparison.is_search:
+        return "Did the search find better settings?"
     if comparison.keys:
         return f"What is the best choice of {listed(map(setting_title, comparison.keys))}?"
     if len(comparison.groups) > 1:
@@ -29,13 +32,15 @@ def question(comparison: Comparison) -> str:
 def answer(comparison: Comparison) -> str:
     if comparison.only_class:
         return verdict(comparison)
-    clauses = [_who_leads(comparison), *_baseline_clauses(comparison)]
+    clauses = [search_verdict.in_short(comparison) or _who_leads(comparison), *_baseline_clauses(comparison)]
     if rules := comparison.rivals("validation"):
         clauses.append(rules.in_short)
     data = "synthetic validation data" if comparison.groups[0].first.data.origin.synthetic else "validation data"
     opening = f"On {data}"
     if comparison.metric is not comparison.usual_metric:
         opening = f"By {comparison.figure}" if comparison.metric.is_time else f"By {comparison.figure} on {data}"
+    if comparison.is_search:
+        opening += ", with fresh seeds"
     return f"{opening}, {'; '.join(clauses)}."
 
 
@@ -45,7 +50,7 @@ def warnings(comparison: Comparison) -> list[str]:
         return []
     rare = "A class with very few validation records can decide this ranking." if rare_class_warning(comparison) else ""
     of_the_metric = [comparison.metric_note, beside_the_ranking(comparison), metric_warning(comparison)]
-    return list(filter(None, [*of_the_metric, rare, guard_warning(comparison)]))
+    return list(filter(None, [*of_the_metric, rare, guard_warning(comparison), search_verdict.unequal_help(comparison)]))
 
 
 def _who_leads(comparison: Comparison) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from idsenv.analysis.prose import named, own_methods_prose, settings_prose, values_in_effect, varied_prose
+from idsenv.analysis.search_verdict import UNEQUAL_HELP
 from idsenv.config import (
     BASELINE_KEYS,
     HOST_KEYS,
@@ -34,13 +35,16 @@ _SHARED_KEYS = tuple(
 )
 
 
-def methods(runs: Sequence[Run], ranked_by: Metric | None = None) -> str:
-    """For finished runs that share their data and protocol. It reads their records alone, never today's dataset."""
+def methods(runs: Sequence[Run], ranked_by: Metric | None = None, search: Sequence[str] = ()) -> str:
+    """For finished runs that share their data and protocol. It reads their records alone, never today's dataset.
+
+    `search` are the sentences of `trials.search_prose`, if the runs are a search's.
+    """
     agents = [run for run in runs if run.is_agent]
     sentences = [*_data(runs), *_choices(runs[0]), *_inputs(runs), *settings_prose(runs, _SHARED_KEYS)]
     if agents:
         sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
-    sentences += [*_each_kind(runs), *own_methods_prose(runs), *_repeats(runs, ranked_by), *_notes(runs)]
+    sentences += [*_each_kind(runs), *own_methods_prose(runs), *_search(runs, search), *_repeats(runs, ranked_by), *_notes(runs)]
     sentences.append(f"The software was idsenv {listed(run.training.version for run in runs)}.")
     works = [REFERENCES[key].long for key in cited_works(runs)]
     return " ".join([*sentences, f"References: {'; '.join(works)}."])
@@ -241,6 +245,17 @@ def _notes(runs: Sequence[Run]) -> list[str]:
     first_seeds = (run for run in runs if run.config.split_seed == runs[0].config.split_seed)
     notes = dict.fromkeys(note for run in first_seeds if run.result for note in run.result.notes)
     return [f"{'A note of the run' if len(runs) == 1 else 'A note of a first repeat'}: {note}" for note in notes]
+
+
+def _search(runs: Sequence[Run], described: Sequence[str]) -> list[str]:
+    roles, sentences = {run.in_search for run in runs}, list(described)
+    if "trial" in roles:
+        sentences.append("A trial of a search is one of many, so a high score of it is partly luck.")
+    if "finalist" in roles and not described:
+        sentences.append("The settings were chosen on validation by a search, and then trained again on fresh seeds.")
+    if "finalist" in roles and not all(run.is_agent for run in runs):
+        sentences.append(UNEQUAL_HELP)
+    return sentences
 
 
 def _ranking(ranked_by: Metric) -> str:

@@ -9,6 +9,9 @@ from idsenv.rates import decimal
 from idsenv.results.noise import interval_text, lead_margin
 from idsenv.words import counted
 
+FRESH_SEEDS = "These figures are from runs on fresh seeds. The search's trials only chose the finalists."
+UNEQUAL_HELP = "The baselines' own settings were not searched, so the agent had more help than they did."
+
 
 class Gain(NamedTuple):
     """How far the best finalist is ahead of the base settings on validation."""
@@ -28,7 +31,7 @@ class Gain(NamedTuple):
         best, noise = finalists[0], np.nan
         if comparison.can_measure_noise:
             scores = np.array([group.scores for group in groups])
-            noise = lead_margin(scores, groups.index(best), groups.index(base), base.runs, best_of=len(finalists))
+            noise = lead_margin(scores, groups.index(best), groups.index(base), base.runs, together=len(finalists))
         return cls(best, best.lead_over(base), noise)
 
 
@@ -47,8 +50,8 @@ def in_short(comparison: Comparison) -> str | None:
 def against_base(comparison: Comparison) -> str | None:
     if (gain := Gain.of(comparison)) is None:
         return None
-    side = "ahead of" if gain.size > 0 else "behind"
-    text = f"The best finalist of the search is {decimal(abs(gain.size))} {side} the base settings on validation"
+    side = f"is {decimal(abs(gain.size))} {'ahead of' if gain.size > 0 else 'behind'}" if gain.size else "ties with"
+    text = f"The best finalist of the search {side} the base settings on validation"
     if np.isnan(gain.noise):
         return f"{text}, but an interval needs two repeats that all have finished."
     reading = "a clear difference" if abs(gain.size) > gain.noise else "which could be luck"
@@ -60,4 +63,8 @@ def against_base(comparison: Comparison) -> str | None:
 def unequal_help(comparison: Comparison) -> str | None:
     if not comparison.is_search or len(comparison.agents) == len(comparison.groups):
         return None
-    return "The baselines' own settings were not searched, so the agent had more help than they did."
+    return UNEQUAL_HELP
+
+
+def findings(comparison: Comparison) -> list[str | None]:
+    return [against_base(comparison), FRESH_SEEDS, unequal_help(comparison)] if comparison.is_search else []

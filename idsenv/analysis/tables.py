@@ -69,6 +69,8 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
         row["model"] = f"{run.learner} + guard" if group.has_guard else run.learner
         if lacks_balance(group, comparison.agents):
             row["model"] += ", not balanced"
+        if comparison.is_search and run.in_search == "base":
+            row["model"] += ", base settings"
         for key in comparison.keys:
             if key != "algorithm":
                 row[key] = value_of(group.config, key) if group.is_agent or key in BASELINE_KEYS else ""

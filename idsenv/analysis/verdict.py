@@ -4,6 +4,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from idsenv.analysis import ablation
+from idsenv.analysis import search_verdict
 from idsenv.analysis.comparison import Comparison, Repeat, RunGroup
 from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
@@ -25,6 +26,7 @@ def findings(comparison: Comparison) -> list[str]:
     sentences += [metric_warning(comparison), rare_class_warning(comparison), against_baselines(comparison)]
     if not ablation.is_ablation(comparison):
         sentences.append(ablation.with_figures(comparison))
+    sentences += search_verdict.findings(comparison)
     if plain_rules := comparison.rivals("validation"):
         sentences.append(plain_rules.verdict)
     sentences.append(guard_warning(comparison))

@@ -9,6 +9,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from idsenv.analysis.comparison import compare
+from idsenv.analysis.trials import finished_trials
+from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.detector import Model, Report
 from idsenv.errors import UserError
 from idsenv.store import Store
@@ -31,7 +33,7 @@ def figure(of: Model | Report | pd.DataFrame, name: str | None = None, title: bo
         name: for a model: `confusion` (the default) and `recall` on test, or the curves `reward`, `loss` and
             `validation`. For a study: `ranking` (the default), `class-f1`, `roc` and `precision-recall` on test,
             or the curves `reward`, `loss`,
-            `macro_f1` and `accuracy`.
+            `macro_f1` and `accuracy`. A search also has `trials-KEY` for each setting that it searched.
         title: False leaves out the title and the source, for a figure that gets a caption of its own.
 
     Returns:
@@ -43,7 +45,7 @@ def figure(of: Model | Report | pd.DataFrame, name: str | None = None, title: bo
         >>> figure(model, "reward").data[0].x
         (0, 1, 2, 3)
     """
-    charts, source = _of_study(of) if isinstance(of, pd.DataFrame) else _of_model(of)
+    charts, source = _of_study(of, name or "") if isinstance(of, pd.DataFrame) else _of_model(of)
     name = name or next(iter(charts))
     if name not in charts:
         raise UserError(f"There is no chart '{name}' here. There are: {', '.join(charts)}.")
@@ -71,12 +73,13 @@ def _of_model(model: Model | Report) -> tuple[Charts, str]:
     return charts, f"One seed; {report.protocol.text}"
 
 
-def _of_study(table: pd.DataFrame) -> tuple[Charts, str]:
+def _of_study(table: pd.DataFrame, wanted_chart: str) -> tuple[Charts, str]:
     if "study" not in table.attrs:
         raise UserError("That data frame did not come from run_study.")
     workspace, wanted = Store().workspace(), set(table["run"])
     study = workspace.studies.get(table.attrs["study"])
-    comparisons = compare([run for run in workspace.runs.of_study(study.id) if run.id in wanted], rank_by=study.rank_by)
+    all_runs = workspace.runs.of_study(study.id)
+    comparisons = compare([run for run in all_runs if run.id in wanted], rank_by=study.rank_by)
     if len(comparisons) != 1:
         raise UserError("Give rows of finished runs that share one protocol. Only those can be drawn together.")
     [comparison] = comparisons
@@ -93,4 +96,7 @@ def _of_study(table: pd.DataFrame) -> tuple[Charts, str]:
         for name, chart in zip(("roc", "precision-recall"), roc_charts(comparison), strict=False)
     }
     charts |= {name: partial(band, name) for name in ("reward", "loss", "macro_f1", "accuracy")}
-    return charts, studies.comparison_source(comparison)
+    trials = finished_trials(study, all_runs)
+    of_trials: Charts = {chart.id: partial(replace, chart) for chart in trial_charts(study, trials)}
+    source = trials_source(trials) if wanted_chart in of_trials else studies.comparison_source(comparison)
+    return charts | of_trials, source

@@ -12,7 +12,8 @@ from idsenv.config import RunConfig
 from idsenv.data import Dataset
 from idsenv.errors import UserError
 from idsenv.store import Store
-from idsenv.store.plan import Plan
+from idsenv.store.plan import Plan, without_trials
+from idsenv.analysis.trials import trials_table
 from idsenv.store.waiting import wait_for
 
 
@@ -24,6 +25,7 @@ def run_study(
     baselines: Sequence[str] = (),
     name: str | None = None,
     rank_by: str = "",
+    trials: int | None = None,
 ) -> pd.DataFrame:
     """Train several settings over seeds, on all cores. The study is stored, so it also shows on the Compare page.
 
@@ -36,6 +38,8 @@ def run_study(
         name: for the Compare page.
         rank_by: the metric that ranks on validation, such as "accuracy", "recall" or "false_alarms".
             The default is macro-F1, or alarm F1 for a binary task.
+        trials: makes it a search, which draws this many settings from ranges such as `"0.0001..0.01"`. The best few
+            are trained again on fresh seeds, and only those runs are returned. `attrs["trials"]` lists the trials.
 
     Returns:
         A row for each run. `attrs["verdict"]` says which settings could be best, and `attrs["study"]` is its id.
@@ -49,7 +53,9 @@ def run_study(
     base, store = config or RunConfig(), Store()
     if isinstance(grid, Mapping):
         values = {key: [given] if isinstance(given, str | int | float) else list(given) for key, given in grid.items()}
-        plan = Plan.of(base, values, seeds, baselines)
+        plan = Plan.of(base, values, seeds, baselines, trials)
+    elif trials is not None:
+        raise UserError('Trials are drawn from ranges, so give a dictionary such as {"gamma": "0..0.9"}.')
     else:
         plan = Plan.of_settings(base, grid or [{}], seeds, baselines)
     workspace = store.workspace()
@@ -60,9 +66,12 @@ def run_study(
     except KeyboardInterrupt:
         workspace.studies.stop(study)
         raise
-    runs = workspace.runs.of_study(study.id)
+    runs, study = workspace.runs.of_study(study.id), workspace.studies.current(study)
     if not (comparisons := compare(runs, rank_by=study.rank_by)):
-        raise UserError(next((run.error for run in runs if run.error), "The study was stopped before a run finished."))
-    table = runs_table(runs, plan.axes)
+        reasons = [*(run.error for run in runs), study.plan.search.problem if study.plan.search else None]
+        raise UserError(next(filter(None, reasons), "The study was stopped before a run finished."))
+    table = runs_table(without_trials(runs), plan.axes)
     table.attrs = {"study": study.id, "verdict": " ".join(" ".join(findings(found)) for found in comparisons)}
+    if plan.search:
+        table.attrs["trials"] = trials_table(study, runs).to_dict("records")
     return table

@@ -16,7 +16,8 @@ def defend(options: Namespace) -> int:
     changes = changes_from(options) | ({} if options.seed is None else {"seed": options.seed})
     if options.rules:
         changes["rules"] = ",".join(options.rules)
-    if not options.grid and options.seeds is None:
+    if not options.grid and options.seeds is None and options.trials is None:
         return do_here(store, lambda: workspace.linked.start(Defend(), parent, changes), options)
     repeats = 3 if options.seeds is None else options.seeds
-    return finish(store, workspace.studies.of_defenders(parent, changes, grid_from(options), repeats), None, options)
+    study = workspace.studies.of_defenders(parent, changes, grid_from(options), repeats, options.trials)
+    return finish(store, study, None, options)

@@ -90,6 +90,7 @@ def _parser() -> argparse.ArgumentParser:
     sweep = command("sweep", "studies:sweep", "compare settings over seeds")
     _add_run_options(sweep)
     sweep.add_argument("--grid", metavar="KEY=V1,V2", action="append", default=[], help="an axis; several make a grid")
+    _add_trials_option(sweep)
     sweep.add_argument(
         "--baselines", metavar="A,B", nargs="?", const="all", help="add baselines; default: the quick ones"
     )
@@ -141,6 +142,7 @@ def _parser() -> argparse.ArgumentParser:
         "--grid", metavar="KEY=V1,V2", action="append", default=[], help="make it a study, with an axis"
     )
     defend.add_argument("--seeds", type=int, metavar="N", help="make it a study, with this many repeats")
+    _add_trials_option(defend)
 
     stop = command("stop", "store:stop", "stop a run or a study, and keep what it has learned")
     stop.add_argument("id", metavar="ID", help="of a run or a study")
@@ -155,7 +157,7 @@ def _parser() -> argparse.ArgumentParser:
 
     write_up = command("print", "studies:write_up", "print a run's or a study's tables, methods or references")
     write_up.add_argument("id", metavar="ID", help="of a run or a study")
-    write_up.add_argument("what", choices=["results", "settings", "methods", "bibtex"], help="tables are in LaTeX")
+    write_up.add_argument("what", choices=["results", "settings", "methods", "bibtex", "trials"], help="tables are in LaTeX")
     write_up.add_argument("--test-scores", action="store_true", help="add a study's test scores to its results")
     _add_ranking_option(write_up, "what the study was started with")
 
@@ -210,6 +212,11 @@ def _add_capture_options(parser: argparse.ArgumentParser) -> None:
 def _add_study_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seeds", type=int, default=3, metavar="N", help="repeats of each setting; default: 3")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
+
+
+def _add_trials_option(parser: argparse.ArgumentParser) -> None:
+    text = "search: draw this many settings from ranges, such as --grid learning_rate=0.0001..0.01"
+    parser.add_argument("--trials", type=int, metavar="N", help=text)
 
 
 def _add_ranking_option(parser: argparse.ArgumentParser, default: str) -> None:

@@ -38,11 +38,12 @@ def _stop_study(workspace: Workspace, study: Study, options: Namespace) -> None:
         time.sleep(_POLL_SECONDS)
     runs = workspace.runs.of_study(study.id)
     finished = sum(run.status == "finished" for run in runs)
+    missing = study.plan.count_missing([run for run in runs if run.status == "finished"])
     said = f"Stopped '{study.name}'." if stopped else f"'{study.name}' had already ended."
     said += f" {finished} of its {study.plan.size} runs are finished."
-    if finished < study.plan.size:
+    if missing:
         said += f" For the rest: idsenv resume {study.id}"
-    status = "finished" if finished == study.plan.size else "stopped"
+    status = "stopped" if missing else "finished"
     value = {"id": study.id, "study": study.id, "status": status, "runs": [run.as_json() for run in runs]}
     answer(options.json, value, lambda: [said])
 

@@ -20,7 +20,8 @@ from idsenv.console import answer, columns, say, table_lines
 from idsenv.errors import UserError
 from idsenv.methods import quick_baselines
 from idsenv.store import Run, Store, Study
-from idsenv.store.plan import Plan
+from idsenv.store.plan import Plan, without_trials
+from idsenv.analysis.trials import WHAT_TRIALS_SHOW, search_prose, trials_table
 from idsenv.store.queue import WORKER_DIED
 from idsenv.store.waiting import wait_for
 from idsenv.words import counted
@@ -30,12 +31,12 @@ if TYPE_CHECKING:
 
 
 def sweep(options: Namespace) -> int:
-    if not options.grid and not options.baselines:
+    if not options.grid and not options.baselines and options.trials is None:
         raise UserError("Give an axis, such as --grid hidden_ratio=sqrt,1/2,2/3,1,3/2, or ask for --baselines.")
     baselines = options.baselines.split(",") if options.baselines else []
     if options.baselines == "all":
         baselines = quick_baselines()
-    plan = Plan.of(config_from(options), grid_from(options), options.seeds, baselines)
+    plan = Plan.of(config_from(options), grid_from(options), options.seeds, baselines, options.trials)
     store = Store()
     with _cluster(options) as cluster:
         dataset = dataset_for(store.workspace(), options)
@@ -87,9 +88,17 @@ def write_up(options: Namespace) -> None:
     runs = workspace.runs.of_study(study.id) if study else [workspace.runs.get(options.id)]
     if options.rank_by and not study:
         raise UserError("--rank-by is for a study. One run has nothing to be ranked against.")
+    if options.what == "trials":
+        if study is None or trials_table(study, runs).empty:
+            raise UserError("It has no finished trials. Only a search has trials: see `idsenv sweep --trials`.")
+        latex = for_print.trials(study, runs)
+        answer(options.json, {"text": latex}, lambda: [latex])
+        return
     comparisons = compare(runs, rank_by=options.rank_by or study.rank_by) if study else []
     groups = [comparison.runs for comparison in comparisons] if study else [[run] for run in runs if run.has_result]
     if not groups:
+        if study and study.plan.search:
+            raise UserError("A search is reported from its finalists' runs on fresh seeds, and none has finished yet.")
         raise UserError("It has no finished run, so there is nothing to print yet.")
     if options.what == "results":
         texts = [for_print.study_results(comparison, options.test_scores) for comparison in comparisons]
@@ -97,7 +106,7 @@ def write_up(options: Namespace) -> None:
     elif options.what == "bibtex":
         texts = [for_print.bibtex([run for group in groups for run in group])]
     elif options.what == "methods" and study:
-        texts = [methods(comparison.runs, comparison.metric) for comparison in comparisons]
+        texts = [methods(comparison.runs, comparison.metric, search_prose(study, runs)) for comparison in comparisons]
     else:
         write = methods if options.what == "methods" else for_print.settings
         texts = [write(group) for group in groups]
@@ -133,22 +142,30 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
         wait_for(store, study, lambda ended: say(f"{ended} of {study.plan.size} ended"), feed, cluster is None)
 
     _, interrupted = until_done(work)
-    runs = workspace.runs.of_study(study.id)
+    runs, study = workspace.runs.of_study(study.id), workspace.studies.current(study)
+    problem = study.plan.search.problem if study.plan.search else None
+    if problem:
+        say(f"The finalists could not be queued. {problem}")
     for error in dict.fromkeys(run.error for run in runs if run.error):
         say(f"{counted(sum(run.error == error for run in runs), 'run')} failed: {error}")
     finished = sum(run.status == "finished" for run in runs)
-    if any(run.status == "stopped" or run.error == WORKER_DIED for run in runs):
+    is_cut_short = any(run.status == "stopped" or run.error == WORKER_DIED for run in without_trials(runs))
+    if is_cut_short or study.plan.is_in_first_round:
         say(f"{finished} of {study.plan.size} runs finished. For the rest: idsenv resume {study.id}")
     if interrupted:
         return runs, 130
-    return runs, 0 if finished else 2
+    return runs, 0 if finished and not study.plan.is_in_first_round else 2
 
 
 def finish(store: Store, study: Study, cluster: "Cluster | None", options: Namespace) -> int:
     runs, code = _complete(store, study, cluster)
     comparisons = compare(runs, rank_by=study.rank_by)
 
+    trials = trials_table(store.workspace().studies.current(study), runs)
+
     def text() -> Iterator[str]:
+        if not trials.empty:
+            yield from (*table_lines(trials), WHAT_TRIALS_SHOW, "")
         for comparison in comparisons:
             yield comparison.title
             yield from table_lines(readable(comparison_table(comparison)))
@@ -158,7 +175,9 @@ def finish(store: Store, study: Study, cluster: "Cluster | None", options: Names
             if comparison.agents:
                 yield f"Its best model: idsenv export {comparison.agents[0].best_run.id} model.zip"
 
-    value: dict[str, Any] = {"study": study.id, "runs": [run.as_json() for run in runs]}
+    value: dict[str, Any] = {"study": study.id, "runs": [run.as_json() for run in without_trials(runs)]}
+    if study.plan.search:
+        value["trials"] = trials.to_dict("records")
     value["ranked_by"] = [comparison.metric.key for comparison in comparisons]
     value["verdicts"] = list(map(verdict, comparisons))
     value["findings"] = list(map(findings, comparisons))

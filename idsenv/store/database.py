@@ -154,6 +154,20 @@ class Database:
             for action in self._after_commit:
                 action()
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Inside a transaction: a part that is undone alone if it fails."""
+        actions_before = len(self._after_commit)
+        self.rows("SAVEPOINT part")
+        try:
+            yield
+        except Exception:
+            if self._connection.in_transaction:  # a full disk may have ended it
+                self.rows("ROLLBACK TO part")
+            del self._after_commit[actions_before:]
+            raise
+        self.rows("RELEASE part")
+
     def remove_after_commit(self, path: Path) -> None:
         """Inside a transaction: a file goes only once nothing refers to it any more."""
         self._after_commit.append(lambda: path.unlink(missing_ok=True))

@@ -11,7 +11,8 @@ from idsenv.config import BASELINE_KEYS, HOST_KEYS, SPLIT_KEYS, VARIANT_KEYS, Ru
 from idsenv.errors import UserError
 from idsenv.kinds import Job, job_for
 from idsenv.methods import algorithm_names, baseline_titles
-from idsenv.store.run_record import Run
+from idsenv.store.run_record import Run, SearchRole
+from idsenv.store.search import Search
 
 MAX_RUNS = 2000
 # Settings that change which records are scored, or what counts as right. Runs that differ in one are never ranked.
@@ -46,12 +47,16 @@ class Variant(BaseModel):
 
 
 class Plan(BaseModel):
-    variants: list[Variant]
+    variants: list[Variant]  # of a search: the base settings, the finalists once they are known, and the baselines
     repeats: int
+    search: Search | None = None
 
     @classmethod
-    def of(cls, base: RunConfig, grid: Grid, repeats: int = 3, baselines: Sequence[str] = ()) -> "Plan":
-        """Every combination of the grid's values, and the baselines under each protocol, balancing and scaling."""
+    def of(cls, base: RunConfig, grid: Grid, repeats: int = 3, baselines: Sequence[str] = (), trials: int | None = None) -> "Plan":
+        """Every combination of the grid's values, and the baselines under each protocol, balancing and scaling.
+
+        With ranges in the grid and a number of `trials`, it is a search.
+        """
         if empty := [key for key, values in grid.items() if not len(values)]:
             raise UserError(f"Give at least one value for {empty[0]}.")
         if "without" in grid and all(
@@ -60,6 +65,8 @@ class Plan(BaseModel):
             grid = {**grid, "without": ["", *grid["without"]]}
         if {"hidden", "hidden_ratio"} <= grid.keys():
             raise UserError("hidden and hidden_ratio replace each other, so only one of them can be an axis.")
+        if search := Search.of(base, grid, trials):
+            return cls.of_settings(base, [{}], repeats, baselines).with_search(search).with_repeats(repeats)
         check_count(math.prod(map(len, grid.values())), repeats)
         combinations = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
         return cls.of_settings(base, combinations, repeats, baselines)
@@ -81,7 +88,18 @@ class Plan(BaseModel):
     def with_baselines(self, baselines: Sequence[str]) -> "Plan":
         variants = self.variants + self.missing_baselines(baselines)
         check_count(len(variants), self.repeats)
-        return Plan(variants=variants, repeats=self.repeats)
+        return self.model_copy(update={"variants": variants})
+
+    def with_search(self, search: Search) -> "Plan":
+        return self.model_copy(update={"search": search})
+
+    def with_finalists(self, finalists: list[int]) -> "Plan":
+        assert self.search is not None
+        base, *baselines = self.variants
+        variants = [base, *(self.trials[place] for place in finalists), *baselines]
+        search = self.search.model_copy(update={"finalists": finalists, "problem": None})
+        plan = Plan(variants=variants, repeats=self.repeats, search=search)
+        return plan.with_baselines([baseline.method for baseline in baselines])  # a finalist may have other inputs
 
     def missing_baselines(self, baselines: Sequence[str]) -> list[Variant]:
         conditions: dict[tuple[Any, ...], RunConfig] = {}
@@ -94,30 +112,80 @@ class Plan(BaseModel):
         ]
         return [variant for variant in wanted if variant not in self.variants]
 
+    @property
+    def _folds(self) -> int:
+        configs = (variant.config for variant in self.variants if "split_seed" in variant.config.repeated_seeds)
+        return math.lcm(*(config.folds for config in configs if config.test_on == "k-fold"))
+
     def repeats_for(self, at_least: int) -> int:
         """Cross-validation gets whole rounds of its folds."""
-        configs = (variant.config for variant in self.variants if "split_seed" in variant.config.repeated_seeds)
-        folds = math.lcm(*(config.folds for config in configs if config.test_on == "k-fold"))
-        return folds * math.ceil(max(self.repeats, at_least) / folds)
+        return self._folds * math.ceil(max(self.repeats, at_least) / self._folds)
+
+    @property
+    def repeat_numbers(self) -> range:
+        """A search's trials have used repeat 0, so its repeats start after that round of folds."""
+        first = self._folds if self.search else 0
+        return range(first, first + self.repeats)
+
+    @property
+    def trials(self) -> list[Variant]:
+        configs = self.search.trials if self.search else []
+        return [Variant(config=config, method=config.algorithm) for config in configs]
+
+    @property
+    def is_in_first_round(self) -> bool:
+        return self.search is not None and not self.search.finalists
+
+    def role_of(self, variant: int) -> SearchRole | None:
+        """In the round that is being queued."""
+        if self.search is None:
+            return None
+        if self.is_in_first_round:
+            return "trial"
+        if variant == 0:
+            return "base"
+        return "finalist" if variant <= len(self.search.finalists) else "baseline"
+
+    def count_missing(self, runs: Sequence[Run]) -> int:
+        """How many runs it needs beside these. A trial that failed is not needed once the finalists are chosen."""
+        if self.is_in_first_round:
+            return self.size - len(runs)
+        return self.size - len(self.trials) - len(without_trials(runs))
 
     def with_repeats(self, at_least: int) -> "Plan":
         repeats = self.repeats_for(at_least)
-        check_count(len(self.variants), repeats)
-        return Plan(variants=self.variants, repeats=repeats)
+        check_count(self._settings, repeats)
+        return self.model_copy(update={"repeats": repeats})
 
     def grew_from(self, other: "Plan") -> bool:
         """Whether it is that plan, perhaps with repeats or baselines added."""
+        if self.search and other.search:
+            has_baselines = all(variant in self.variants for variant in other.variants)
+            return self.search.draws_as(other.search) and has_baselines and self.repeats >= other.repeats
+        if self.search or other.search:
+            return False
         first, added = self.variants[: len(other.variants)], self.variants[len(other.variants) :]
         are_baselines = all(not variant.is_agent for variant in added)
         return first == other.variants and are_baselines and self.repeats >= other.repeats
 
     @property
     def axes(self) -> list[str]:
+        if self.search:
+            return self.search.keys
         return one_key_for_the_learner(varying([variant.config for variant in self.variants if variant.is_agent]))
 
     @property
     def size(self) -> int:
-        return len(self.variants) * self.repeats
+        return (len(self.search.trials) if self.search else 0) + self._settings * self.repeats
+
+    @property
+    def _settings(self) -> int:
+        return len(self.variants) + (self.search.finalists_to_come if self.search else 0)
+
+
+def without_trials(runs: Sequence[Run]) -> list[Run]:
+    """Those of a study's runs that are reported."""
+    return [run for run in runs if not run.is_trial]
 
 
 def kept_on_resume(runs: Sequence[Run]) -> list[Run]:

@@ -95,12 +95,18 @@ def change_run(database: Database, run_id: str, change: RunUpdate) -> Run | None
 
 def end_run(database: Database, run_id: str, change: RunUpdate) -> Run | None:
     with database.transaction():
+        was_told_to_stop = database.value("SELECT stop FROM jobs WHERE run = ?", run_id)
         database.rows("DELETE FROM jobs WHERE run = ?", run_id)
         last = database.rows(
             "SELECT updates, seconds FROM episodes WHERE run = ? ORDER BY episode DESC LIMIT 1", run_id
         )
         so_far = {"updates": last[0]["updates"], "train_seconds": last[0]["seconds"]} if last else {}
         run = change_run(database, run_id, lambda run: change(run.with_training(**so_far)))
+        if run and run.is_trial and not was_told_to_stop:
+            from idsenv.store import Workspace  # which is built on this module
+
+            # In this transaction, so that it happens exactly once, and the search is never without a job.
+            Workspace(database, run.workspace).studies.after_trial(run)
     if run is None or not run.has_result:
         for leftover in database.model_path(run_id).parent.glob(f"{run_id}.*"):
             leftover.unlink(missing_ok=True)

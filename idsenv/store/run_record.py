@@ -18,6 +18,7 @@ from idsenv.store.run_json import run_as_json
 from idsenv.user_code import MethodSource
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
+SearchRole = Literal["trial", "base", "finalist", "baseline"]
 
 
 class RunData(BaseModel):
@@ -88,6 +89,7 @@ class Run(BaseModel):
     purpose: str | None = None  # the paper experiment or lesson that its study answers
     variant: int = 0  # which of its study's settings
     repeat: int = 0
+    in_search: SearchRole | None = None  # a trial's `variant` is its place among the trials
 
     job: AnyJob
     data: RunData
@@ -101,6 +103,10 @@ class Run(BaseModel):
     @property
     def is_active(self) -> bool:
         return self.status in ("queued", "running")
+
+    @property
+    def is_trial(self) -> bool:
+        return self.in_search == "trial"
 
     @property
     def method(self) -> str:

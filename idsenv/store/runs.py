@@ -54,6 +54,8 @@ class Runs:
         """Queue a run. `axes` are the settings that its study varies. `fields` are those of `Run`, such as `job`."""
         job: Job = fields.setdefault("job", Train())
         job.check(config, dataset)
+        if "sources" not in fields:
+            fields["sources"] = sources_now(job.methods_used(config))
         run = Run(
             id=secrets.token_hex(4),
             workspace=self._workspace,
@@ -61,7 +63,6 @@ class Runs:
             created=time.time(),
             data=dataset.facts,
             config=config,
-            sources=sources_now(job.methods_used(config)),
             training=Training(hidden=job.hidden_sizes(config, dataset)),
             **fields,
         )
@@ -71,7 +72,8 @@ class Runs:
                 caps.check_run(self._db, dataset, run)
                 if not run.is_agent:
                     lane = STUDENT_BASELINE
-            run.name = unused_name(job.name(run, axes), self._has_run_named)
+            trial = f"trial {run.variant + 1}: " if run.is_trial else ""
+            run.name = unused_name(trial + job.name(run, axes), self._has_run_named)
             self._db.rows(
                 "INSERT INTO runs (id, workspace, study, document) VALUES (?, ?, ?, ?)",
                 run.id,

@@ -10,6 +10,7 @@ from idsenv.errors import UserError
 from idsenv.results.metrics import Metric
 from idsenv.store.ranges import Range
 from idsenv.store.run_record import Run
+from idsenv.user_code import MethodSource
 
 FINALISTS = 3
 MOST_TRIALS = 1000
@@ -22,6 +23,7 @@ class Search(BaseModel):
     drawn: int  # how many settings were drawn, before duplicates were dropped
     trials: list[RunConfig]
     finalists: list[int] = []  # places in `trials`, best first. Empty until the trials have ended
+    sources: list[MethodSource] = []  # for the second round: the worker that queues it may lack the user's methods
     problem: str | None = None  # why the second round could not be queued
 
     @classmethod
@@ -59,6 +61,9 @@ class Search(BaseModel):
     @property
     def finalists_to_come(self) -> int:
         return 0 if self.finalists else min(FINALISTS, sum(config != self.base for config in self.trials))
+
+    def draws_as(self, other: Self) -> bool:
+        return (self.base, self.ranges, self.trials) == (other.base, other.ranges, other.trials)
 
     def best(self, runs: Sequence[Run], metric: Metric) -> list[int]:
         """By validation alone. The base settings are trained again in any case, so they take no finalist's place."""

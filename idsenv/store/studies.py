@@ -10,15 +10,17 @@ from pydantic import BaseModel
 
 from idsenv.config import defender_config
 from idsenv.data.dataset import Choices
-from idsenv.errors import UserError
+from idsenv.errors import StoreError, UserError
 from idsenv.kinds import LinkedJob
-from idsenv.method_changes import change_sentence, changed_lines, changed_since
+from idsenv.method_changes import change_sentence, changed_lines, changed_since, sources_now
 from idsenv.methods import METHODS
+from idsenv.results.metrics import Metric
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import StoredDataset
 from idsenv.store.names import checked_name, unused_name
-from idsenv.store.plan import Grid, Plan, Variant, kept_on_resume
+from idsenv.store.plan import Grid, Plan, Variant, kept_on_resume, without_trials
 from idsenv.store.run_record import Run
+from idsenv.store.ranges import Range
 from idsenv.user_code import MethodSource
 
 if TYPE_CHECKING:
@@ -38,6 +40,11 @@ class Study(BaseModel):
     parent: str | None = None  # for a study of defenders: the run whose detector they all use
     rank_by: str = ""  # the key of a metric. Empty for the usual one
 
+    @property
+    def metric(self) -> Metric:
+        first = self.plan.variants[0]
+        return first.job.result_type.chosen_metric(self.rank_by, first.config)
+
 
 class Studies:
     def __init__(self, database: Database, workspace: "Workspace") -> None:
@@ -55,14 +62,15 @@ class Studies:
         rank_by: str = "",
     ) -> Study:
         """With `since`, a time, gives the same study again if it is still active, or was started after that time."""
-        for variant in plan.variants:
+        for variant in (*plan.variants, *plan.trials):
             variant.job.check(variant.config, dataset)
         rank_by = _checked_metric(rank_by, plan, dataset)
-        name = name or f"{dataset.name[:40]}: {', '.join(plan.axes) or 'seeds'}"
+        name = name or f"{dataset.name[:40]}: {_subject(plan)}"
         name = " ".join(name.split())
         with self._db.transaction():
             if since is not None and (twin := self._twin(dataset, plan, purpose, parent, since)):
-                return self._change(twin, rank_by=rank_by)
+                if plan.search is None or twin.rank_by == rank_by:  # the metric chooses a search's finalists
+                    return self._change(twin, rank_by=rank_by)
             taken = set(self.names().values())
             study = Study(
                 id=secrets.token_hex(4),
@@ -79,15 +87,16 @@ class Studies:
             )
             self._db.rows("INSERT INTO studies VALUES (?, ?, ?)", study.id, study.workspace, study.model_dump_json())
             self._queue_missing(study, dataset)
-        return study
+            return self.current(study)
 
-    def of_defenders(self, parent: Run, changes: Mapping[str, Any], grid: Grid, repeats: int, **options: Any) -> Study:
+    def of_defenders(self, parent: Run, changes: Mapping[str, Any], grid: Grid, repeats: int, trials: int | None = None, **options: Any) -> Study:
         """Defenders over settings and seeds, all behind one run's detector. `options` are those of `start`."""
-        plan = Plan.of(defender_config(changes, parent.config), grid, repeats)
+        plan = Plan.of(defender_config(changes, parent.config), grid, repeats, trials=trials)
         for key, values in grid.items():
-            for value in values:
+            its_range = Range.among(key, values)
+            for value in its_range.ends if its_range else values:
                 defender_config({key: value}, parent.config)  # refuses what a defender cannot change
-        options = {"name": f"{parent.data.name[:40]} defenders: {', '.join(plan.axes) or 'seeds'}"} | options
+        options = {"name": f"{parent.data.name[:40]} defenders: {_subject(plan)}"} | options
         return self.start(
             self._datasets.as_it_was(parent.data.id, parent.data.choices), plan, parent=parent.id, **options
         )
@@ -140,6 +149,23 @@ class Studies:
             plan = self._own(study).plan.with_repeats(repeats).with_baselines(baselines)
             return self._queue_missing(self._change(study, plan=plan), dataset)
 
+    def after_trial(self, trial: Run) -> None:
+        """Queue a search's second round if this was its last trial. A refusal is recorded, and loses no trial."""
+        study = self.find(trial.study)
+        if study is None or study.plan.search is None or self.jobs_left(study) or not study.plan.is_in_first_round:
+            return
+        runs = self._runs.of_study(study.id)
+        if any(run.status == "stopped" for run in runs):
+            return
+        try:
+            with self._db.savepoint():
+                dataset = self._datasets.as_it_was(study.dataset_id, study.choices)
+                self._queue_round(self._with_finalists(study, runs), dataset, runs)
+        except StoreError:
+            raise
+        except UserError as error:
+            self._change_search(study, problem=str(error))
+
     def rename(self, study: Study, name: str) -> Study:
         return self._change(study, name=checked_name(name))
 
@@ -162,14 +188,39 @@ class Studies:
         return None
 
     def _queue_missing(self, study: Study, dataset: StoredDataset) -> int:
-        """Repeat by repeat, so that a study that is cut short still compares like with like."""
         runs = self._runs.of_study(study.id)
-        unfinished = [run for run in runs if run.status in ("stopped", "failed")]
-        present = {(run.variant, run.repeat) for run in kept_on_resume(runs)}
-        axes = study.plan.axes
+        study = self.current(study)  # reading the runs can find a dead worker, and so end the first round
+        if study.plan.search:
+            variants = (*study.plan.variants, *study.plan.trials)
+            used = dict.fromkeys(one for variant in variants for one in variant.job.methods_used(variant.config))
+            study = self._change_search(study, sources=sources_now(used), problem=None)
+        queued = self._queue_round(study, dataset, runs)
+        if study.plan.is_in_first_round and not self.jobs_left(study):
+            return self._queue_round(self._with_finalists(study, runs), dataset, runs)
+        return queued
+
+    def _with_finalists(self, study: Study, runs: Sequence[Run]) -> Study:
+        assert study.plan.search is not None
+        if not (finalists := study.plan.search.best(runs, study.metric)):
+            raise UserError(f"No trial with new settings has a figure for {study.metric.heading('validation')}.")
+        return self._change(study, plan=study.plan.with_finalists(finalists))
+
+    def _change_search(self, study: Study, **changes: object) -> Study:
+        assert study.plan.search is not None
+        return self._change(study, plan=study.plan.with_search(study.plan.search.model_copy(update=changes)))
+
+    def _queue_round(self, study: Study, dataset: StoredDataset, runs: Sequence[Run]) -> int:
+        """Repeat by repeat, so that a study that is cut short still compares like with like."""
+        plan, axes = study.plan, study.plan.axes
+        if plan.is_in_first_round:
+            planned, repeats, of_round = plan.trials, range(1), runs
+        else:
+            planned, repeats, of_round = plan.variants, plan.repeat_numbers, without_trials(runs)
+        unfinished = [run for run in of_round if run.status in ("stopped", "failed")]
+        present = {(run.variant, run.repeat) for run in kept_on_resume(of_round)}
         # The longest first, so that no core is left alone with a long one at the end.
         variants = sorted(
-            enumerate(study.plan.variants),
+            enumerate(planned),
             key=lambda item: _longest_first(item[1], dataset),
         )
         for run in unfinished:
@@ -177,12 +228,12 @@ class Studies:
         fields = {number: self._fields_of(study, variant) for number, variant in variants}
         kept_sources = {source for run in kept_on_resume(runs) for source in run.sources}
         queued = 0
-        for repeat, (number, variant) in product(range(study.plan.repeats), variants):
+        for repeat, (number, variant) in product(repeats, variants):
             if (number, repeat) not in present:
                 base = variant.config
                 config = base.changed({key: getattr(base, key) + repeat for key in base.repeated_seeds})
                 place = {"study": study.id, "purpose": study.purpose, "variant": number, "repeat": repeat}
-                run = self._runs.submit(dataset, config, axes, **place, **fields[number])
+                run = self._runs.submit(dataset, config, axes, in_search=plan.role_of(number), **place, **fields[number])
                 _check_same_code(run, kept_sources)
                 queued += 1
         for run in unfinished:  # only now, since the last run to go takes a deleted dataset with it
@@ -190,10 +241,13 @@ class Studies:
         return queued
 
     def _fields_of(self, study: Study, variant: Variant) -> dict[str, Any]:
-        if study.parent is None:
-            return {"job": variant.job}
-        job = cast(LinkedJob, variant.job)
-        _, fields = self._linked.prepared(job, self._linked.parent(study.parent), dict(variant.config))
+        fields: dict[str, Any] = {"job": variant.job}
+        if study.parent is not None:
+            job = cast(LinkedJob, variant.job)
+            _, fields = self._linked.prepared(job, self._linked.parent(study.parent), dict(variant.config))
+        if search := study.plan.search:
+            used = variant.job.methods_used(variant.config)
+            fields["sources"] = [source for source in search.sources if (source.kind, source.name) in used]
         return fields
 
     def _own(self, seen: Study) -> Study:
@@ -210,6 +264,11 @@ class Studies:
     def _select(self, condition: str, *values: Any) -> list[Study]:
         query = f"SELECT document FROM studies WHERE {VISIBLE} AND {condition}"
         return self._db.documents(Study, query, self._workspace, *values)
+
+
+def _subject(plan: Plan) -> str:
+    axes = ", ".join(plan.axes) or "seeds"
+    return f"search of {axes}" if plan.search else axes
 
 
 def _checked_metric(name: str, plan: Plan, dataset: StoredDataset) -> str:

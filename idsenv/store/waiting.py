@@ -30,8 +30,13 @@ def wait_for(
                 pool.top_up(core_count())
             if trouble := pool.trouble():
                 raise UserError(trouble)
-            if study.plan.size - left > ended:
-                ended = study.plan.size - left
+            if study.plan.search:  # it has only the runs of its rounds so far
+                size = store.database.value("SELECT count(*) FROM runs WHERE study = ?", study.id)
+                left = studies.jobs_left(study)
+            else:
+                size = study.plan.size
+            if left and size - left > ended:
+                ended = size - left
                 on_change(ended)
             time.sleep(_POLL_SECONDS)
     back_up(store.database.home)

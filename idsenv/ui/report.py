@@ -12,6 +12,8 @@ from idsenv.analysis.comparison import compare, data_title
 from idsenv.analysis.methods import methods
 from idsenv.analysis.repeat import command_for
 from idsenv.analysis.verdict import findings
+from idsenv.analysis.trials import WHAT_TRIALS_SHOW, finished_trials, search_prose
+from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.paths import asset
 from idsenv.store import Run, Workspace
 from idsenv.store.run_record import sources_of
@@ -66,6 +68,7 @@ def study_report(
     """`against` is the label of the model that differences on test are measured from."""
     finished = sum(run.status == "finished" for run in runs)
     part, body = "test" if with_test else "validation", [_text(f"{finished} of its {len(runs)} runs finished.")]
+    study = None if by_name else workspace.studies.find(runs[0].study)
     for comparison in compare(runs, by_name, rank_by):
         charts = partial(_charts, study_charts.comparison_source(comparison))
         grid = [study_charts.grid_chart(comparison)] if comparison.is_grid else []
@@ -98,7 +101,10 @@ def study_report(
                 _text(tables.WHAT_THE_INTERVAL_COVERS),
                 charts(roc_charts(comparison), 2),
             ]
-        body += [_text("Methods", "h3"), _text(methods(comparison.runs, comparison.metric))]
+        if study and (trials := finished_trials(study, runs)):
+            body += [_text("Trials", "h3"), _text(WHAT_TRIALS_SHOW)]
+            body.append(_charts(trials_source(trials), trial_charts(study, trials), 2))
+        body += [_text("Methods", "h3"), _text(methods(comparison.runs, comparison.metric, search_prose(study, runs)))]
         body += _sources(comparison.runs)
     return _page(workspace.runs.owner_name(runs[0]), title, body)
 

@@ -19,6 +19,8 @@ from idsenv.analysis.tables import (
     reference_model,
 )
 from idsenv.analysis.verdict import findings
+from idsenv.analysis.trials import search_prose
+from idsenv.ui.compare import search
 from idsenv.csv_files import csv_bytes
 from idsenv.methods import baseline_titles, quick_baselines
 from idsenv.store import Run, Study, Workspace
@@ -60,6 +62,9 @@ def follow(workspace: Workspace, study: Study, show: Callable[[list[Run]], None]
 
 
 def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) -> None:
+    if study and study.plan.search and not compare(runs):
+        search.show_first_round(study, runs)
+        return
     if (comparison := _pick_comparison(runs, by_name=study is None)) is None:
         return
     asked = study.rank_by if study and study.rank_by else comparison.usual_metric.key
@@ -78,6 +83,8 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
             best = comparison.agents[0].best_run
             download("Best model", f"idsenv-{best.id}.zip", lambda: workspace.runs.model_file(best))
             link("Results", "Its results", run=best.id)
+        if comparison.is_search:
+            search.link_to_train(comparison)
         report = st.container(width="content")
         text = "They are only reported. The ranking always uses validation."
         with_test = st.toggle("Show test scores", help=text, key=address.kept("study.test", False))
@@ -88,13 +95,15 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
         page = partial(study_report, workspace, title, reported, with_test, not study, against, ranked)
         download("Report as HTML", "study.html", page)
     part = "test" if with_test else "validation"
-    views = {
+    views: dict[str, Callable[[Workspace, Comparison, str], None]] = {
         "Ranking": _ranking,
         MAPS: side_by_side,
         "Curves": _curves,
         "Confusion matrices": _matrices,
-        "Methods": _methods,
+        "Methods": partial(_methods, search_prose(study, runs)),
     }
+    if study and study.plan.search:
+        views["Trials"] = lambda *_: search.show_trials(study, runs)
     if with_test:
         views["Test statistics"] = _statistics
     if not comparison.classes(part):
@@ -112,7 +121,7 @@ def _conclusion(comparison: Comparison) -> None:
 
 def _progress(workspace: Workspace, study: Study, runs: list[Run], is_active: bool) -> None:
     counts = Counter(run.status for run in runs)
-    if counts["finished"] == study.plan.size:
+    if not study.plan.count_missing([run for run in runs if run.status == "finished"]):
         return
     text = f"{counts['finished']} of {study.plan.size} runs finished"
     text += "".join(f", {count} {status}" for status, count in counts.items() if status != "finished")
@@ -154,7 +163,7 @@ def _pick_comparison(runs: list[Run], by_name: bool) -> Comparison | None:
 
 def _extend(workspace: Workspace, study: Study, runs: list[Run]) -> None:
     add = partial(actions.button, icon=":material/add:")
-    verb = "Add" if len(kept_on_resume(runs)) == study.plan.size else "Resume and add"
+    verb = "Resume and add" if study.plan.count_missing(kept_on_resume(runs)) else "Add"
     # The number to reach, and not the number to add, so that a second press adds nothing.
     repeats = study.plan.repeats_for(study.plan.repeats + _MORE_REPEATS)
     add(
@@ -231,10 +240,10 @@ def _statistics(_: Workspace, comparison: Comparison, part: str) -> None:
             download("Differences as LaTeX", "differences.tex", lambda: for_print.latex_table(table, source, 5))
 
 
-def _methods(_: Workspace, comparison: Comparison, part: str) -> None:
+def _methods(of_search: list[str], _: Workspace, comparison: Comparison, part: str) -> None:
     with st.container(horizontal=True):
         download("Results as LaTeX", "results.tex", lambda: for_print.study_results(comparison, part == "test"))
         download("Settings as LaTeX", "settings.tex", lambda: for_print.settings(comparison.runs))
         download("References as BibTeX", "references.bib", lambda: for_print.bibtex(comparison.runs))
-    st.code(methods(comparison.runs, comparison.metric), None, wrap_lines=True)
+    st.code(methods(comparison.runs, comparison.metric, of_search), None, wrap_lines=True)
     show_sources(comparison.runs)

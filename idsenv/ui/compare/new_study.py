@@ -7,13 +7,14 @@ import streamlit as st
 from idsenv.analysis import ablation
 from idsenv.analysis.estimate import study_seconds
 from idsenv.analysis.papers import experiments
-from idsenv.config import PRESETS, PUBLISHED_RATIOS, as_one_feature, suggested_values
+from idsenv.config import PRESETS, PUBLISHED_RATIOS, RunConfig, as_one_feature, suggested_values
 from idsenv.methods import baseline_titles
 from idsenv.results import DetectionResult
 from idsenv.store import StoredDataset, Workspace
 from idsenv.store.plan import Grid, Plan, every_algorithm
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
+from idsenv.ui.compare import search
 from idsenv.ui.frame import refusals
 from idsenv.ui.pickers import pick_dataset, pick_metric
 from idsenv.ui.text import duration, plain
@@ -21,13 +22,14 @@ from idsenv.ui.train import form
 from idsenv.words import counted
 
 _RATIOS, _PAPERS_GRID, _OWN = "The five ratios", "Gülmez and Angin's grid", "My own axes"
-_ALGORITHMS = "The algorithms"
+_ALGORITHMS, _SEARCH = "The algorithms", "Find good settings"
 _FEATURES = "The features"
 _QUESTIONS = {  # by the name that a link holds
     _RATIOS: "How large should the network be?",
     _ALGORITHMS: "Which algorithm learns best?",
     _FEATURES: ablation.QUESTION,
     _PAPERS_GRID: "Which of Gülmez and Angin's settings is best?",
+    _SEARCH: _SEARCH,
     _OWN: "My own question",
 }
 _SEEDS = 3
@@ -60,6 +62,8 @@ def new_study(workspace: Workspace) -> None:
         pick_metric("rank", DetectionResult.ranking_choices(), "")
     if address.value("kind") == _OWN:
         _own_axes()
+    if address.value("kind") == _SEARCH:
+        search.ranges_form(_base_config())
     if address.value("kind") == _FEATURES and not _pick_features(dataset):
         return
     with refusals():
@@ -67,6 +71,8 @@ def new_study(workspace: Workspace) -> None:
         axes = "; ".join(f"{key}: {', '.join(map(str, values))}" for key, values in _grid().items())
         if address.value("kind") == _ALGORITHMS:
             axes = "; ".join(variant.config.learner for variant in plan.variants[: len(every_algorithm())])
+        if plan.search:
+            axes = search.rounds_text(plan)
         with st.container(horizontal=True, vertical_alignment="center"):
             look = {"type": "primary", "icon": ":material/play_arrow:"}
             actions.button("Start the study", f"study-{dataset.id}", partial(_start, workspace, dataset), **look)
@@ -90,11 +96,17 @@ def _start(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
 
 def _plan() -> Plan:
     """From the form as it is now, which may be newer than its last drawing."""
-    base = PRESETS.get(_base()) or form.current()
+    base = _base_config()
     seeds, baselines = _seeds(), address.value("baselines", [])
     if address.value("kind") == _ALGORITHMS:
         return Plan.of_settings(base, every_algorithm(), seeds, baselines)
+    if address.value("kind") == _SEARCH:
+        return Plan.of(base, search.chosen_ranges(base), seeds, baselines, search.chosen_trials())
     return Plan.of(base, _grid(), seeds, baselines)
+
+
+def _base_config() -> RunConfig:
+    return PRESETS.get(_base()) or form.current()
 
 
 def _seeds() -> int:
