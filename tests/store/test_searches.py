@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from idsenv import figure, run_study
+from idsenv import figure, register_baseline, run_study
+from idsenv.methods import METHODS
 from idsenv.analysis import in_short
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.search_verdict import Gain
@@ -164,6 +165,17 @@ def test_a_refused_second_round_loses_no_trial_and_can_be_resumed(store, workspa
     assert "5 runs queued" in workspace.studies.get(study.id).plan.search.problem
     assert workspace.studies.resume(study) == 8
     assert workspace.studies.get(study.id).plan.search.problem is None
+
+
+def test_a_worker_that_lacks_the_users_baseline_can_queue_it(store, workspace, dataset):
+    @register_baseline
+    def not_in_the_worker(seed):
+        raise NotImplementedError
+
+    study = workspace.studies.start(dataset, Plan.of(TINY, RATES, 1, ["not_in_the_worker"], trials=2))
+    source = METHODS.pop("not_in_the_worker").source
+    work(store, 2)
+    assert [run.sources for run in second_round(workspace, study)] == [[], [], [], [source]]
 
 
 def test_only_the_second_round_is_reported(cli, workspace, dataset, no_workers):
