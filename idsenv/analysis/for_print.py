@@ -9,12 +9,12 @@ from idsenv.analysis import search_verdict, tables
 from idsenv.analysis.comparison import Comparison, data_title
 from idsenv.analysis.methods import cited_works
 from idsenv.analysis.prose import own_methods_prose, values_in_effect
+from idsenv.analysis.trials import WHAT_TRIALS_SHOW, trials_table
 from idsenv.config import RunConfig
 from idsenv.rates import cell_text
 from idsenv.references import REFERENCES
 from idsenv.results import Table
 from idsenv.store import Run, Study
-from idsenv.analysis.trials import WHAT_TRIALS_SHOW, trials_table
 
 _SPECIAL = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -1,7 +1,6 @@
 """A comparison as a question and a one-sentence answer, without figures. `verdict.findings` gives the figures."""
 
-from idsenv.analysis import ablation
-from idsenv.analysis import search_verdict
+from idsenv.analysis import ablation, search_verdict
 from idsenv.analysis.comparison import Comparison
 from idsenv.analysis.prose import setting_title
 from idsenv.analysis.verdict import (
@@ -50,7 +49,9 @@ def warnings(comparison: Comparison) -> list[str]:
         return []
     rare = "A class with very few validation records can decide this ranking." if rare_class_warning(comparison) else ""
     of_the_metric = [comparison.metric_note, beside_the_ranking(comparison), metric_warning(comparison)]
-    return list(filter(None, [*of_the_metric, rare, guard_warning(comparison), search_verdict.unequal_help(comparison)]))
+    return list(
+        filter(None, [*of_the_metric, rare, guard_warning(comparison), search_verdict.unequal_help(comparison)])
+    )
 
 
 def _who_leads(comparison: Comparison) -> str:

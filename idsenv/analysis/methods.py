@@ -44,7 +44,13 @@ def methods(runs: Sequence[Run], ranked_by: Metric | None = None, search: Sequen
     sentences = [*_data(runs), *_choices(runs[0]), *_inputs(runs), *settings_prose(runs, _SHARED_KEYS)]
     if agents:
         sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
-    sentences += [*_each_kind(runs), *own_methods_prose(runs), *_search(runs, search), *_repeats(runs, ranked_by), *_notes(runs)]
+    sentences += [
+        *_each_kind(runs),
+        *own_methods_prose(runs),
+        *_search(runs, search),
+        *_repeats(runs, ranked_by),
+        *_notes(runs),
+    ]
     sentences.append(f"The software was idsenv {listed(run.training.version for run in runs)}.")
     works = [REFERENCES[key].long for key in cited_works(runs)]
     return " ".join([*sentences, f"References: {'; '.join(works)}."])

@@ -3,8 +3,7 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from idsenv.analysis import ablation
-from idsenv.analysis import search_verdict
+from idsenv.analysis import ablation, search_verdict
 from idsenv.analysis.comparison import Comparison, Repeat, RunGroup
 from idsenv.data.reading.names import quoted
 from idsenv.detector import Score

@@ -10,7 +10,6 @@ import plotly.graph_objects as go
 
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.trials import finished_trials
-from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.detector import Model, Report
 from idsenv.errors import UserError
 from idsenv.store import Store
@@ -18,6 +17,7 @@ from idsenv.store.runs import CURVES, from_untrained
 from idsenv.ui.charts import runs, studies
 from idsenv.ui.charts.chart import Chart
 from idsenv.ui.charts.on_test import roc_charts
+from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.ui.text import for_chart
 
 Charts = dict[str, Callable[[], Chart]]

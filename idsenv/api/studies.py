@@ -7,13 +7,13 @@ import pandas as pd
 
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.tables import runs_table
+from idsenv.analysis.trials import trials_table
 from idsenv.analysis.verdict import findings
 from idsenv.config import RunConfig
 from idsenv.data import Dataset
 from idsenv.errors import UserError
 from idsenv.store import Store
 from idsenv.store.plan import Plan, without_trials
-from idsenv.analysis.trials import trials_table
 from idsenv.store.waiting import wait_for
 
 

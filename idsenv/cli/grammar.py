@@ -157,7 +157,9 @@ def _parser() -> argparse.ArgumentParser:
 
     write_up = command("print", "studies:write_up", "print a run's or a study's tables, methods or references")
     write_up.add_argument("id", metavar="ID", help="of a run or a study")
-    write_up.add_argument("what", choices=["results", "settings", "methods", "bibtex", "trials"], help="tables are in LaTeX")
+    write_up.add_argument(
+        "what", choices=["results", "settings", "methods", "bibtex", "trials"], help="tables are in LaTeX"
+    )
     write_up.add_argument("--test-scores", action="store_true", help="add a study's test scores to its results")
     _add_ranking_option(write_up, "what the study was started with")
 

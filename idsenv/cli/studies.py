@@ -13,6 +13,7 @@ from idsenv.analysis.methods import methods
 from idsenv.analysis.papers import experiments, start_experiment
 from idsenv.analysis.reproduction import as_text, reproduce, why_substitute
 from idsenv.analysis.tables import comparison_table, few_records_note, readable
+from idsenv.analysis.trials import WHAT_TRIALS_SHOW, search_prose, trials_table
 from idsenv.analysis.verdict import findings, verdict
 from idsenv.cli.data import dataset_for
 from idsenv.cli.runs import config_from, pair, until_done
@@ -21,7 +22,6 @@ from idsenv.errors import UserError
 from idsenv.methods import quick_baselines
 from idsenv.store import Run, Store, Study
 from idsenv.store.plan import Plan, without_trials
-from idsenv.analysis.trials import WHAT_TRIALS_SHOW, search_prose, trials_table
 from idsenv.store.queue import WORKER_DIED
 from idsenv.store.waiting import wait_for
 from idsenv.words import counted

@@ -52,7 +52,9 @@ class Plan(BaseModel):
     search: Search | None = None
 
     @classmethod
-    def of(cls, base: RunConfig, grid: Grid, repeats: int = 3, baselines: Sequence[str] = (), trials: int | None = None) -> "Plan":
+    def of(
+        cls, base: RunConfig, grid: Grid, repeats: int = 3, baselines: Sequence[str] = (), trials: int | None = None
+    ) -> "Plan":
         """Every combination of the grid's values, and the baselines under each protocol, balancing and scaling.
 
         With ranges in the grid and a number of `trials`, it is a search.

@@ -19,8 +19,8 @@ from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import StoredDataset
 from idsenv.store.names import checked_name, unused_name
 from idsenv.store.plan import Grid, Plan, Variant, kept_on_resume, without_trials
-from idsenv.store.run_record import Run
 from idsenv.store.ranges import Range
+from idsenv.store.run_record import Run
 from idsenv.user_code import MethodSource
 
 if TYPE_CHECKING:
@@ -68,9 +68,9 @@ class Studies:
         name = name or f"{dataset.name[:40]}: {_subject(plan)}"
         name = " ".join(name.split())
         with self._db.transaction():
-            if since is not None and (twin := self._twin(dataset, plan, purpose, parent, since)):
-                if plan.search is None or twin.rank_by == rank_by:  # the metric chooses a search's finalists
-                    return self._change(twin, rank_by=rank_by)
+            twin = None if since is None else self._twin(dataset, plan, purpose, parent, since)
+            if twin and (plan.search is None or twin.rank_by == rank_by):  # the metric chooses a search's finalists
+                return self._change(twin, rank_by=rank_by)
             taken = set(self.names().values())
             study = Study(
                 id=secrets.token_hex(4),
@@ -89,7 +89,15 @@ class Studies:
             self._queue_missing(study, dataset)
             return self.current(study)
 
-    def of_defenders(self, parent: Run, changes: Mapping[str, Any], grid: Grid, repeats: int, trials: int | None = None, **options: Any) -> Study:
+    def of_defenders(
+        self,
+        parent: Run,
+        changes: Mapping[str, Any],
+        grid: Grid,
+        repeats: int,
+        trials: int | None = None,
+        **options: Any,
+    ) -> Study:
         """Defenders over settings and seeds, all behind one run's detector. `options` are those of `start`."""
         plan = Plan.of(defender_config(changes, parent.config), grid, repeats, trials=trials)
         for key, values in grid.items():
@@ -133,6 +141,10 @@ class Studies:
 
     def jobs_left(self, study: Study) -> int:
         return int(self._db.value("SELECT count(*) FROM jobs WHERE study = ?", study.id))
+
+    def count_ended(self, study: Study) -> int:
+        query = "SELECT count(*) FROM runs WHERE study = ? AND id NOT IN (SELECT run FROM jobs)"
+        return int(self._db.value(query, study.id))
 
     def stop(self, study: Study) -> int:
         """Gives the number of runs that it stopped."""
@@ -233,7 +245,9 @@ class Studies:
                 base = variant.config
                 config = base.changed({key: getattr(base, key) + repeat for key in base.repeated_seeds})
                 place = {"study": study.id, "purpose": study.purpose, "variant": number, "repeat": repeat}
-                run = self._runs.submit(dataset, config, axes, in_search=plan.role_of(number), **place, **fields[number])
+                run = self._runs.submit(
+                    dataset, config, axes, in_search=plan.role_of(number), **place, **fields[number]
+                )
                 _check_same_code(run, kept_sources)
                 queued += 1
         for run in unfinished:  # only now, since the last run to go takes a deleted dataset with it

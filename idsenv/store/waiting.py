@@ -22,7 +22,8 @@ def wait_for(
     """`on_change` gets the number of runs that have ended."""
     studies, pool, ended = store.workspace().studies, Pool(store.database), 0
     with holding(store.database, pool.hashes):
-        while left := studies.jobs_left(study):
+        while studies.jobs_left(study):
+            ended_now = studies.count_ended(study)
             store.queue.fail_orphans()
             if on_poll:
                 on_poll()
@@ -30,13 +31,8 @@ def wait_for(
                 pool.top_up(core_count())
             if trouble := pool.trouble():
                 raise UserError(trouble)
-            if study.plan.search:  # it has only the runs of its rounds so far
-                size = store.database.value("SELECT count(*) FROM runs WHERE study = ?", study.id)
-                left = studies.jobs_left(study)
-            else:
-                size = study.plan.size
-            if left and size - left > ended:
-                ended = size - left
+            if ended_now > ended:
+                ended = ended_now
                 on_change(ended)
             time.sleep(_POLL_SECONDS)
     back_up(store.database.home)

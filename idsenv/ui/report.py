@@ -11,9 +11,8 @@ from idsenv.analysis import tables
 from idsenv.analysis.comparison import compare, data_title
 from idsenv.analysis.methods import methods
 from idsenv.analysis.repeat import command_for
-from idsenv.analysis.verdict import findings
 from idsenv.analysis.trials import WHAT_TRIALS_SHOW, finished_trials, search_prose
-from idsenv.ui.charts.search import trial_charts, trials_source
+from idsenv.analysis.verdict import findings
 from idsenv.paths import asset
 from idsenv.store import Run, Workspace
 from idsenv.store.run_record import sources_of
@@ -21,6 +20,7 @@ from idsenv.ui.charts import studies as study_charts
 from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
 from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.runs import run_source
+from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.ui.html_table import html_table
 from idsenv.ui.views import view_of
 

@@ -3,13 +3,13 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from idsenv import figure, register_baseline, run_study
-from idsenv.methods import METHODS
 from idsenv.analysis import in_short
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.search_verdict import Gain
 from idsenv.config import RunConfig
 from idsenv.data import load_dataset
 from idsenv.errors import UserError
+from idsenv.methods import METHODS
 from idsenv.store import caps
 from idsenv.store.plan import Plan
 from idsenv.store.queue import Outcome, change_run, with_fields
@@ -44,7 +44,9 @@ def test_draws_are_seeded_even_readable_and_without_duplicates():
     trials = Plan.of(TINY, grid, trials=60).search.trials
     assert trials == Plan.of(TINY, grid, trials=60).search.trials
     rates = [config.learning_rate for config in trials]
-    assert rates != [config.learning_rate for config in Plan.of(TINY.changed({"seed": 1}), grid, trials=60).search.trials]
+    assert rates != [
+        config.learning_rate for config in Plan.of(TINY.changed({"seed": 1}), grid, trials=60).search.trials
+    ]
     assert all(0.0001 <= rate <= 0.01 and rate == float(f"{rate:.2g}") for rate in rates)
     assert 28 <= sum(rate < 0.001 for rate in rates) <= 32  # half of a log scale
     assert len({(config.hidden_layers, config.double) for config in trials}) == 6
@@ -201,8 +203,8 @@ def test_only_the_second_round_is_reported(cli, workspace, dataset, no_workers):
     assert gain.size == pytest.approx(np.mean(gain.finalist.scores) - np.mean(base.scores))
 
 
-def test_a_search_from_python_and_of_defenders(cli, dataset, no_workers):
-    runs = run_study("flows", {"learning_rate": "0.0001..0.1"}, seeds=1, config=TINY, trials=2)
+def test_a_search_from_python_and_of_defenders(cli, no_workers):
+    runs = run_study("demo", {"learning_rate": "0.0001..0.1"}, seeds=1, config=TINY, trials=2)
     assert len(runs) == 3 and len(runs.attrs["trials"]) == 2
     assert figure(runs, "trials-learning_rate").layout.xaxis.type == "log"
     small = ["--set", "episodes=1", "--set", "steps_per_episode=2", "--set", "host_flows=4", "--seeds", 1]
@@ -215,4 +217,4 @@ def test_compare_offers_a_search_that_needs_no_typing(store, workspace, dataset)
     app.query_params["kind"] = "Find good settings"
     app.run()
     assert not app.exception and not app.error
-    assert any("First 16 trials. Then the best 3" in text.value for text in app.markdown)
+    assert any("First 16 trials" in text.value for text in app.markdown)

@@ -18,9 +18,8 @@ from idsenv.analysis.tables import (
     readable,
     reference_model,
 )
-from idsenv.analysis.verdict import findings
 from idsenv.analysis.trials import search_prose
-from idsenv.ui.compare import search
+from idsenv.analysis.verdict import findings
 from idsenv.csv_files import csv_bytes
 from idsenv.methods import baseline_titles, quick_baselines
 from idsenv.store import Run, Study, Workspace
@@ -30,6 +29,7 @@ from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts import studies as study_charts
 from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.studies import comparison_source
+from idsenv.ui.compare import search
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link, show_tabs
 from idsenv.ui.own_methods import show_sources

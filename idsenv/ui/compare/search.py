@@ -7,8 +7,8 @@ from idsenv.analysis.trials import WHAT_TRIALS_SHOW, finished_trials
 from idsenv.config import RunConfig
 from idsenv.store import Run, Study
 from idsenv.store.plan import Grid, Plan
-from idsenv.ui import address
 from idsenv.store.search import FINALISTS, has_effect
+from idsenv.ui import address
 from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link
@@ -38,13 +38,17 @@ def usual_keys(base: RunConfig) -> list[str]:
 def ranges_form(base: RunConfig) -> None:
     left, right = st.columns([4, 1])
     keys = list(USUAL_RANGES)
-    left.multiselect("Settings to search", keys, format_func=_title, key=address.kept("searched", usual_keys(base), keys))
+    left.multiselect(
+        "Settings to search", keys, format_func=_title, key=address.kept("searched", usual_keys(base), keys)
+    )
     text = "How many settings to draw. Each is trained once."
     right.number_input("Trials", step=1, help=text, key=address.kept("trials", USUAL_TRIALS))
     columns = st.columns(3)
     for place, key in enumerate(chosen_ranges(base)):
         text = f"{RunConfig.model_fields[key].description} Write a range as two numbers with two dots between them."
-        columns[place % 3].text_input(f"{_title(key)}: range", help=text, key=address.kept(f"range-{key}", USUAL_RANGES[key]))
+        columns[place % 3].text_input(
+            f"{_title(key)}: range", help=text, key=address.kept(f"range-{key}", USUAL_RANGES[key])
+        )
 
 
 def chosen_ranges(base: RunConfig) -> Grid:
