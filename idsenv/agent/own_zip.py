@@ -50,7 +50,7 @@ def _attributes(agent: BaseAlgorithm) -> list[str]:
     return [name for name in vars(agent) if name not in unsaved_attributes(agent)]
 
 
-class _RecordFinder(cloudpickle.Pickler):  # type: ignore[misc]
+class _RecordFinder(cloudpickle.Pickler):
     """Goes wherever saving would go, which includes the variables that a lambda uses."""
 
     has_found = False
