@@ -31,10 +31,12 @@ def _chart(search: Search, key: str, trials: Sequence[Trial], figure: str) -> Ch
     shown = [trial for trial in trials if has_effect(key, trial.run.config)]
     values = [value_of(trial.run.config, key) for trial in shown]
     positions: list[Any] = list(map(for_chart, values))
-    x_title, x_axis = setting_title(key), {"type": "category", "categoryorder": "category ascending"}
+    x_title = setting_title(key)
+    x_axis: dict[str, Any] = {"type": "category", "categoryorder": "category ascending"}
     if its_range := search.ranges.get(key):
         positions = [float(Fraction(value)) for value in values]
-        x_axis = {"type": "log", "dtick": "D2", "tickformat": "~g"} if its_range.is_log else {"type": "linear"}
+        ticks = "D2" if its_range.high < 100 * its_range.low else 1  # at 1, 2 and 5, or only at powers of ten
+        x_axis = {"type": "log", "dtick": ticks, "tickformat": "~g"} if its_range.is_log else {"type": "linear"}
         x_title += " (log scale)" if its_range.is_log else ""
     traces = []
     for role, marker in _MARKERS.items():
