@@ -67,7 +67,7 @@ class Lesson(BaseModel):
                 detector = workspace.runs.submit_once(dataset, _DETECTOR, math.inf, purpose=purpose)
                 options = {"name": f"Lesson: {second.question}", "purpose": f"lesson:{second.id}", "since": 0}
                 workspace.studies.of_defenders(
-                    detector, second.settings, {second.key: second.values}, _REPEATS, **options
+                    detector, second.settings, {second.key: second.values}, _REPEATS, trials=None, **options
                 )
         return study
 
