@@ -176,6 +176,13 @@ def page(name, **query):
     return app
 
 
+def test_compare_offers_a_method_under_its_exact_name(load, store):
+    load("by_cost", "byCost")
+    app = page("Compare", kind="My own axes", axes='["reward", "double"]')
+    assert [field.value for field in app.text_input] == ["table, byCost, broken", "false, true"]
+    assert not app.error
+
+
 def test_a_study_outlives_its_methods_and_is_never_mixed_with_changed_code(load, store, workspace):
     hashes, demo = load(), workspace.datasets.get("demo")
     config = TINY.changed({"algorithm": "my_dqn", "reward": "by_cost"})
@@ -199,7 +206,8 @@ def test_a_study_outlives_its_methods_and_is_never_mixed_with_changed_code(load,
     assert "+ PRIZE = 2.0" in page("Train", run=agent.id, again=agent.id).code[-1].value
     newer = workspace.runs.submit_once(demo, config.changed({"seed": 1}), 0)
     drain(store)
-    assert len(compare([agent, workspace.runs.current(newer)])[0].groups) == 2
+    [both] = compare([agent, workspace.runs.current(newer)])
+    assert [hashes["by_cost"] in group.label for group in both.in_plan_order] == [True, False]
     load()
     assert workspace.runs.submit_once(demo, newer.config, 0).id != newer.id
     drain(store)

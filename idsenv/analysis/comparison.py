@@ -24,6 +24,7 @@ from idsenv.results.result import Result, Rivals
 from idsenv.setting_facts import Group
 from idsenv.store import Run
 from idsenv.store.plan import PROTOCOL_KEYS, one_key_for_the_learner, varying, without_trials
+from idsenv.store.run_record import sources_of
 from idsenv.words import layer_sizes
 
 Repeat = tuple[int, int]  # its number in a study, or else its two seeds
@@ -346,6 +347,8 @@ def _ranked(planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparis
             if group.first.in_search == "base":
                 label, in_words = f"{label} (base settings)", f"{in_words} (base settings)"
         groups.append(replace(group, label=label, in_words=in_words))
+    versions = Counter(source.name for source in sources_of(runs))
+    groups = [_with_its_versions(group, versions) for group in groups]
     uses = Counter(group.label for group in groups)
     groups = [_with_its_id(group) if uses[group.label] > 1 else group for group in groups]
     used = {id(run) for group in groups for run in group.runs}
@@ -366,6 +369,13 @@ def _label(
     return ", ".join(
         filter(None, [run.learner, "not balanced" if lacks_balance(group, agents or finished) else helped])
     )
+
+
+def _with_its_versions(group: RunGroup, versions: Counter[str]) -> RunGroup:
+    """A user's method that was edited between these runs is named with its hash."""
+    edited = (source for source in group.first.all_sources if versions[source.name] > 1)
+    hashes = "".join(f" · {source.name} ({source.hash})" for source in edited)
+    return replace(group, label=group.label + hashes, in_words=group.in_words + hashes)
 
 
 def _with_its_id(group: RunGroup) -> RunGroup:

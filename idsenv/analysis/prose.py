@@ -1,7 +1,6 @@
 """Settings as sentences. Each setting has its own in `idsenv.config`, and each stands without the others."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -94,14 +93,6 @@ def own_methods_prose(runs: Sequence[Run]) -> list[str]:
     if not described:
         return []
     return [f"The user's own methods, each with the start of its source's SHA-256, were {listed(described)}."]
-
-
-def with_hashes(label: str, run: Run) -> str:
-    """Each method of the user's that the label names is followed by its hash."""
-    hashes = {source.name: source.hash for source in run.all_sources}  # the latest stage's, if they differ
-    for name, digest in hashes.items():
-        label = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w=-])", rf"\g<0> ({digest})", label, count=1)
-    return label
 
 
 def named(values: dict[str, Any]) -> str:

@@ -147,7 +147,8 @@ def _grid() -> Grid:
 
 
 def _values_text(key: str) -> str:
-    suggested = ", ".join(str(value).lower() for value in suggested_values(key))
+    texts = (str(value).lower() if isinstance(value, bool) else str(value) for value in suggested_values(key))
+    suggested = ", ".join(texts)
     return str(address.value(f"values-{key}", suggested))
 
 
