@@ -133,7 +133,8 @@ class Claim(Observer):
     def record_split(self, facts: SplitFacts) -> None:
         run = self.run
         steps = run.config.episodes * run.config.steps(facts.training_rows)
-        planned = run.training.planned_updates or steps * METHODS[run.method].updates_per_step
+        rollouts = math.ceil(steps / run.config.rollout_steps)
+        planned = run.training.planned_updates or rollouts * METHODS[run.method].updates_per_step
         known = {"protocol": facts.protocol, "classes": facts.classes, "records": facts.records}
         self._change(lambda run: run.with_data(**known).with_training(planned_updates=planned))
 

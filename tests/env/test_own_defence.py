@@ -112,7 +112,7 @@ def test_each_algorithm_learns_to_block(algorithm, episodes, demo_model, demo_sp
     assert DQN.load(tmp_path / "policy.zip").predict(quiet_and_loud, deterministic=True)[0].tolist() == [0, 1]
 
 
-def test_a_stored_defender_names_its_methods_and_opens_without_them(cli, tmp_path, no_workers):
+def test_a_stored_defender_names_its_methods_and_opens_without_them(cli, workspace, tmp_path, no_workers):
     idsenv.register_rule(two_in_a_row)
     idsenv.register_algorithm(tanh_ppo)
     parent = cli("train", "demo", "--set", "episodes=2")
@@ -121,11 +121,14 @@ def test_a_stored_defender_names_its_methods_and_opens_without_them(cli, tmp_pat
     assert "two_in_a_row" in run["response"]
     study = cli("defend", parent["id"], *options, "--grid", "algorithm=a2c,tanh_ppo", "--seeds", 2)
     assert "“two_in_a_row”, which was not tuned," in study["findings"][0][-1]
+    a2c = next(one for one in workspace.runs.all() if one.config.algorithm == "a2c")
+    assert a2c.training.updates == a2c.training.planned_updates == 1
+    assert "rollouts of 20 steps" in cli("print", a2c.id, "methods")["text"]
 
-    del RULES["two_in_a_row"]
+    rule_hash = RULES.pop("two_in_a_row").source.hash
     del METHODS["tanh_ppo"]
     methods = cli("print", run["id"], "methods")["text"]
-    assert "two_in_a_row was scored as it was written" in methods
+    assert rule_hash in methods and "two_in_a_row was scored as it was written" in methods
     assert r"two\_in\_a\_row" in cli("print", study["study"], "results")["text"]
     cli("export", run["id"], tmp_path / "policy.zip")
     assert "stable_baselines3.PPO.load" in zipfile.ZipFile(tmp_path / "policy.zip").read("README.md").decode()
