@@ -12,7 +12,7 @@ from typing import Any, Literal, Self, cast, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator, model_validator
 
 from idsenv.errors import UserError
-from idsenv.methods import METHODS, RULES, TABLE, algorithm_names, names_of, not_registered
+from idsenv.methods import METHODS, REWARDS, RULES, TABLE, algorithm_names, names_of, not_registered
 from idsenv.setting_facts import ANY_OTHER, Facts, Group, setting
 from idsenv.user_code import MethodKind
 from idsenv.words import listed
@@ -603,6 +603,11 @@ class RunConfig(BaseModel):
         if self.steps_per_episode == "pass":
             return math.ceil(n_records / self.batch_size)
         return self.steps_per_episode
+
+    def method_hashes(self) -> dict[str, str]:
+        """Of the user's functions that these settings name, as they are registered now."""
+        sources = [METHODS[self.algorithm].source, REWARDS[self.in_effect().reward].source]
+        return {source.name: source.hash for source in sources if source}
 
     @property
     def rollout_steps(self) -> int:

@@ -151,7 +151,7 @@ def train(
             config=config,
             reward_function=name_of(reward) if reward else None,
             reward_hash=reward_hash,
-            method_hashes=method_hashes(config),
+            method_hashes=config.method_hashes(),
             untrained=untrained[0] if untrained else None,
             kept_features=list(encoder.features) if config.top_features else [],
             change=change_from(start, detector, split) if start else None,
@@ -173,12 +173,6 @@ def _with_reward(config: RunConfig, reward: RewardFunction | None) -> tuple[RunC
     if REWARDS[name_of(reward)].function is reward:
         return config.changed({"reward": name_of(reward)}), None
     return config.changed({"reward": TABLE}), reward
-
-
-def method_hashes(config: RunConfig) -> dict[str, str]:
-    """Of the user's functions that these settings name, as they are registered now."""
-    sources = [METHODS[config.algorithm].source, REWARDS[config.in_effect().reward].source]
-    return {source.name: source.hash for source in sources if source}
 
 
 def _hidden_sizes(layers: list[Layer]) -> list[int]:

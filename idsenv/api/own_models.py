@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idsenv.agent.training import method_hashes
 from idsenv.baselines.fitting import report_of
 from idsenv.config import RunConfig
 from idsenv.data import Split
@@ -104,7 +103,7 @@ def _check_is_as_trained(report: Report, seed: int | None) -> None:
     """A run records the source of its methods as they are now, so that must be what trained it."""
     if seed not in (None, report.config.seed):
         raise UserError(f"That model was trained with seed {report.config.seed}, not {seed}. Leave `seed` out.")
-    now = method_hashes(report.config)
+    now = report.config.method_hashes()
     for name, trained_with in report.method_hashes.items():
         if now.get(name) != trained_with:
             raise UserError(

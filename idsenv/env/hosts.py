@@ -49,7 +49,7 @@ class Evidence:
         return f"<Evidence: {len(self.normal):,} normal records, {sum(map(len, self.attacks)):,} attacks>"
 
 
-class Observations(np.ndarray):
+class HostObservations(np.ndarray):
     """What a blocking rule sees after a flow: a row for each host, with the agent's six numbers as its columns.
 
     It also has the hosts' history by name. None of it holds the truth, or a flow that is still to come.
@@ -115,9 +115,9 @@ class Hosts:
         seen[:, :, 5] = 1 - flow / self.flows
         return seen
 
-    def seen_after(self, flow: int) -> Observations:
+    def seen_after(self, flow: int) -> HostObservations:
         """Copies, so that a rule can neither change the hosts nor reach their later flows."""
-        seen = self.observations[:, flow].copy().view(Observations)
+        seen = self.observations[:, flow].copy().view(HostObservations)
         seen.evidence = self.evidence[:, : flow + 1].copy()
         seen.alarms = seen.evidence > _ALARM_EVIDENCE
         seen.flows_left = self.flows - flow - 1
