@@ -24,7 +24,7 @@ def test_the_worked_example_compares_and_names_each_method(cli, tmp_path, monkey
         return [stored_id if part == word else part for part in command]
 
     study = cli(*sweep, *SHORT)
-    assert [run["status"] for run in study["runs"]] == ["completed"] * 15
+    assert [run["status"] for run in study["runs"]] == ["finished"] * 15
     latex = cli(*with_id(print_results, "STUDY", study["study"]))["text"]
     methods = cli(*with_id(print_methods, "STUDY", study["study"]))["text"]
     for name in ("by_bytes", "tanh_dqn", "extra_trees"):
