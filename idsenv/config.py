@@ -415,7 +415,7 @@ class RunConfig(BaseModel):
         "", Group.REWARDS, "Rewards by class",
         "Multiplies the rewards on some classes' records, as in U2R=5; R2L=3. Baselines get the same weights.",
         methods="Classes were weighted: {}.",
-        off="extra weight for any class", cite="lin2020", max_length=2000,
+        off="class weights set by hand", cite="lin2020", max_length=2000,
         for_baselines=True, example="U2R=5; R2L=3",
     )  # fmt: skip
     confidence_reward: bool = setting(

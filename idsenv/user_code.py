@@ -40,6 +40,7 @@ class MethodSource:
     text: str  # the function, after the user's own helpers, classes and constants that it uses
     hash: str  # the start of the text's SHA-256
     file: str  # without its folder
+    summary: str = ""  # the first paragraph of its docstring, for the Methods text
 
 
 def source_of(kind: MethodKind, function: Callable[..., Any]) -> MethodSource:
@@ -48,7 +49,9 @@ def source_of(kind: MethodKind, function: Callable[..., Any]) -> MethodSource:
     reader.read(function.__name__, function)
     text = "\n\n".join(reader.pieces) + "\n"
     digest = hashlib.sha256(text.encode()).hexdigest()[:_HASH_DIGITS]
-    return MethodSource(kind, function.__name__, text, digest, Path(inspect.unwrap(function).__code__.co_filename).name)
+    file = Path(inspect.unwrap(function).__code__.co_filename).name
+    first_paragraph = (inspect.getdoc(function) or "").split("\n\n")[0]
+    return MethodSource(kind, function.__name__, text, digest, file, summary=" ".join(first_paragraph.split()))
 
 
 def hash_of(function: Callable[..., Any]) -> str:

@@ -30,6 +30,8 @@ def test_the_worked_example_compares_and_names_each_method(cli, tmp_path, monkey
     for name in ("by_bytes", "tanh_dqn", "extra_trees"):
         assert name.replace("_", r"\_") in latex
         assert name in methods
+    assert "The DQN with tanh in the place of ReLU" in methods
+    assert "In the runs with reward (table)" in methods
 
     detector = cli(*train, *SHORT)
     defender = cli(*with_id(defend, "RUN", detector["id"]), *SHORT)

@@ -13,6 +13,7 @@ from idsenv.store.pool import core_count
 # A fit to one desktop core, which recent runs then scale.
 _SECONDS_PER_UPDATE, _SECONDS_PER_PRODUCT = 3e-4, 9e-11
 _SECONDS_PER_CELL, _BASELINE_SECONDS_PER_CELL = 3e-8, 7e-7
+_SECONDS_PER_RUN, _SECONDS_TO_START_A_WORKER = 0.5, 5
 
 
 def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> float:
@@ -30,13 +31,14 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
         work_seconds = _training_seconds(config, config.episodes * config.steps(rows), parameters)
         if not variant.is_agent:
             work_seconds = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs
-        seconds.append(METHODS[variant.method].cost * work_seconds + _SECONDS_PER_CELL * rows * summary.inputs)
+        other_seconds = _SECONDS_PER_RUN + _SECONDS_PER_CELL * rows * summary.inputs
+        seconds.append(METHODS[variant.method].cost * work_seconds + other_seconds)
     pace = median(paces) if paces else 1
     repeated, trials = seconds[: len(plan.variants)], seconds[len(plan.variants) :]
     if plan.search:
         repeated += [median(trials)] * plan.search.finalists_to_come
     shared_by_the_cores = (sum(trials) + sum(repeated) * plan.repeats) / core_count()
-    return pace * max(shared_by_the_cores, *seconds)  # never less than its longest run
+    return _SECONDS_TO_START_A_WORKER + pace * max(shared_by_the_cores, *seconds)  # at least its longest run
 
 
 def _training_seconds(config: RunConfig, updates: int, parameters: int) -> float:

@@ -106,9 +106,12 @@ def _printed_figures(comparison: Comparison, with_test: bool) -> list[str]:
 
 
 def _times(table: pd.DataFrame, labels: list[str]) -> str:
-    times = tables.readable(table[list(tables.TIMES)]).set_axis(["training (seconds)", "scoring (µs/record)"], axis=1)
+    times = tables.readable(table)[list(tables.TIMES)].set_axis(["training (seconds)", "scoring (µs/record)"], axis=1)
     times.insert(0, "setting", labels)
-    caption = "Mean time to train, and to score one record with its encoding. A dash means that it was not measured."
+    caption = (
+        "Clock time to train, and processor time to score one record with its encoding, as mean ± standard deviation. "
+        "Both depend on the computer and its other work. A dash means that it was not measured."
+    )
     return latex_table(times, caption, len(tables.TIMES))
 
 

@@ -94,4 +94,4 @@ def _baseline_clauses(comparison: Comparison) -> list[str]:
         return [f"{agent} is clearly better than every baseline"]
     if not highest.size:
         return [f"{highest.baseline.in_words} ties with {agent}"]
-    return [f"no baseline scores {higher} than {agent}, but that lead could be luck"]
+    return [f"{agent} is ahead of every baseline, but that could be luck"]

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from idsenv.analysis.prose import named, own_methods_prose, settings_prose, values_in_effect, varied_prose
+from idsenv.analysis.prose import (
+    named,
+    own_methods_prose,
+    own_methods_summaries,
+    settings_prose,
+    values_in_effect,
+    varied_prose,
+)
 from idsenv.analysis.search_verdict import UNEQUAL_HELP
 from idsenv.config import (
     BASELINE_KEYS,
@@ -47,6 +54,7 @@ def methods(runs: Sequence[Run], ranked_by: Metric | None = None, search: Sequen
     sentences += [
         *_each_kind(runs),
         *own_methods_prose(runs),
+        *own_methods_summaries(runs),
         *_search(runs, search),
         *_repeats(runs, ranked_by),
         *_notes(runs),

@@ -95,6 +95,15 @@ def own_methods_prose(runs: Sequence[Run]) -> list[str]:
     return [f"The user's own methods, each with the start of its source's SHA-256, were {listed(described)}."]
 
 
+def own_methods_summaries(runs: Sequence[Run]) -> list[str]:
+    """What each method of the user's does, in the words of its docstring."""
+    described = [source for source in sources_of(runs) if source.summary]
+    sentences = (
+        f"The author describes {source.name} as follows: “{source.summary.rstrip('.')}”." for source in described
+    )
+    return list(dict.fromkeys(sentences))
+
+
 def named(values: dict[str, Any]) -> str:
     """Such as "dropout (0.3) and batch size (100)"."""
     return listed(f"{setting_title(key)} ({value_text(value)})" for key, value in values.items())
@@ -113,7 +122,7 @@ def _only_for(some: Sequence[Run], runs: Sequence[Run], sentence: str) -> str:
         return sentence
     methods = {run.method for run in some}
     if sum(run.method in methods for run in runs) > len(some):
-        return f"In some runs, {_in_lower_case(sentence)}"
+        return f"{_which_runs(some, runs)}, {_in_lower_case(sentence)}"
     titles = [METHODS[run.method].title for run in some]
     if len(methods) == 1 and sentence.startswith(f"The {titles[0]} "):
         return sentence
@@ -121,6 +130,16 @@ def _only_for(some: Sequence[Run], runs: Sequence[Run], sentence: str) -> str:
     if len(set(other_titles)) < len(methods):
         return f"Except for the {listed(other_titles)}, {_in_lower_case(sentence)}"
     return f"For the {listed(titles)}, {_in_lower_case(sentence)}"
+
+
+def _which_runs(some: Sequence[Run], runs: Sequence[Run]) -> str:
+    """Names their reward and algorithm, where those are what sets them apart."""
+    for keys in (["reward"], ["reward", "algorithm"]):
+        shared = {key: getattr(some[0].config, key) for key in keys}
+        alike = [run for run in runs if all(getattr(run.config, key) == value for key, value in shared.items())]
+        if [run.id for run in alike] == [run.id for run in some]:
+            return f"In the runs with {named(shared)}"
+    return "In some runs"
 
 
 def setting_title(key: str) -> str:

@@ -11,6 +11,7 @@ from idsenv.words import counted
 
 FRESH_SEEDS = "These figures are from runs on fresh seeds. The search's trials only chose the finalists."
 UNEQUAL_HELP = "The baselines' own settings were not searched, so the agent had more help than they did."
+_CITE_THIS = "This is the interval to report for what the search gained."
 
 
 class Gain(NamedTuple):
@@ -57,7 +58,7 @@ def against_base(comparison: Comparison) -> str | None:
     reading = "a clear difference" if abs(gain.size) > gain.noise else "which could be luck"
     interval = interval_text(gain.size, gain.noise, comparison.metric.highest)
     finalists = counted(len(comparison.ranked) - 1, "finalist")
-    return f"{text}, {reading} ({interval}, allowing for a choice among {finalists})."
+    return f"{text}, {reading} ({interval}, allowing for a choice among {finalists}). {_CITE_THIS}"
 
 
 def unequal_help(comparison: Comparison) -> str | None:

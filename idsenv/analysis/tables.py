@@ -11,7 +11,7 @@ from idsenv.analysis import ablation
 from idsenv.analysis.comparison import Comparison, RunGroup, lacks_balance, value_of
 from idsenv.config import BASELINE_KEYS
 from idsenv.rates import decimal
-from idsenv.results.metrics import Metric, metric, metrics_of
+from idsenv.results.metrics import metric, metrics_of
 from idsenv.results.noise import deviation, margin
 from idsenv.results.result import ComparedColumn
 from idsenv.store.run_record import Run
@@ -86,13 +86,18 @@ def comparison_table(comparison: Comparison, with_test: bool = False) -> pd.Data
             "parameters": run.training.parameters,
         }
         row["records seen"] = run.training.records_seen
-        rows.append(row | {heading: _mean_time(group, time) for heading, time in TIMES.items()})
+        for heading, time in TIMES.items():
+            measured = group.measured(time) or [np.nan]
+            row |= {heading: fmean(measured), f"{heading} sd": deviation(measured)}
+        rows.append(row)
     columns = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     return pd.DataFrame(rows, columns=list(columns)).astype({"parameters": "Int64", "records seen": "Int64"})
 
 
-def _mean_time(group: RunGroup, time: Metric) -> float:
-    return fmean(group.measured(time) or [np.nan])
+def _time_text(mean: float, sd: float | None) -> str:
+    if pd.isna(mean):
+        return NOT_MEASURED
+    return decimal(mean, 1) if sd is None or pd.isna(sd) else f"{decimal(mean, 1)} ± {decimal(sd, 1)}"
 
 
 def compared_figures(comparison: Comparison, group: RunGroup, with_test: bool) -> dict[ComparedColumn, list[float]]:
@@ -161,7 +166,6 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Each mean and its deviation as one cell."""
     table = table.copy()
     for name in [name for name in table if f"{name} sd" in table]:
-        table[name] = list(map(spread, table[name], table.pop(f"{name} sd")))
-    for name in TIMES.keys() & set(table):
-        table[name] = [NOT_MEASURED if pd.isna(time) else decimal(time, 1) for time in table[name]]
+        as_text = _time_text if name in TIMES else spread
+        table[name] = list(map(as_text, table[name], table.pop(f"{name} sd")))
     return table

@@ -91,6 +91,8 @@ def write_up(options: Namespace) -> None:
     if options.what == "trials":
         if study is None or trials_table(study, runs).empty:
             raise UserError("It has no finished trials. Only a search has trials: see `idsenv sweep --trials`.")
+        if options.rank_by:
+            raise UserError("Trials are shown by the metric that chose the finalists. Leave out --rank-by.")
         latex = for_print.trials(study, runs)
         answer(options.json, {"text": latex}, lambda: [latex])
         return

@@ -9,18 +9,18 @@ import numpy as np
 from idsenv.data import Encoder, Split
 from idsenv.data.frames import Frame, in_memory, view
 
-_MOST_RECORDS, _TRIES = 2000, 3
-_LONG_ENOUGH = 0.1  # seconds. A slower model is timed once
+_MOST_RECORDS = 2000
+_LONG_ENOUGH = 0.03  # seconds. Some systems count processor time in steps of 0.016
 
 
 def microseconds_per_record(verdicts: Callable[[Frame, np.ndarray], object], encoder: Encoder, split: Split) -> float:
-    """From columns in memory to verdicts, on one batch of validation records. The quickest try is least disturbed."""
+    """From columns in memory to verdicts, on validation records. Processor time changes little with other work."""
     records = split.validation
     rows = records.rows[:: math.ceil(len(records) / _MOST_RECORDS)]
     frame, batch = in_memory(view(records.frame, rows, list(encoder.features))), np.arange(len(rows))
-    tries: list[float] = []
-    while len(tries) < _TRIES and sum(tries) < _LONG_ENOUGH:
-        started = time.perf_counter()
+    verdicts(frame, batch[:1])  # the first call may import a library
+    started, tries = time.process_time(), 0
+    while (seconds := time.process_time() - started) < _LONG_ENOUGH or not tries:
         verdicts(frame, batch)
-        tries.append(time.perf_counter() - started)
-    return 1e6 * min(tries) / len(rows)
+        tries += 1
+    return 1e6 * seconds / (tries * len(rows))

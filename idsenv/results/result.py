@@ -86,7 +86,7 @@ class Result(BaseModel):
         for choice in cls.ranking_choices():
             if key in (choice.key, *choice.other_keys):
                 return choice
-        keys = ", ".join(choice.key for choice in cls.ranking_choices())
+        keys = ", ".join(" or ".join([choice.key, *choice.other_keys]) for choice in cls.ranking_choices())
         raise UserError(f"These runs cannot be ranked by '{name}'. Choose one of: {keys}.")
 
     def score_on(self, part: str) -> Any:

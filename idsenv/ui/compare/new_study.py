@@ -38,9 +38,7 @@ _FROM_TRAIN = "as on the Train page"
 
 def new_study(workspace: Workspace) -> None:
     key = address.kept("kind", _RATIOS, list(_QUESTIONS))
-    st.segmented_control(
-        "Question", list(_QUESTIONS), format_func=_QUESTIONS.__getitem__, required=True, key=key, wrap=True
-    )
+    st.pills("Question", list(_QUESTIONS), format_func=_QUESTIONS.__getitem__, required=True, key=key, wrap=True)
     data, start, seeds, others, ranking = st.columns([3, 3, 2, 3, 3])
     with data:
         on_train = workspace.runs.find(address.chosen("Train").get("run"))
