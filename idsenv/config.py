@@ -562,7 +562,7 @@ class RunConfig(BaseModel):
             raise SettingsError({"replay_size": "The replay must hold at least one batch."})
         return self
 
-    def changed(self, changes: Mapping[str, Any]) -> "RunConfig":
+    def changed(self, changes: Mapping[str, Any]) -> RunConfig:
         """A checked copy. Setting one of `hidden` and `hidden_ratio` clears the other.
 
         A low `epsilon_start` takes the floor down with it, unless the floor is given too.
@@ -659,7 +659,7 @@ class RunConfig(BaseModel):
     def applies(self, key: str) -> bool:
         return key not in self.unused
 
-    def in_effect(self) -> "RunConfig":
+    def in_effect(self) -> RunConfig:
         """With the settings that this algorithm does not use at their defaults."""
         return self.model_copy(update={key: _DEFAULTS[key] for key in self.unused})
 
@@ -668,7 +668,7 @@ class RunConfig(BaseModel):
             return 0.0
         return max(self.epsilon_min, self.epsilon_start * self.epsilon_decay**episodes_done)
 
-    def differences(self, other: "RunConfig") -> dict[str, Any]:
+    def differences(self, other: RunConfig) -> dict[str, Any]:
         """The changes that turn `other` into this configuration."""
         return {key: value for key, value in self if value != getattr(other, key) and value is not None}
 

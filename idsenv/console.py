@@ -34,7 +34,7 @@ def answer(as_json: bool, value: Any, text: Callable[[], Iterable[str]]) -> None
 def columns(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return [indent + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def table_lines(table: Any) -> list[str]:

@@ -2,7 +2,7 @@
 
 With `--save-wheels` it also keeps every package in `wheels`. A clone that has that folder installs from it, offline.
 
-It needs only the standard library, and runs on an old Python too, in order to say that it is too old.
+It needs only the standard library, and runs on any other Python too, in order to say which one it needs.
 """
 
 import os
@@ -16,7 +16,7 @@ from pathlib import Path
 CLONE = Path(__file__).resolve().parents[1]
 VENV = CLONE / ".venv"
 WHEELS = CLONE / "wheels"
-OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
+PYTHON = (3, 14)  # NFStream has no build for 3.15 yet
 FAULTY_PYTHON = (3, 14, 1)  # networkx, which PyTorch needs, refuses it
 BUILD_TOOLS = ["hatchling", "editables"]  # what `pip install -e .` fetches
 TORCH_INDEX = os.environ.get("IDSENV_TORCH_INDEX", "https://download.pytorch.org/whl/cpu")
@@ -27,13 +27,13 @@ SYSTEMS = "Linux with glibc 2.28 or newer, macOS 14 or newer on Apple silicon, a
 
 def why_unsupported() -> str:
     """These are the systems that PyTorch has a build for. Empty if this is one of them."""
-    if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON or platform.python_implementation() != "CPython":
+    if sys.version_info[:2] != PYTHON or platform.python_implementation() != "CPython":
         return (
-            f"This is {platform.python_implementation()} {platform.python_version()}, and idsenv needs Python 3.11 "
-            "to 3.14. Install one of those and name it, as in: make run PYTHON=python3.13"
+            f"This is {platform.python_implementation()} {platform.python_version()}, and idsenv needs Python 3.14. "
+            "Install that, and then run: python3.14 idsenv/install.py"
         )
     if sys.version_info[:3] == FAULTY_PYTHON:
-        return "networkx, which PyTorch needs, does not run on Python 3.14.1. Install a later 3.14, or 3.11 to 3.13."
+        return "networkx, which PyTorch needs, does not run on Python 3.14.1. Install a later 3.14."
     system, machine = platform.system(), platform.machine().lower()
     if system == "Linux":
         library, version = platform.libc_ver()
@@ -75,13 +75,9 @@ def fetch_cpu_torch(pip: "list[str]", command: "list[str]") -> None:
         print("Looking for PyTorch's CPU build where pip is set to look.", flush=True)
         if subprocess.call(install, stderr=subprocess.DEVNULL) == 0:
             return
-    if has_mirror:
-        print("pip's mirror has no build marked as CPU, so its usual one is installed. That can be 3 GB.", flush=True)
-    elif subprocess.call([*install, "--index-url", TORCH_INDEX]):
-        sys.exit(
-            f"PyTorch's CPU build could not be fetched from {TORCH_INDEX}. Check the network and try again, "
-            "or set pip to a mirror with PIP_INDEX_URL."
-        )
+    if not has_mirror and subprocess.call([*install, "--retries", "1", "--index-url", TORCH_INDEX]) == 0:
+        return
+    print("PyTorch's CPU build could not be fetched, so its usual one is installed. That can be 3 GB.", flush=True)
 
 
 def save_wheels(pip: "list[str]") -> None:
@@ -105,7 +101,7 @@ def main(arguments: "list[str]") -> None:
         sys.exit(f"{problem} Nothing was downloaded.")
     python = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
     pip = [str(python), "-m", "pip"]
-    _run([sys.executable, "-m", "venv", str(VENV)])
+    _run([sys.executable, "-m", "venv", *_clear_if_outdated(), str(VENV)])
     if arguments:
         save_wheels(pip)
     install = [*pip, "install", "-r", "requirements.txt", "-e", "."]
@@ -115,6 +111,13 @@ def main(arguments: "list[str]") -> None:
     elif platform.system() == "Linux":
         fetch_cpu_torch(pip, ["install"])
     _run(install)
+
+
+def _clear_if_outdated() -> "list[str]":
+    """A `.venv` that another Python made would keep that Python."""
+    settings = VENV / "pyvenv.cfg"
+    is_outdated = settings.exists() and "= {}.{}.".format(*PYTHON) not in settings.read_text(encoding="utf-8")
+    return ["--clear"] if is_outdated else []
 
 
 def _run(command: "list[str]") -> None:

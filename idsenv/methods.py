@@ -8,13 +8,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from inspect import isfunction, unwrap
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from idsenv.errors import UserError
 from idsenv.user_code import MethodKind, MethodSource, errors_explained, remember_file_of, source_of
 from idsenv.words import listed
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 SVM_RECORDS = 10_000
 OWN_MODEL = "own"
@@ -115,7 +113,7 @@ def register(name: str, method: Method) -> None:
     table[name] = method
 
 
-def _register_function(kind: MethodKind, function: Function) -> Function:
+def _register_function[Function: Callable[..., Any]](kind: MethodKind, function: Function) -> Function:
     if not isfunction(unwrap(function)) or not function.__name__.isidentifier():
         raise UserError(f"Put @idsenv.register_{kind} above a function made with def, since it is known by its name.")
     remember_file_of(function)
@@ -123,7 +121,7 @@ def _register_function(kind: MethodKind, function: Function) -> Function:
     return function
 
 
-def register_reward(function: Function) -> Function:
+def register_reward[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a function a value of the setting `reward`, under its own name.
 
     Args:
@@ -140,7 +138,7 @@ def register_reward(function: Function) -> Function:
     return _register_function("reward", function)
 
 
-def register_algorithm(function: Function) -> Function:
+def register_algorithm[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a function a value of the setting `algorithm`, under its own name.
 
     Args:
@@ -158,7 +156,7 @@ def register_algorithm(function: Function) -> Function:
     return _register_function("algorithm", function)
 
 
-def register_baseline(function: Function) -> Function:
+def register_baseline[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a function a baseline of studies, under its own name.
 
     Args:
@@ -176,7 +174,7 @@ def register_baseline(function: Function) -> Function:
     return _register_function("baseline", function)
 
 
-def register_rule(function: Function) -> Function:
+def register_rule[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a function a blocking rule of the response game, under its own name.
 
     Args:

@@ -80,7 +80,7 @@ def errors_explained(kind: MethodKind, function: Callable[..., Any]) -> Iterator
     """Turns an exception into a `UserError` with the last file and line of the user's that it came through."""
     try:
         yield
-    except (UserError, MemoryError):
+    except UserError, MemoryError:
         raise
     except (Exception, SystemExit) as error:
         code = inspect.unwrap(function).__code__

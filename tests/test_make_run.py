@@ -60,9 +60,9 @@ def make_run(tmp_path):
     """Runs the real Makefile and installer in a clone whose `idsenv` only prints the version of its torch."""
     clone = tmp_path / "clone"
     (clone / "idsenv").mkdir(parents=True)
-    for name in ("Makefile", "idsenv/install.py"):
+    for name in ("Makefile", ".python-version", "idsenv/install.py"):
         shutil.copy(ROOT / name, clone / name)
-    (clone / "requirements.txt").write_text("torch==2.13.0\n")
+    (clone / "requirements.txt").write_text("torch==2.16.0\n")
     (clone / "backend.py").write_text(BACKEND)
     (clone / "pyproject.toml").write_text('[build-system]\nrequires=[]\nbuild-backend="backend"\nbackend-path=["."]')
     wheel(clone, "idsenv", "1", "from importlib.metadata import version\ndef main(): print('has', version('torch'))")
@@ -79,15 +79,34 @@ def make_run(tmp_path):
 
 
 def test_without_a_mirror_it_gets_the_cpu_build_from_pytorch(make_run, tmp_path):
-    with index(tmp_path / "pytorch", "2.13.0+cpu") as (pytorch, _):
-        assert make_run(IDSENV_TORCH_INDEX=pytorch).endswith("has 2.13.0+cpu\n")
+    with index(tmp_path / "pytorch", "2.16.0+cpu") as (pytorch, _):
+        assert make_run(IDSENV_TORCH_INDEX=pytorch).endswith("has 2.16.0+cpu\n")
 
 
-@pytest.mark.parametrize("versions", [["2.13.0+cpu", "2.13.0"], ["2.13.0"]])
+@pytest.mark.parametrize("versions", [["2.16.0+cpu", "2.16.0"], ["2.16.0"]])
 def test_with_a_mirror_it_asks_nobody_else(make_run, tmp_path, versions):
-    with index(tmp_path / "pytorch", "2.13.0+cpu") as (pytorch, asked), index(tmp_path / "mirror", *versions) as mirror:
+    with index(tmp_path / "pytorch", "2.16.0+cpu") as (pytorch, asked), index(tmp_path / "mirror", *versions) as mirror:
         assert make_run(IDSENV_TORCH_INDEX=pytorch, PIP_INDEX_URL=mirror[0]).endswith(f"has {versions[0]}\n")
     assert asked == []
+
+
+def test_without_the_cpu_build_it_goes_on_with_the_usual_one(monkeypatch, capsys):
+    monkeypatch.setattr(subprocess, "check_output", lambda command: b"")
+    monkeypatch.setattr(subprocess, "call", lambda command: 1)
+    install.fetch_cpu_torch(["pip"], ["install"])
+    assert "its usual one is installed" in capsys.readouterr().out
+
+
+def test_a_venv_of_another_python_is_made_again(monkeypatch, tmp_path):
+    commands = []
+    monkeypatch.setattr(install, "VENV", tmp_path)
+    monkeypatch.setattr(install, "_run", commands.append)
+    monkeypatch.setattr(install, "fetch_cpu_torch", lambda pip, command: None)
+    for version, is_cleared in (("3.11.7", True), ("3.14.8", False)):
+        (tmp_path / "pyvenv.cfg").write_text(f"version = {version}\n")
+        commands.clear()
+        install.main([])
+        assert ("--clear" in commands[0]) == is_cleared
 
 
 def test_the_environment_beats_pips_own_file():
@@ -112,17 +131,17 @@ def test_saved_wheels_are_built_online_and_installed_offline(monkeypatch, tmp_pa
 @pytest.mark.parametrize(
     ("python", "system", "machine", "release", "message"),
     [
-        ((3, 10), "Linux", "x86_64", "2.36", "needs Python 3.11 to 3.14"),
-        ((3, 15), "Linux", "x86_64", "2.36", "needs Python 3.11 to 3.14"),
+        ((3, 13), "Linux", "x86_64", "2.36", "needs Python 3.14"),
+        ((3, 15), "Linux", "x86_64", "2.36", "needs Python 3.14"),
         ((3, 14, 1), "Linux", "x86_64", "2.36", "does not run on Python 3.14.1"),
         ((3, 14, 2), "Linux", "x86_64", "2.36", None),
-        ((3, 12), "Linux", "x86_64", "2.17", "glibc 2.17"),
-        ((3, 12), "Darwin", "x86_64", "15.1", "macOS 15.1 (x86_64)"),
-        ((3, 12), "Darwin", "arm64", "13.6", "macOS 13.6"),
-        ((3, 12), "Windows", "ARM64", "11", "Windows (arm64)"),
-        ((3, 12), "Windows", "AMD64", "11", "too long"),
+        ((3, 14), "Linux", "x86_64", "2.17", "glibc 2.17"),
+        ((3, 14), "Darwin", "x86_64", "15.1", "macOS 15.1 (x86_64)"),
+        ((3, 14), "Darwin", "arm64", "13.6", "macOS 13.6"),
+        ((3, 14), "Windows", "ARM64", "11", "Windows (arm64)"),
+        ((3, 14), "Windows", "AMD64", "11", "too long"),
         ((3, 14), "Darwin", "arm64", "14.0", None),
-        ((3, 11), "Linux", "aarch64", "2.28", None),
+        ((3, 14), "Linux", "aarch64", "2.28", None),
     ],
 )
 def test_an_unsupported_computer_is_told_first(monkeypatch, tmp_path, python, system, machine, release, message):

@@ -95,7 +95,7 @@ class RunGroup:
         values = (run.measured(metric, part) for run in self.runs)
         return [value for value in values if value is not None]
 
-    def lead_over(self, other: "RunGroup") -> float:
+    def lead_over(self, other: RunGroup) -> float:
         """Positive if this group is better, whether higher or lower is better."""
         return self.metric.advantage(self.mean, other.mean)
 

@@ -38,7 +38,7 @@ class Lesson(BaseModel):
     contrasts: list[tuple[str, int, int]]  # a figure's key and two settings, fixed before any run is seen
     needs_test_file: bool = False
     curves: list[str] = []
-    in_response_game: "Lesson | None" = None  # the same question, asked of defenders
+    in_response_game: Lesson | None = None  # the same question, asked of defenders
 
     @property
     def plan(self) -> Plan:
@@ -51,7 +51,7 @@ class Lesson(BaseModel):
         defenders = Plan.of(defender_config(second.settings), {second.key: second.values}, _REPEATS)
         return [self.plan, Plan.of(_DETECTOR, {}, 1), defenders]
 
-    def second_part(self, dataset: StoredDataset) -> "Lesson | None":
+    def second_part(self, dataset: StoredDataset) -> Lesson | None:
         """Without a normal class there are no innocent hosts to simulate."""
         return self.in_response_game if dataset.summary.normal else None
 

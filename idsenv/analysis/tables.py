@@ -167,5 +167,5 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     table = table.copy()
     for name in [name for name in table if f"{name} sd" in table]:
         as_text = _time_text if name in TIMES else spread
-        table[name] = list(map(as_text, table[name], table.pop(f"{name} sd")))
+        table[name] = list(map(as_text, table[name], table.pop(f"{name} sd"), strict=True))
     return table

@@ -172,7 +172,7 @@ class Lead(NamedTuple):
     repeats: int
 
     @classmethod
-    def of(cls, baseline: RunGroup, agent: RunGroup) -> "Lead":
+    def of(cls, baseline: RunGroup, agent: RunGroup) -> Lead:
         agent_scores, baseline_scores = _without_guard(agent), _without_guard(baseline)
         advantage = agent.metric.advantage
         shared = [repeat for repeat in baseline_scores if repeat in agent_scores]

@@ -5,7 +5,6 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
 
 from idsenv.analysis.comparison import data_title
 from idsenv.cli.data import dataset_for
@@ -24,8 +23,6 @@ from idsenv.store.backup import back_up
 from idsenv.store.pool import Pool
 from idsenv.words import counted, layer_sizes
 from idsenv.worker import warm_up
-
-T = TypeVar("T")
 
 
 def train(options: Namespace) -> int:
@@ -94,7 +91,7 @@ def _validation(point: Point) -> str:
     return f"validation return {point.greedy_reward:.2f}"
 
 
-def until_done(work: Callable[[threading.Event], T]) -> tuple[T, bool]:
+def until_done[T](work: Callable[[threading.Event], T]) -> tuple[T, bool]:
     """Work in a thread, so that Ctrl-C only sets the event that it is given. Also says whether that happened."""
     interrupted, future = threading.Event(), None
     with ThreadPoolExecutor(1) as pool:

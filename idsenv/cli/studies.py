@@ -115,7 +115,7 @@ def write_up(options: Namespace) -> None:
     answer(options.json, {"text": "\n".join(texts)}, lambda: texts)
 
 
-def _cluster(options: Namespace) -> "closing[Cluster] | nullcontext[None]":
+def _cluster(options: Namespace) -> closing[Cluster] | nullcontext[None]:
     if not options.scheduler:
         return nullcontext()
     try:
@@ -125,7 +125,7 @@ def _cluster(options: Namespace) -> "closing[Cluster] | nullcontext[None]":
     return closing(Cluster(options.scheduler))
 
 
-def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[list[Run], int]:
+def _complete(store: Store, study: Study, cluster: Cluster | None) -> tuple[list[Run], int]:
     """Wait for a study, keeping workers or the cluster fed. Gives its runs and an exit code."""
     workspace = store.workspace()
     seconds = study_seconds(
@@ -159,7 +159,7 @@ def _complete(store: Store, study: Study, cluster: "Cluster | None") -> tuple[li
     return runs, 0 if finished and not study.plan.is_in_first_round else 2
 
 
-def finish(store: Store, study: Study, cluster: "Cluster | None", options: Namespace) -> int:
+def finish(store: Store, study: Study, cluster: Cluster | None, options: Namespace) -> int:
     runs, code = _complete(store, study, cluster)
     comparisons = compare(runs, rank_by=study.rank_by)
 

@@ -115,7 +115,7 @@ class Encoder(BaseModel):
     def edges(self) -> dict[str, list[float]]:
         return {item.name: item.edges for item in self.inputs if isinstance(item, NumberInput) and item.edges}
 
-    def without_bins(self) -> "Encoder":
+    def without_bins(self) -> Encoder:
         inputs = [item.model_copy(update={"edges": []}) if item.kind == "number" else item for item in self.inputs]
         return Encoder(scaling=self.scaling, inputs=inputs)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -41,7 +40,7 @@ class LazyFrame:
         return ahead((name, self[name]) for name in self)
 
 
-Frame: TypeAlias = pd.DataFrame | LazyFrame
+type Frame = pd.DataFrame | LazyFrame
 
 
 def holds_numbers(frame: Frame, name: str) -> bool:

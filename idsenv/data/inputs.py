@@ -26,7 +26,7 @@ class Inputs:
         inputs = np.asarray(self.at(rows.ravel()))
         return inputs.reshape(*rows.shape, inputs.shape[1])
 
-    def at(self, rows: np.ndarray) -> "InputRows":
+    def at(self, rows: np.ndarray) -> InputRows:
         return InputRows(self, rows)
 
     @cached_property
@@ -46,7 +46,7 @@ class InputRows:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, chosen: np.ndarray) -> "InputRows":
+    def __getitem__(self, chosen: np.ndarray) -> InputRows:
         return InputRows(self._inputs, self._rows[chosen])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:

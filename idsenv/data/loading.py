@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ from idsenv.data.relabelling import rule_note
 from idsenv.errors import UserError
 from idsenv.memory import check_fits
 
-Given: TypeAlias = File | Sequence[File] | pd.DataFrame
+type Given = File | Sequence[File] | pd.DataFrame
 
 # Some of the CIC family's files have these, and others do not.
 _OPTIONAL_CIC_COLUMNS = ("Source Port", "Destination Port", "Protocol", "SimillarHTTP", "Inbound")
@@ -119,7 +118,7 @@ class Loader:
         test_frame = in_memory_if_small(view(whole, names=conformed_names(whole, list(first.frame), choices.labels)))
         return Dataset(first.frame, test_frame, origin, choices).with_columns(ignore=self.ignore)
 
-    def _with_label_rules(self, members: list[Member]) -> "Loader":
+    def _with_label_rules(self, members: list[Member]) -> Loader:
         """Files of different tools or datasets spell their labels differently, so each gets a rule of its own."""
         if not self.common_columns or len(members) == 1:
             return self

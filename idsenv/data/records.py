@@ -41,10 +41,10 @@ class Records:
     def codes(self, classes: list[str]) -> np.ndarray:
         return np.asarray(pd.Index(classes).get_indexer(self.classes.categories))[self.classes.codes]
 
-    def where(self, keep: np.ndarray) -> "Records":
+    def where(self, keep: np.ndarray) -> Records:
         return replace(self, rows=self.rows[keep], classes=self.classes[keep], names=self.names[keep])
 
-    def alone(self, columns: Sequence[str] | None = None) -> "Records":
+    def alone(self, columns: Sequence[str] | None = None) -> Records:
         """The same records with a table of their own, which is in memory if it is small."""
         frame = in_memory_if_small(view(self.frame, self.rows, columns))
         return replace(self, frame=frame, rows=np.arange(len(self)), file_rows=self.rows_in_files())

@@ -19,11 +19,11 @@ class SparseRows(NamedTuple):
     def __matmul__(self, array: np.ndarray) -> np.ndarray:
         return np.asarray(self.matrix() @ array)
 
-    def matrix(self) -> "csr_array":
+    def matrix(self) -> csr_array:
         from scipy.sparse import csr_array  # slow to import, and a model without bins does not need it
 
         return csr_array((self.values, self.columns, self.row_starts), shape=(len(self.row_starts) - 1, self.width))
 
-    def transposed(self) -> "SparseRows":
+    def transposed(self) -> SparseRows:
         by_column = self.matrix().tocsc()
         return SparseRows(by_column.data, by_column.indices, by_column.indptr, len(self.row_starts) - 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,6 @@ from idsenv.data.sampling import SMALLEST_SHARED_CLASS
 from idsenv.data.selection import left_out, top_features
 from idsenv.errors import UserError
 from idsenv.memory import give_back_memory
-
-T = TypeVar("T")
 
 
 class SplitFacts(NamedTuple):
@@ -105,11 +103,11 @@ class Split:
                 )
         return made_with
 
-    def with_classes_first(self, first: Sequence[str]) -> "Split":
+    def with_classes_first(self, first: Sequence[str]) -> Split:
         """A model that goes on learning keeps its outputs in their order."""
         return replace(self, classes=list(dict.fromkeys([*first, *self.classes]))) if first else self
 
-    def once(self, name: str, given: object, make: Callable[[], T]) -> T:
+    def once[T](self, name: str, given: object, make: Callable[[], T]) -> T:
         """Keep the latest result under each name, since a study trains many agents on one split."""
         if name not in self._made or self._made[name][0] != given:
             self._made.pop(name, None)

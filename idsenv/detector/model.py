@@ -27,7 +27,7 @@ class Measures(NamedTuple):
     q: np.ndarray
     novelty: np.ndarray | None
 
-    def where(self, keep: np.ndarray) -> "Measures":
+    def where(self, keep: np.ndarray) -> Measures:
         return Measures(self.q[keep], None if self.novelty is None else self.novelty[keep])
 
 

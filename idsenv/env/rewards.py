@@ -31,7 +31,7 @@ def for_batches(function: RewardFunction) -> RewardFunction:
 
     @wraps(function)
     def each_in_turn(records: pd.DataFrame, true_classes: np.ndarray, verdicts: np.ndarray) -> list[float]:
-        return list(map(function, true_classes.tolist(), verdicts.tolist()))
+        return list(map(function, true_classes.tolist(), verdicts.tolist(), strict=True))
 
     return each_in_turn
 

@@ -25,14 +25,14 @@ class Added(Job):
     def learner(self, config: RunConfig) -> str:
         return self.model_name
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         return f"{dataset_name(run)} {self.model_name}, seed={run.config.seed}"
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         raise UserError(f"This is {self.title}, and added with idsenv.add_to_compare.")
 
     @classmethod
-    def methods_text(cls, runs: Sequence["Run"]) -> list[str]:
+    def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         names = listed(f"{run.learner} ({run.config.learner})" for run in runs)
         sentences = [f"These models were trained with idsenv's Python function train: {names}."]
         for job in map(cls.of, runs):
@@ -48,5 +48,5 @@ class Added(Job):
                 )
         return sentences + super().methods_text(runs)
 
-    def as_json(self, run: "Run") -> dict[str, Any]:
+    def as_json(self, run: Run) -> dict[str, Any]:
         return {"kind": "train", "model_name": self.model_name}

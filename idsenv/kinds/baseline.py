@@ -45,23 +45,23 @@ class Baseline(Job):
     def learner(self, config: RunConfig) -> str:
         return METHODS[self.baseline].title
 
-    def hidden_sizes(self, config: RunConfig, dataset: "StoredDataset") -> list[int]:
+    def hidden_sizes(self, config: RunConfig, dataset: StoredDataset) -> list[int]:
         return []
 
-    def numbers_held(self, config: RunConfig, dataset: "StoredDataset") -> int:
+    def numbers_held(self, config: RunConfig, dataset: StoredDataset) -> int:
         method, summary = METHODS[self.baseline], dataset.summary
         holds_bins = method.bins == "whole" and not method.most_records
         return _COPIES * (summary.inputs + (summary.hats(config.bins) if holds_bins else 0))
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         helped = setting_parts({key: getattr(run.config, key) for key in axes if key in BASELINE_KEYS}, run.config)
         return ", ".join([f"{dataset_name(run)} {run.learner}", *helped, f"seed={run.config.seed}"])
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         return command_on_dataset("sweep", run, workspace, "--baselines", self.baseline, "--seeds", "1")
 
     @classmethod
-    def methods_text(cls, runs: Sequence["Run"]) -> list[str]:
+    def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         balancing = listed((_BALANCING[run.config.class_balance] for run in runs), "or")
         sentences = [f"The baselines had the split and encoder that an agent gets, and {balancing}."]
         used = [METHODS[name] for name in dict.fromkeys(run.method for run in runs)]
@@ -77,5 +77,5 @@ class Baseline(Job):
             sentences.append("Models made of trees got no bins, since they choose their own borders.")
         return sentences + super().methods_text(runs)
 
-    def as_json(self, run: "Run") -> dict[str, Any]:
+    def as_json(self, run: Run) -> dict[str, Any]:
         return {"kind": "train"}

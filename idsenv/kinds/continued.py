@@ -27,7 +27,7 @@ class Continue(LinkedJob):
     added: list[Addition] = []
 
     @classmethod
-    def with_traffic(cls, traffic: "StoredDataset | None") -> Self:
+    def with_traffic(cls, traffic: StoredDataset | None) -> Self:
         if traffic is None:
             return cls()
         parts, test_parts = traffic.origin.files
@@ -40,7 +40,7 @@ class Continue(LinkedJob):
     def may_change(cls, key: str) -> bool:
         return key not in (*NETWORK_KEYS, *ENCODER_KEYS, *SPLIT_KEYS)
 
-    def after(self, parent: "Run", changes: Mapping[str, Any], workspace: "Workspace") -> tuple[Self, RunConfig]:
+    def after(self, parent: Run, changes: Mapping[str, Any], workspace: Workspace) -> tuple[Self, RunConfig]:
         """New traffic starts exploration again, since it may bring new classes."""
         detector, stage = workspace.runs.model(parent).detector, _last_full_stage(parent.stages)
         recipe = _recipe(stage, parent.config)
@@ -69,26 +69,26 @@ class Continue(LinkedJob):
     def dataset_ids(self) -> set[str]:
         return {addition.dataset_id for addition in self.added}
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         continued = f"continued with {self.added[-1].dataset[:20]}" if self.added else "continued"
         changes = _changes(run)
         changes.pop("epsilon_start", None)  # it goes on from where the parent ended
         return ", ".join([*network_parts(run), continued, *setting_parts(changes, run.config)])
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         added = [workspace.datasets.word_for(addition.dataset_id) for addition in self.added[-1:]]
         return Command(["continue", str(run.parent), *added], _changes(run))
 
 
-def _last_full_stage(stages: Sequence["Stage"]) -> "Stage":
+def _last_full_stage(stages: Sequence[Stage]) -> Stage:
     return next((stage for stage in reversed(stages) if not stage.job.is_brief), stages[-1])
 
 
-def _recipe(stage: "Stage", otherwise: RunConfig) -> RunConfig:
+def _recipe(stage: Stage, otherwise: RunConfig) -> RunConfig:
     return stage.config or otherwise
 
 
-def _changes(run: "Run") -> dict[str, Any]:
+def _changes(run: Run) -> dict[str, Any]:
     """What a continued run sets, against the recipe that it started from."""
     config = run.config
     always = {key: getattr(config, key) for key in ("episodes", "epsilon_start") if config.applies(key)}

@@ -31,7 +31,7 @@ class Defend(LinkedJob):
     def may_change(cls, key: str) -> bool:
         return key not in (*SPLIT_KEYS, *DETECTION_KEYS, "game")
 
-    def after(self, parent: "Run", changes: Mapping[str, Any], workspace: "Workspace") -> tuple[Self, RunConfig]:
+    def after(self, parent: Run, changes: Mapping[str, Any], workspace: Workspace) -> tuple[Self, RunConfig]:
         if not parent.is_active:
             scores = DetectionResult.of(parent).scores["model"]
             alarms = {part: score.alarm for part, score in scores.items() if score.alarm}
@@ -43,31 +43,31 @@ class Defend(LinkedJob):
         rules: list[tuple[MethodKind, str]] = [("rule", name) for name in config.own_rules]
         return super().methods_used(config) + rules
 
-    def hidden_sizes(self, config: RunConfig, dataset: "StoredDataset") -> list[int]:
+    def hidden_sizes(self, config: RunConfig, dataset: StoredDataset) -> list[int]:
         return config.widths(len(OBSERVATION))
 
-    def network(self, config: RunConfig, dataset: "StoredDataset") -> list[int]:
+    def network(self, config: RunConfig, dataset: StoredDataset) -> list[int]:
         return [len(OBSERVATION), *self.hidden_sizes(config, dataset), ACTIONS]
 
-    def numbers_held(self, config: RunConfig, dataset: "StoredDataset") -> int:
+    def numbers_held(self, config: RunConfig, dataset: StoredDataset) -> int:
         return len(OBSERVATION)
 
-    def check(self, config: RunConfig, dataset: "StoredDataset") -> None:
+    def check(self, config: RunConfig, dataset: StoredDataset) -> None:
         check_size(config, 0, len(OBSERVATION), len(OBSERVATION), ACTIONS)
 
-    def scored_on(self, run: "Run") -> str:
+    def scored_on(self, run: Run) -> str:
         game = [f"{key}={value}" for key, value in run.config.differences(DEFENDER).items() if key in HOST_KEYS]
         return ", ".join([f"simulated hosts seen through '{self.detector}'", *game])
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         changes = {key: getattr(run.config, key) for key in ("gamma", *axes)} | _changes(run)
         return ", ".join(network_parts(run, "defender") + setting_parts(changes, run.config))
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         return Command(["defend", str(run.parent)], _changes(run))
 
     @classmethod
-    def methods_text(cls, runs: Sequence["Run"]) -> list[str]:
+    def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         run = runs[0]
         detector = f"the detector of run {run.parent} ('{cls.of(run).detector}')"
         return [
@@ -82,15 +82,15 @@ class Defend(LinkedJob):
     def references(self) -> list[str]:
         return ["hammar2021", "page1954"]
 
-    def as_json(self, run: "Run") -> dict[str, Any]:
+    def as_json(self, run: Run) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
 
-def _changes(run: "Run") -> dict[str, Any]:
+def _changes(run: Run) -> dict[str, Any]:
     return run.config.differences(defender_config({}, run.config))
 
 
-def _own_rules_text(runs: Sequence["Run"]) -> list[str]:
+def _own_rules_text(runs: Sequence[Run]) -> list[str]:
     sentences = []
     for arena in (run.result.arena for run in runs if isinstance(run.result, ResponseResult)):
         for name in arena.own_rules:

@@ -30,7 +30,7 @@ class Experiment(LinkedJob):
     traffic: Answered  # the labelled file
     most_answers: int = USUAL_ANSWERS
 
-    def after(self, parent: "Run", changes: Mapping[str, Any], workspace: "Workspace") -> tuple[Self, RunConfig]:
+    def after(self, parent: Run, changes: Mapping[str, Any], workspace: Workspace) -> tuple[Self, RunConfig]:
         most = USUAL_ANSWERS if workspace.role == "student" else MOST_ASKED
         has_labels = workspace.datasets.get(self.traffic.dataset_id).summary.classes
         if not has_labels or not 1 <= self.most_answers <= most:
@@ -41,18 +41,18 @@ class Experiment(LinkedJob):
     def dataset_ids(self) -> set[str]:
         return {self.traffic.dataset_id}
 
-    def scored_on(self, run: "Run") -> str:
+    def scored_on(self, run: Run) -> str:
         return f"half of the distinct records of {self.traffic.dataset}"
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         return f"{dataset_name(run)}, review experiment on {self.traffic.dataset[:LONGEST_DATASET]}"
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         file = self.traffic.parts[0].name
         return Command(["review", str(run.parent), file, "--experiment", "--count", str(self.most_answers)])
 
     @classmethod
-    def methods_text(cls, runs: Sequence["Run"]) -> list[str]:
+    def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         run, job = runs[0], cls.of(runs[0])
         recipe = review_config(run.config).differences(run.config)
         changed = "; ".join(f"{RunConfig.model_fields[key].title}: {value}" for key, value in recipe.items())
@@ -64,10 +64,10 @@ class Experiment(LinkedJob):
             f"Each round of learning had the first model's settings, except for these. {changed or 'None differed'}.",
         ]
 
-    def progress(self, run: "Run") -> tuple[float, str]:
+    def progress(self, run: Run) -> tuple[float, str]:
         answers = CurveResult.of(run).points[-1].answers if run.result else 0
         return answers / self.most_answers, f"{answers} of {self.most_answers} answers"
 
-    def as_json(self, run: "Run") -> dict[str, Any]:
+    def as_json(self, run: Run) -> dict[str, Any]:
         """It has no test scores, and so no protocol."""
         return self.model_dump(mode="json") | {"protocol": None, "protocol_text": None}

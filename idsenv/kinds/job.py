@@ -31,9 +31,9 @@ class Command(NamedTuple):
 class Again(NamedTuple):
     """The work that repeats a run, with the run's own settings."""
 
-    job: "Job"
+    job: Job
     parent: str | None
-    lineage: list["Stage"]
+    lineage: list[Stage]
 
 
 class Job(BaseModel):
@@ -52,7 +52,7 @@ class Job(BaseModel):
     kind: str
 
     @classmethod
-    def of(cls, run: "Run") -> Self:
+    def of(cls, run: Run) -> Self:
         """A run's job, for code that has been chosen by this kind."""
         assert isinstance(run.job, cls)
         return run.job
@@ -71,19 +71,19 @@ class Job(BaseModel):
         """Such as "Double DQN" or "random forest"."""
         return config.learner
 
-    def hidden_sizes(self, config: RunConfig, dataset: "StoredDataset") -> list[int]:
+    def hidden_sizes(self, config: RunConfig, dataset: StoredDataset) -> list[int]:
         return config.widths(len(dataset.summary.features))
 
-    def network(self, config: RunConfig, dataset: "StoredDataset") -> list[int]:
+    def network(self, config: RunConfig, dataset: StoredDataset) -> list[int]:
         """About how wide each layer will be, from the inputs to the outputs."""
         summary = dataset.summary
         return [summary.inputs + summary.hats(config.bins), *self.hidden_sizes(config, dataset), len(summary.classes)]
 
-    def numbers_held(self, config: RunConfig, dataset: "StoredDataset") -> int:
+    def numbers_held(self, config: RunConfig, dataset: StoredDataset) -> int:
         """For each training record."""
         return dataset.summary.inputs
 
-    def check(self, config: RunConfig, dataset: "StoredDataset") -> None:
+    def check(self, config: RunConfig, dataset: StoredDataset) -> None:
         """Refuse what is already known not to work, before it is queued."""
         check_is_detection(config)
         summary = dataset.summary
@@ -108,23 +108,23 @@ class Job(BaseModel):
         """The datasets that it needs, beside the run's own."""
         return set()
 
-    def scored_on(self, run: "Run") -> str | None:
+    def scored_on(self, run: Run) -> str | None:
         """If it is not scored on its dataset's held-out records: on what. Only runs that agree are ranked together."""
         return None
 
     @abstractmethod
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         """A default name, which says what is special about the run. `axes` are the settings that its study varies."""
 
     @abstractmethod
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         """What repeats the run on the command line."""
 
-    def again(self, run: "Run") -> Again:
+    def again(self, run: Run) -> Again:
         return Again(self, run.parent, run.lineage)
 
     @classmethod
-    def methods_text(cls, runs: Sequence["Run"]) -> list[str]:
+    def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         """What Methods says of runs of this kind, beyond their data and settings."""
         return ["Each final model was scored once on test."]
 
@@ -132,11 +132,11 @@ class Job(BaseModel):
         """The works that describe its game, if they are not the two papers on detection."""
         return []
 
-    def progress(self, run: "Run") -> tuple[float, str] | None:
+    def progress(self, run: Run) -> tuple[float, str] | None:
         """The share that is done and a text, for a job whose episodes do not tell that."""
         return None
 
-    def as_json(self, run: "Run") -> dict[str, Any]:
+    def as_json(self, run: Run) -> dict[str, Any]:
         """Its keys among those of a run on the command line."""
         return {"kind": self.kind}
 
@@ -157,9 +157,9 @@ class LinkedJob(Job):
         return False
 
     @abstractmethod
-    def after(self, parent: "Run", changes: Mapping[str, Any], workspace: "Workspace") -> tuple[Self, RunConfig]:
+    def after(self, parent: Run, changes: Mapping[str, Any], workspace: Workspace) -> tuple[Self, RunConfig]:
         """This job and its settings, to start from that parent. It refuses what cannot work there."""
 
-    def check(self, config: RunConfig, dataset: "StoredDataset") -> None:
+    def check(self, config: RunConfig, dataset: StoredDataset) -> None:
         """New traffic may have brought the classes that the class weights name, so training checks those."""
         super().check(config.changed({"class_weights": ""}), dataset)

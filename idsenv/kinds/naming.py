@@ -14,11 +14,11 @@ LONGEST_DATASET = 30
 _MOST_SETTINGS_NAMED = 3
 
 
-def dataset_name(run: "Run") -> str:
+def dataset_name(run: Run) -> str:
     return run.data.name[:LONGEST_DATASET]
 
 
-def network_parts(run: "Run", role: str = "") -> list[str]:
+def network_parts(run: Run, role: str = "") -> list[str]:
     """Such as `demo 30x30`, and then the learner if it is not the usual one."""
     # A run is named before it starts, and a user's algorithm may choose other sizes.
     sizes = layer_sizes(run.training.hidden) if METHODS[run.method].is_built_in else ""

@@ -29,22 +29,22 @@ class OwnModel(Job):
     def learner(self, config: RunConfig) -> str:
         return self.model_name
 
-    def hidden_sizes(self, config: RunConfig, dataset: "StoredDataset") -> list[int]:
+    def hidden_sizes(self, config: RunConfig, dataset: StoredDataset) -> list[int]:
         return []
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         return f"{dataset_name(run)} {run.learner}, seed={run.config.seed}"
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         raise UserError("This model was trained outside idsenv, and added with idsenv.add_to_compare.")
 
-    def again(self, run: "Run") -> Again:
+    def again(self, run: Run) -> Again:
         raise UserError("That model was trained outside idsenv, so it cannot be trained again here.")
 
     @classmethod
-    def methods_text(cls, runs: Sequence["Run"]) -> list[str]:
+    def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         names = listed(run.learner for run in runs)
         return [f"These models were trained outside idsenv, and scored on the same records: {names}."]
 
-    def as_json(self, run: "Run") -> dict[str, Any]:
+    def as_json(self, run: Run) -> dict[str, Any]:
         return {"kind": "train", "model_name": self.model_name}

@@ -23,7 +23,7 @@ class ReviewRound(LinkedJob):
     kind: Literal["review"] = "review"
     traffic: Answered  # with the answers of earlier rounds on the same file
 
-    def after(self, parent: "Run", changes: Mapping[str, Any], workspace: "Workspace") -> tuple[Self, RunConfig]:
+    def after(self, parent: Run, changes: Mapping[str, Any], workspace: Workspace) -> tuple[Self, RunConfig]:
         answers, earlier = self.traffic.answers, parent.taught.answers_on(self.traffic.parts)
         is_new = any(name != earlier.get(row, "") for row, name in answers.items())
         if not is_new or not self.traffic.count:
@@ -38,12 +38,12 @@ class ReviewRound(LinkedJob):
     def dataset_ids(self) -> set[str]:
         return {self.traffic.dataset_id}
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         answers = f"{self.traffic.count} answers on {self.traffic.dataset[:LONGEST_DATASET]}"
         rule = {key: value for key, value in run.config.differences(RunConfig()).items() if key in RULE_KEYS}
         return ", ".join([network_parts(run)[0], answers, *setting_parts(rule, run.config)])
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         classes_before = run.lineage[-1].classes
         words = ["review", str(run.parent), self.traffic.parts[0].name, "--answers", "ASK.csv"]
         for name in dict.fromkeys(self.traffic.answers.values()):

@@ -26,7 +26,7 @@ class Rule(LinkedJob):
     def may_change(cls, key: str) -> bool:
         return key in RULE_KEYS
 
-    def after(self, parent: "Run", changes: Mapping[str, Any], workspace: "Workspace") -> tuple[Self, RunConfig]:
+    def after(self, parent: Run, changes: Mapping[str, Any], workspace: Workspace) -> tuple[Self, RunConfig]:
         if others := [key for key in changes if not self.may_change(key)]:
             raise UserError(f"A rule is {' and '.join(RULE_KEYS)}. Changing {others[0]} needs training.")
         config, weights_of = parent.config.changed(changes), parent.stages[-1].run
@@ -40,21 +40,21 @@ class Rule(LinkedJob):
     def methods_used(self, config: RunConfig) -> list[tuple[MethodKind, str]]:
         return []
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         """As the run that would get these weights and this rule in one go."""
         job, parent, lineage = self.again(run)
         return job.name(run.model_copy(update={"job": job, "parent": parent, "lineage": lineage}), axes)
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         return Command(["rule", str(run.parent)], {key: getattr(run.config, key) for key in RULE_KEYS})
 
-    def again(self, run: "Run") -> Again:
+    def again(self, run: Run) -> Again:
         """Scoring once more would give the same, so the last stage of the weights is trained again with this rule."""
         *before, last = run.lineage
         return Again(last.job, before[-1].run if before else None, before)
 
-    def progress(self, run: "Run") -> tuple[float, str] | None:
+    def progress(self, run: Run) -> tuple[float, str] | None:
         return (0, "Scoring the same weights under the new rule") if run.is_active else None
 
-    def as_json(self, run: "Run") -> dict[str, Any]:
+    def as_json(self, run: Run) -> dict[str, Any]:
         return {"kind": self.kind, "weights_of": self.weights_of}

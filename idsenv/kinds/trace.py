@@ -18,8 +18,8 @@ class RecordTrace(Job):
 
     kind: Literal["trace"] = "trace"
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         return f"{dataset_name(run)}, recorded for Learn"
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         return command_on_dataset("train", run, workspace)

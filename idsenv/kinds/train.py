@@ -18,7 +18,7 @@ class Train(Job):
 
     kind: Literal["train"] = "train"
 
-    def name(self, run: "Run", axes: Sequence[str]) -> str:
+    def name(self, run: Run, axes: Sequence[str]) -> str:
         """Such as `demo 30x30, gamma=0.9`."""
         config, parts = run.config, network_parts(run)
         preset = nearest_preset(config)
@@ -30,11 +30,11 @@ class Train(Job):
         changes = {key: value for key, value in changes.items() if key not in SEED_KEYS}  # they move together
         return ", ".join([*parts, *setting_parts(changes, config), f"seed={config.seed}"])
 
-    def command(self, run: "Run", workspace: "Workspace") -> Command:
+    def command(self, run: Run, workspace: Workspace) -> Command:
         return command_on_dataset("train", run, workspace)
 
 
-def command_on_dataset(verb: str, run: "Run", workspace: "Workspace", *options: str) -> Command:
+def command_on_dataset(verb: str, run: Run, workspace: Workspace, *options: str) -> Command:
     """For a run that needs nothing but its dataset and its settings."""
     preset = nearest_preset(run.config)
     words = [verb, workspace.datasets.word_for(run.data.id), "--preset", preset, *options]

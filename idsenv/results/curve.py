@@ -39,7 +39,7 @@ class CurveResult(Result):
     type: Literal["curve"] = "curve"
     points: list[ReviewPoint]  # at least one
 
-    def conclusion(self, run: "Run") -> str:
+    def conclusion(self, run: Run) -> str:
         chosen = [point for point in self.points if point.picked == "chosen"]
         first, last = chosen[0], chosen[-1]
         if not last.answers:
@@ -54,15 +54,15 @@ class CurveResult(Result):
         before, after = percent(first.old_validation_accuracy), percent(last.old_validation_accuracy)
         return f"{text} Accuracy on the old validation records went from {before} to {after}."
 
-    def remarks(self, run: "Run") -> list[str]:
+    def remarks(self, run: Run) -> list[str]:
         return [HOW_IT_WAS_SCORED, *self.notes]
 
-    def tables(self, run: "Run") -> list[Table]:
+    def tables(self, run: Run) -> list[Table]:
         return [
             Table("Scores on new traffic, by the number of answers", self.all_figures(run).rename(columns=_HEADINGS))
         ]
 
-    def all_figures(self, run: "Run") -> pd.DataFrame:
+    def all_figures(self, run: Run) -> pd.DataFrame:
         return pd.DataFrame(map(dict, self.points))
 
     def as_json(self) -> dict[str, Any]:

@@ -79,11 +79,11 @@ class DetectionResult(Scores, Result):
         return figures
 
     @classmethod
-    def latest_point(cls, run: "Run", curves: Mapping[str, list[float]]) -> str:
+    def latest_point(cls, run: Run, curves: Mapping[str, list[float]]) -> str:
         accuracy = Rate.of_share(curves["accuracy"][-1], run.data.records["validation"])
         return f"accuracy {accuracy}, macro-F1 {decimal(curves['macro_f1'][-1])}"
 
-    def conclusion(self, run: "Run") -> str:
+    def conclusion(self, run: Run) -> str:
         test, subject = self.test, "With its guard, it" if self.has_guard else "It"
         accuracy, majority = test.rates["accuracy"], test.rates["largest_class_accuracy"]
         text = (
@@ -110,7 +110,7 @@ class DetectionResult(Scores, Result):
                 changes.append(f"{shown.title} from {before} to {after}")
         return f"On held-out records of the new traffic, learning changed {listed(changes)}."
 
-    def remarks(self, run: "Run") -> list[str]:
+    def remarks(self, run: Run) -> list[str]:
         remarks = [*self.notes, self.test.few_records_note("test records")]
         if self.has_guard:
             remarks.append(guard_note(self.on("test")))
@@ -120,7 +120,7 @@ class DetectionResult(Scores, Result):
             )
         return [remark for remark in remarks if remark]
 
-    def tables(self, run: "Run") -> list[Table]:
+    def tables(self, run: Run) -> list[Table]:
         overall = side_by_side({"validation": self.validation, "test": self.test})
         tables = [Table("Scores, with the guard" if self.has_guard else "Scores", overall)]
         if self.has_guard:
@@ -132,7 +132,7 @@ class DetectionResult(Scores, Result):
             tables.append(Table("Before and after learning further", self.before_and_after(run)))
         return tables
 
-    def before_and_after(self, run: "Run") -> pd.DataFrame:
+    def before_and_after(self, run: Run) -> pd.DataFrame:
         """A continued run against its parent, with the records that each row was scored on."""
         assert self.change is not None
         old = f"Test records of {run.data.name}"
@@ -143,7 +143,7 @@ class DetectionResult(Scores, Result):
         table[""] += [f" ({_records(score)})" for score in scores.values() if score]
         return table
 
-    def all_figures(self, run: "Run") -> pd.DataFrame:
+    def all_figures(self, run: Run) -> pd.DataFrame:
         """One row for each figure, with the records it was measured on. A rate has its count and its interval too."""
         assert run.data.protocol is not None
         rows = []

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from idsenv.store import Run
 
 
-def margin(values: Sequence[float], runs: Sequence["Run"]) -> float:
+def margin(values: Sequence[float], runs: Sequence[Run]) -> float:
     """Half of a 95% t interval for a mean. NaN for a single value."""
     repeats = len(values)
     if repeats < 2:
@@ -23,7 +23,7 @@ def margin(values: Sequence[float], runs: Sequence["Run"]) -> float:
     return _half_width(float(np.var(values, ddof=1)), repeats - 1, repeats, runs)
 
 
-def lead_margin(scores: np.ndarray, first: int, second: int, runs: Sequence["Run"], together: int = 1) -> float:
+def lead_margin(scores: np.ndarray, first: int, second: int, runs: Sequence[Run], together: int = 1) -> float:
     """Half of a 95% t interval for the difference between the means of two settings.
 
     `scores` has a row for each setting and a column for each repeat: a randomised block design. Every setting helps to
@@ -38,7 +38,7 @@ def lead_margin(scores: np.ndarray, first: int, second: int, runs: Sequence["Run
     return _half_width(max(pooled_variance, own_variance), degrees_of_freedom, repeats, runs, together)
 
 
-def fold_correction(runs: Sequence["Run"]) -> float:
+def fold_correction(runs: Sequence[Run]) -> float:
     """The ratio of test to training records if these runs are folds, and otherwise 0 (Nadeau and Bengio, 2003).
 
     Folds share most of their training records, so their mean varies more than that of independent repeats.
@@ -62,7 +62,7 @@ def _signed(value: float) -> str:
 
 
 def _half_width(
-    variance: float, degrees_of_freedom: int, repeats: int, runs: Sequence["Run"], together: int = 1
+    variance: float, degrees_of_freedom: int, repeats: int, runs: Sequence[Run], together: int = 1
 ) -> float:
     from scipy.special import stdtrit  # slow to import, and most commands never need it
 

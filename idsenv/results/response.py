@@ -65,7 +65,7 @@ class ResponseResult(Result):
         return figures
 
     @classmethod
-    def rivals(cls, runs: Sequence["Run"], part: str) -> Rivals:
+    def rivals(cls, runs: Sequence[Run], part: str) -> Rivals:
         results = [cls.of(run) for run in runs]
         policies = results[0].arena.policies
         returns = {name: [result.scores[part][name].mean_return for result in results] for name in policies}
@@ -78,13 +78,13 @@ class ResponseResult(Result):
         return Rivals(in_short, verdict, table, means)
 
     @classmethod
-    def latest_point(cls, run: "Run", curves: Mapping[str, list[float]]) -> str:
+    def latest_point(cls, run: Run, curves: Mapping[str, list[float]]) -> str:
         return f"mean return {curves['greedy_reward'][-1]:.1f} on simulated hosts"
 
-    def conclusion(self, run: "Run") -> str:
+    def conclusion(self, run: Run) -> str:
         return self.rivals([run], "test").verdict
 
-    def remarks(self, run: "Run") -> list[str]:
+    def remarks(self, run: Run) -> list[str]:
         tuned = " ".join(f"{policy_title(name)}: {text}." for name, text in self.arena.rules.items() if text)
         how = "In time means before any damage. These rules were tuned on validation hosts, where the agent learned."
         untuned = [
@@ -94,10 +94,10 @@ class ResponseResult(Result):
         ]
         return [f"{how} {tuned}", *untuned, *self.notes]
 
-    def tables(self, run: "Run") -> list[Table]:
+    def tables(self, run: Run) -> list[Table]:
         return [self.rivals([run], "test").table]
 
-    def all_figures(self, run: "Run") -> pd.DataFrame:
+    def all_figures(self, run: Run) -> pd.DataFrame:
         tuned_to = [self.arena.rules.get(name, "") for name in self.arena.policies]
         parts = [
             _policies([self], part).assign(**{"tuned to": tuned_to, "hosts": f"simulated {part}"})
@@ -163,7 +163,7 @@ def _policies(results: Sequence[ResponseResult], part: str) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _against_rules(returns: Mapping[str, list[float]], runs: Sequence["Run"], part: str) -> tuple[str, str]:
+def _against_rules(returns: Mapping[str, list[float]], runs: Sequence[Run], part: str) -> tuple[str, str]:
     """Who is ahead: in short, and then with the figures."""
     means = {name: fmean(values) for name, values in returns.items()}
     rule = max((name for name in means if name not in ("agent", "oracle")), key=lambda name: means[name])
@@ -186,7 +186,7 @@ def _against_rules(returns: Mapping[str, list[float]], runs: Sequence["Run"], pa
     return in_short, f"{text}."
 
 
-def _against_built_in_rules(name: str, returns: Mapping[str, list[float]], runs: Sequence["Run"]) -> str:
+def _against_built_in_rules(name: str, returns: Mapping[str, list[float]], runs: Sequence[Run]) -> str:
     """How a rule of the user's did."""
     best = max(BUILT_IN_RULES, key=lambda rule: fmean(returns[rule]))
     lead, noise = _lead_and_noise(name, best, returns, runs)
@@ -202,7 +202,7 @@ def _against_built_in_rules(name: str, returns: Mapping[str, list[float]], runs:
 
 
 def _lead_and_noise(
-    policy: str, rule: str, returns: Mapping[str, list[float]], runs: Sequence["Run"]
+    policy: str, rule: str, returns: Mapping[str, list[float]], runs: Sequence[Run]
 ) -> tuple[float, float]:
     """A policy's mean lead over a rule, on the same hosts, and how large a lead luck could give."""
     leads = [ours - theirs for ours, theirs in zip(returns[policy], returns[rule], strict=True)]

@@ -52,7 +52,7 @@ class Result(BaseModel):
     notes: list[str] = []
 
     @classmethod
-    def of(cls, run: "Run") -> Self:
+    def of(cls, run: Run) -> Self:
         """A run's result, for code that has been chosen by this type."""
         assert isinstance(run.result, cls)
         return run.result
@@ -98,29 +98,29 @@ class Result(BaseModel):
         return {}
 
     @classmethod
-    def rivals(cls, runs: Sequence["Run"], part: str) -> Rivals | None:
+    def rivals(cls, runs: Sequence[Run], part: str) -> Rivals | None:
         """For one run, or for the repeats of one."""
         return None
 
     @classmethod
-    def latest_point(cls, run: "Run", curves: Mapping[str, list[float]]) -> str:
+    def latest_point(cls, run: Run, curves: Mapping[str, list[float]]) -> str:
         """How a run that is learning does on validation, from its last episode."""
         return ""
 
     @abstractmethod
-    def conclusion(self, run: "Run") -> str:
+    def conclusion(self, run: Run) -> str:
         """What was found, in one or two plain sentences."""
 
-    def remarks(self, run: "Run") -> list[str]:
+    def remarks(self, run: Run) -> list[str]:
         """What else a reader must know beside the tables."""
         return self.notes
 
     @abstractmethod
-    def tables(self, run: "Run") -> list[Table]:
+    def tables(self, run: Run) -> list[Table]:
         """The figures behind the conclusion."""
 
     @abstractmethod
-    def all_figures(self, run: "Run") -> pd.DataFrame:
+    def all_figures(self, run: Run) -> pd.DataFrame:
         """Every figure as a plain number, for a spreadsheet."""
 
     @abstractmethod

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 from filelock import BaseFileLock, FileLock, Timeout
@@ -18,9 +18,6 @@ from idsenv.files import remove_partial_files, replacing_path
 from idsenv.store import checksum
 from idsenv.store.copies import SQLITE_ERRORS, DamageError, changes_in, copy_checked, is_whole
 from idsenv.store.schema import FORMAT, upgrade
-
-T = TypeVar("T")
-Document = TypeVar("Document", bound=BaseModel)
 
 # Conditions for queries whose first value is the workspace that asks.
 OWN = "workspace = ?1"
@@ -130,11 +127,11 @@ class Database:
         rows = self.rows(query, *values)
         return rows[0][0] if rows else None
 
-    def documents(self, kind: type[Document], query: str, *values: Any) -> list[Document]:
+    def documents[Document: BaseModel](self, kind: type[Document], query: str, *values: Any) -> list[Document]:
         """The JSON documents in a result's first column."""
         return [self.parsed(kind, row[0]) for row in self.rows(query, *values)]
 
-    def parsed(self, kind: type[Document], document: str) -> Document:
+    def parsed[Document: BaseModel](self, kind: type[Document], document: str) -> Document:
         try:
             return kind.model_validate_json(document)
         except ValidationError:
@@ -177,7 +174,7 @@ class Database:
         with self._mutex:
             try:
                 yield
-            except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            except sqlite3.IntegrityError, sqlite3.ProgrammingError:
                 raise  # our own mistake, and not the file's
             except (*SQLITE_ERRORS, DamageError) as error:
                 raise self._explained(error) from error
@@ -194,7 +191,7 @@ class Database:
             return StoreError(f"{self.path} cannot be written: {cause}. Free some space. Nothing stored is lost.")
         return StoreError(f"{self.path} cannot be used: {error} ({code}).")
 
-    def retrying(self, action: Callable[[], T]) -> T:
+    def retrying[T](self, action: Callable[[], T]) -> T:
         """For what must work even on a full disk: the first try frees the reserve."""
         try:
             return action()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Linked:
-    def __init__(self, database: Database, workspace: "Workspace") -> None:
+    def __init__(self, database: Database, workspace: Workspace) -> None:
         self._db, self._workspace, self._runs = database, workspace, workspace.runs
 
     def start(self, job: LinkedJob, seen: Run, changes: Mapping[str, Any] = {}, since: float = math.inf) -> Run:

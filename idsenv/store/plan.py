@@ -54,7 +54,7 @@ class Plan(BaseModel):
     @classmethod
     def of(
         cls, base: RunConfig, grid: Grid, repeats: int = 3, baselines: Sequence[str] = (), trials: int | None = None
-    ) -> "Plan":
+    ) -> Plan:
         """Every combination of the grid's values, and the baselines under each protocol, balancing and scaling.
 
         With ranges in the grid and a number of `trials`, it is a search.
@@ -76,7 +76,7 @@ class Plan(BaseModel):
     @classmethod
     def of_settings(
         cls, base: RunConfig, settings: Sequence[Mapping[str, Any]], repeats: int = 3, baselines: Sequence[str] = ()
-    ) -> "Plan":
+    ) -> Plan:
         """Each setting is some changes to `base`. Those that differ only in what their algorithm ignores are one."""
         if unknown := [name for name in baselines if name not in baseline_titles()]:
             raise UserError(
@@ -87,15 +87,15 @@ class Plan(BaseModel):
         variants = [Variant(config=config, method=config.algorithm) for config in configs]
         return cls(variants=variants, repeats=repeats).with_repeats(repeats).with_baselines(baselines)
 
-    def with_baselines(self, baselines: Sequence[str]) -> "Plan":
+    def with_baselines(self, baselines: Sequence[str]) -> Plan:
         variants = self.variants + self.missing_baselines(baselines)
         check_count(len(variants), self.repeats)
         return self.model_copy(update={"variants": variants})
 
-    def with_search(self, search: Search) -> "Plan":
+    def with_search(self, search: Search) -> Plan:
         return self.model_copy(update={"search": search})
 
-    def with_finalists(self, finalists: list[int]) -> "Plan":
+    def with_finalists(self, finalists: list[int]) -> Plan:
         assert self.search is not None
         base, *baselines = self.variants
         variants = [base, *(self.trials[place] for place in finalists), *baselines]
@@ -154,12 +154,12 @@ class Plan(BaseModel):
             return self.size - len(runs)
         return self.size - len(self.trials) - len(without_trials(runs))
 
-    def with_repeats(self, at_least: int) -> "Plan":
+    def with_repeats(self, at_least: int) -> Plan:
         repeats = self.repeats_for(at_least)
         check_count(self._settings, repeats)
         return self.model_copy(update={"repeats": repeats})
 
-    def grew_from(self, other: "Plan") -> bool:
+    def grew_from(self, other: Plan) -> bool:
         """Whether it is that plan, perhaps with repeats or baselines added."""
         if self.search and other.search:
             has_baselines = all(variant in self.variants for variant in other.variants)

@@ -27,7 +27,7 @@ EARLIER = "It was answered in an earlier round."
 
 
 class Reviews:
-    def __init__(self, database: Database, workspace: "Workspace") -> None:
+    def __init__(self, database: Database, workspace: Workspace) -> None:
         self._db, self._workspace = database, workspace.id
         self._runs, self._datasets, self._linked = workspace.runs, workspace.datasets, workspace.linked
 

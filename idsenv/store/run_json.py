@@ -12,7 +12,7 @@ _JOB_KEYS = {"model_name": "", "detector": "", "weights_of": None, "traffic": No
 _RESULT_KEYS = {key: value for job in KINDS.values() for key, value in job.result_type.empty_json.items()}
 
 
-def run_as_json(run: "Run") -> dict[str, Any]:
+def run_as_json(run: Run) -> dict[str, Any]:
     values = run.model_dump(mode="json", exclude={"workspace", "job", "lineage", "result"})
     values |= values.pop("training")
     del values["guard_can_hold_records"]
@@ -36,7 +36,7 @@ def run_as_json(run: "Run") -> dict[str, Any]:
     return values | _JOB_KEYS | _RESULT_KEYS | run.job.as_json(run) | (run.result.as_json() if run.result else {})
 
 
-def _earlier(run: "Run") -> list[dict[str, Any]]:
+def _earlier(run: Run) -> list[dict[str, Any]]:
     stages, taught = [], Taught()
     for stage in run.earlier:
         taught = stage.job.teach(taught)

@@ -227,10 +227,10 @@ class Run(BaseModel):
     def as_json(self) -> dict[str, Any]:
         return run_as_json(self)
 
-    def with_data(self, **changes: Any) -> "Run":
+    def with_data(self, **changes: Any) -> Run:
         return self.model_copy(update={"data": self.data.model_copy(update=changes)})
 
-    def with_training(self, **changes: Any) -> "Run":
+    def with_training(self, **changes: Any) -> Run:
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
 
 

@@ -247,7 +247,7 @@ class Runs:
         path = self._db.model_path(run.id)
         try:
             return load_stored_model(path)
-        except (UserError, OSError):
+        except UserError, OSError:
             advice = "Its scores and curves are kept. Train it again to get the same model."
             raise damaged_file(path, f"the model of '{run.name}'", advice) from None
 

@@ -47,7 +47,7 @@ class Study(BaseModel):
 
 
 class Studies:
-    def __init__(self, database: Database, workspace: "Workspace") -> None:
+    def __init__(self, database: Database, workspace: Workspace) -> None:
         self._db, self._workspace = database, workspace.id
         self._runs, self._datasets, self._linked = workspace.runs, workspace.datasets, workspace.linked
 

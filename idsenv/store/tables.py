@@ -50,7 +50,7 @@ class Tables:
             yield
         except MemoryError:
             raise
-        except (OSError, pa.ArrowException):
+        except OSError, pa.ArrowException:
             advice = "Add the same files again to repair it. The scores and models of its runs are not affected."
             if stored.origin.synthetic:
                 advice = "Delete the dataset on the Data page. The demo is then made again, and its runs work again."

@@ -191,7 +191,8 @@ def test_only_the_second_round_is_reported(cli, workspace, dataset, no_workers):
         assert words in methods
     assert "search" in cli("print", found["runs"][2]["id"], "methods")["text"]
     results = cli("print", found["study"], "results", "--test-scores")["text"]
-    assert results.count(r"$\pm$") == 1 + 5 * 3 and "(base settings)" in results and "fresh seeds" in results
+    scores_table = results.partition(r"\end{table}")[0]
+    assert scores_table.count(r"$\pm$") == 1 + 5 * 3 and "(base settings)" in results and "fresh seeds" in results
     assert cli("print", found["study"], "trials")["text"].count("& finalist &") == 3
 
     study, runs = workspace.studies.get(found["study"]), workspace.runs.of_study(found["study"])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from idsenv.data.reading.ports import is_port_column, port_of
 from idsenv.errors import UserError
 
-Column: TypeAlias = np.ndarray | pd.Categorical  # float64, or words
+type Column = np.ndarray | pd.Categorical  # float64, or words
 DecimalMark = Literal[".", ",", "unknown"]
 
 GAPS = frozenset([

@@ -80,7 +80,7 @@ def _plain(column: pa.Array) -> pa.Array | None:
         if _is_list(kind):
             return as_list_text(pc.binary_join(column.cast(pa.list_(pa.string())), ","))
         return _printable(column.cast(pa.string()))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError:
         return None
 
 

@@ -27,7 +27,7 @@ _NOT_READ = {
 }
 
 
-def raw_blocks(member: Member, notes: list[str]) -> Generator[RawBlock, None, None]:
+def raw_blocks(member: Member, notes: list[str]) -> Generator[RawBlock]:
     head = member.source.head(HEAD_BYTES)
     if not head.strip(b" \t\r\n\xef\xbb\xbf"):
         raise UserError("The file is empty.")

@@ -93,7 +93,7 @@ def _chunks(member: Member, encoding: str) -> Iterator[list[Record]]:
                 while (position := _skip(rest, position)) < len(rest):
                     record, position = decoder.raw_decode(rest, position)
                     records.append(record)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 pass  # most likely the record goes on in the next chunk
             rest = rest[position:]
             count += len(records)

@@ -6,7 +6,7 @@ A layer is a function. It takes bytes that begin with its own header, and gives 
 import struct
 from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 ICMP, TCP, UDP, ICMP_6 = 1, 6, 17, 58
 IPV4_TYPE, IPV6_TYPE, VLAN_TYPES = 0x0800, 0x86DD, (0x8100, 0x88A8, 0x9100, 0x9200)
@@ -53,8 +53,8 @@ class _NoFlowError(Exception):
         self.reason = reason
 
 
-Step: TypeAlias = "tuple[PacketLayer, bytes]"
-PacketLayer: TypeAlias = Callable[[bytes], Step]
+type Step = tuple[PacketLayer, bytes]
+type PacketLayer = Callable[[bytes], Step]
 
 
 def innermost(link_type: int, frame: bytes, sent: int) -> IpPacket | Reason:
@@ -76,7 +76,7 @@ def innermost(link_type: int, frame: bytes, sent: int) -> IpPacket | Reason:
             layer, data = tunnel
     except _NoFlowError as error:
         reason = error.reason
-    except (IndexError, struct.error):  # the bytes ended inside a header
+    except IndexError, struct.error:  # the bytes ended inside a header
         reason = Reason.CUT if missing else Reason.MALFORMED
     if outer is None or reason in _PROOF_OF_A_TUNNEL:
         return reason
@@ -147,7 +147,7 @@ def _read_ipv6(data: bytes, sent: int) -> tuple[IpPacket, int, bool]:
 # Tunnels
 
 
-def _tunnel_in(packet: IpPacket) -> "Step | None":
+def _tunnel_in(packet: IpPacket) -> Step | None:
     """What the packet carries, if its payload begins with a valid tunnel header. A port alone proves nothing."""
     data = packet.payload
     if packet.protocol in _IP_IN_IP:
@@ -161,7 +161,7 @@ def _tunnel_in(packet: IpPacket) -> "Step | None":
     for layer, content in candidates:
         try:
             return layer(content)
-        except (_NoFlowError, IndexError, struct.error):
+        except _NoFlowError, IndexError, struct.error:
             continue
     return None
 

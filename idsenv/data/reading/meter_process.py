@@ -61,7 +61,7 @@ def main(headers: Path, out: Path, meter: Meter, origin: int) -> None:
     try:
         from nfstream.meter import meter_workflow
         from nfstream.utils import NFMode
-    except (ImportError, OSError):
+    except ImportError, OSError:
         sys.exit(NO_LIBRARY)
     os.chdir(headers.parent)  # on Windows, libpcap cannot open a path with a letter outside the local code page
     start_signal = threading.Semaphore(0)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from queue import Empty, Full, Queue
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from idsenv.data.reading.cells import looks_like_number
 from idsenv.data.reading.names import match_names
@@ -17,7 +17,6 @@ from idsenv.data.reading.packets import is_capture
 from idsenv.data.reading.sources import Source
 from idsenv.errors import UserError
 
-T = TypeVar("T")
 NumberedLine = tuple[int, bytes]  # a named tuple is too slow to make for every line
 
 NAME = "-"
@@ -56,7 +55,7 @@ class Pipe:
         """End as if the pipe had closed. A signal handler or another thread may call this."""
         self._is_stopped = True
 
-    def read(self, read_file: Callable[[Source], list[T]], needed: Iterable[str]) -> Iterator[list[T]]:
+    def read[T](self, read_file: Callable[[Source], list[T]], needed: Iterable[str]) -> Iterator[list[T]]:
         """What `read_file` makes of the lines. While the pipe is quiet, it gives an empty list five times a second.
 
         `needed` are the columns that `read_file` looks for.
@@ -148,7 +147,7 @@ class Pipe:
         else:
             self._header, self._width = first + b"\n", len(cells)
 
-    def _read_records(self, lines: list[NumberedLine], read_file: Callable[[Source], list[T]]) -> list[T]:
+    def _read_records[T](self, lines: list[NumberedLine], read_file: Callable[[Source], list[T]]) -> list[T]:
         lines = [line for line in lines if line[1].strip()]
         if not lines:
             return []
@@ -199,10 +198,10 @@ class Pipe:
     def _cells(self, text: bytes) -> list[str]:
         try:
             return next(csv.reader([text.decode("latin-1")], delimiter=self._separator.decode("latin-1")))
-        except (csv.Error, ValueError, TypeError):
+        except csv.Error, ValueError, TypeError:
             return []
 
-    def _read_halves(self, lines: list[NumberedLine], read_file: Callable[[Source], list[T]]) -> list[T]:
+    def _read_halves[T](self, lines: list[NumberedLine], read_file: Callable[[Source], list[T]]) -> list[T]:
         """Lines that cannot be read are halved, until the bad ones are alone."""
         if not lines:
             return []
@@ -227,7 +226,7 @@ class Pipe:
         """JSON leaves out a field that has no value, so a few lines can lack one that the whole log has."""
         try:
             found = match_names(self._needed, _field_names(json.loads(first)))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return content
         if len(found) < _LEAST_SHARE_OF_FIELDS * len(self._needed):
             return content  # it is another kind of log

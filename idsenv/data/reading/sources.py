@@ -50,14 +50,14 @@ class Source:
     meter: Meter = field(default_factory=Meter)  # for any capture in it
 
     @classmethod
-    def of(cls, file: "File") -> "Source":
+    def of(cls, file: File) -> Source:
         if isinstance(file, Source):
             return file
         path = Path(file)
         return cls(path.name, partial(path.open, "rb"), folder=path.absolute().parent.name)
 
     @classmethod
-    def upload(cls, name: str, content: bytes, limit: int = MAX_UPLOAD_BYTES) -> "Source":
+    def upload(cls, name: str, content: bytes, limit: int = MAX_UPLOAD_BYTES) -> Source:
         return cls(name, partial(io.BytesIO, content), limit)
 
     def head(self, size: int) -> bytes:
@@ -87,7 +87,7 @@ class Budget:
     total: int = 0
 
     @classmethod
-    def of(cls, files: Sequence[Source]) -> "Budget":
+    def of(cls, files: Sequence[Source]) -> Budget:
         return cls(min(file.limit for file in files))
 
     def forget(self, given: Source, path: str) -> None:

@@ -2,12 +2,9 @@
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def ahead(items: Iterator[T]) -> Generator[T, None, None]:
+def ahead[T](items: Iterator[T]) -> Generator[T]:
     """Make the next item in a thread while this one is used."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)

@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import partial
 from html import escape
 from string import Template
-from typing import TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.concurrency import run_in_threadpool
@@ -24,8 +23,6 @@ from idsenv.paths import asset
 from idsenv.store import caps
 from idsenv.store.classroom import FORM_ID_LENGTH, Person, is_same_name
 from idsenv.ui.server.hosting import COOKIE, HEALTH, mode, refuse, the_store
-
-T = TypeVar("T")
 
 WRONG_GUESS_SECONDS = 1.0
 _MOST_WAITING, _MOST_FORM_BYTES, _PASS_SECONDS = 50, 8192, 180 * 86400
@@ -75,7 +72,7 @@ class ClassGate:
             return self._check_upload(person, connection.headers.get("content-length", ""))
         return None
 
-    async def _guess(self, request: Request, check: Callable[[], T]) -> T:
+    async def _guess[T](self, request: Request, check: Callable[[], T]) -> T:
         """Guesses from one address take turns, and a wrong one holds the turn: guessing in parallel gains nothing."""
         address = request.client.host if request.client else ""
         if self._waiting[address] >= _MOST_WAITING:

@@ -1,7 +1,7 @@
 """Uploaded files: the limit that applies on this server, and freeing their memory."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import streamlit as st
 from streamlit.typing import UploadedFile
@@ -10,8 +10,6 @@ from idsenv.data.reading.sources import MAX_UPLOAD_BYTES, Source
 from idsenv.store import caps
 from idsenv.ui.server.hosting import mode
 from idsenv.ui.streamlit_internals import free_upload
-
-T = TypeVar("T")
 
 
 def uploader(label: str, key: str, **look: Any) -> Any:
@@ -23,7 +21,7 @@ def uploader(label: str, key: str, **look: Any) -> Any:
     return files
 
 
-def worked_out(file: UploadedFile, given: object, work: Callable[[], T], name: str = "") -> T:
+def worked_out[T](file: UploadedFile, given: object, work: Callable[[], T], name: str = "") -> T:
     """The result of `work` on a file, kept until `given` changes or the file is freed."""
     results = st.session_state.setdefault("from uploads", {}).setdefault(file.file_id, {})
     if name not in results or results[name][0] != given:
