@@ -24,7 +24,7 @@ def opened(path: Path) -> Iterator[sqlite3.Connection]:
         raise DamageError
     try:
         # By its path, since SQLite refuses the URI of a Windows share.
-        with closing(sqlite3.connect(path, 30, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as connection:
             yield connection
     except SQLITE_ERRORS as error:
         if getattr(error, "sqlite_errorname", "").startswith(_NOT_DAMAGE):

@@ -52,7 +52,7 @@ class Database:
         try:
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
             self.check_present()
-            self._connection = sqlite3.connect(self.path, 30, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
             self._connection.row_factory = sqlite3.Row
             self.retrying(self._prepare)
         except (OSError, sqlite3.Error) as error:
