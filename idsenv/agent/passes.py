@@ -22,7 +22,7 @@ from idsenv.data.inputs import InputRows
 from idsenv.data.sparse_rows import SparseRows
 from idsenv.detector.network import Layer, activations, parts_of
 
-Observations = np.ndarray | InputRows | dict[str, np.ndarray]
+type Observations = np.ndarray | InputRows | dict[str, np.ndarray]
 THREAD_POOLS = ThreadpoolController()
 _ADAM_MEMORY = ("exp_avg", "exp_avg_sq", "step")
 

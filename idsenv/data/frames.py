@@ -12,7 +12,7 @@ from idsenv.data.reading.threads import ahead
 
 SMALL_CELLS = 16_000_000  # 128 MB of numbers. A table of this size is simply kept in memory
 
-Rows = np.ndarray | None  # None is every row
+type Rows = np.ndarray | None  # None is every row
 
 
 @dataclass(frozen=True)

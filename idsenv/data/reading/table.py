@@ -113,7 +113,7 @@ def read_table(
                         label = _label_column(block, names, labelling)
                     if label:
                         file_columns[label] = labelling.classes(block.columns, file_class)
-                        found_classes.update(file_columns[label].categories)  # type: ignore[union-attr]
+                        found_classes.update(file_columns[label].categories)
                 spelled = spelled or _add_columns(names, list(file_columns), member, parts, lacking)
                 columns = {name: file_columns[spelling] for name, spelling in spelled.items()}
                 if sampler:

@@ -95,7 +95,7 @@ def heat_map(
     ]
     trace = {
         "type": "heatmap",
-        "z": np.where(np.isnan(shades), None, shades.round(4)).tolist(),  # type: ignore[call-overload]
+        "z": np.where(np.isnan(shades), None, shades.round(4)).tolist(),
         "zmin": limits[0],
         "zmax": limits[1],
         "colorscale": "diverging" if limits[0] < 0 else "sequential",
