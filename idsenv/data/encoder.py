@@ -133,6 +133,17 @@ class Encoder(BaseModel):
         ends = np.cumsum([item.width for item in self.inputs]).tolist()
         return {item.name: slice(end - item.width, end) for item, end in zip(self.inputs, ends, strict=True)}
 
+    def feature_of_input(self) -> np.ndarray:
+        """For each input, hats included, its source feature's place."""
+        places = np.arange(len(self.inputs))
+        hats = [len(item.edges) if isinstance(item, NumberInput) else 0 for item in self.inputs]
+        return np.concatenate([places.repeat([item.width for item in self.inputs]), places.repeat(hats)])
+
+    def number_for(self, item: NumberInput, inputs: np.ndarray) -> np.ndarray:
+        """From values of a number's input back to its own units."""
+        plain = inputs.astype(float) * item.scale + item.centre
+        return np.copysign(np.expm1(np.abs(plain)), plain) if self.scaling == "log-standard" else plain
+
     def outside(self, frame: Frame, rows: Rows = None) -> np.ndarray:
         """Whether each record has a number outside the training range, or a category without an input."""
         found = np.zeros(len(frame if rows is None else rows), dtype=bool)

@@ -25,6 +25,7 @@ from idsenv.detector.guard import MOST_PROTOTYPES, Guard
 from idsenv.detector.model import NOT_DENSE, Detector
 from idsenv.detector.network import Layer
 from idsenv.detector.report import Episode, Report
+from idsenv.detector.typical import Typical, typical_without_records
 from idsenv.errors import UserError
 from idsenv.files import output_file
 
@@ -55,6 +56,7 @@ class _Manifest(BaseModel):
     encoder: Encoder
     classes: list[str] = Field(min_length=2, max_length=MAX_CLASSES)
     labels: Labels
+    typical: Typical | None = None
     rule: _StoredRule
     usual_outside: float
     meter: Meter | None = None
@@ -88,6 +90,7 @@ class Model:
             encoder=detector.encoder,
             classes=detector.classes,
             labels=detector.labels,
+            typical=detector.typical,
             rule=_StoredRule(
                 alarm_threshold=detector.alarm_threshold,
                 novelty_budget=detector.novelty_budget,
@@ -155,12 +158,14 @@ def _load(file: File, is_our_own: bool) -> Model:
                 has_dqn = is_our_own and not has_new_inputs and "dqn.zip" in archive.namelist()
                 dqn_zip = archive.read("dqn.zip") if has_dqn else None
             manifest = _checked_manifest(values)
+            guard = _guard(arrays, manifest)
             detector = Detector(
                 manifest.encoder,
                 _layers(arrays, manifest),
                 manifest.classes,
                 manifest.labels,
-                _guard(arrays, manifest),
+                _typical(manifest, guard),
+                guard,
                 manifest.rule.alarm_threshold,
                 manifest.rule.novelty_budget,
                 manifest.usual_outside,
@@ -246,6 +251,15 @@ def _layers(arrays: dict[str, np.ndarray], manifest: _Manifest) -> list[Layer]:
     if not layers or not manifest.encoder.width or not has_an_output_for_each_class:
         raise ValueError("its weights do not fit its classes")
     return layers
+
+
+def _typical(manifest: _Manifest, guard: Guard | None) -> Typical:
+    typical = manifest.typical or typical_without_records(manifest.encoder, guard)
+    for name, kind in manifest.encoder.features.items():
+        value = typical.values[name]
+        if value is not None and isinstance(value, str) == (kind == "number"):
+            raise ValueError("its typical record does not fit its encoder")
+    return typical
 
 
 def _guard(arrays: dict[str, np.ndarray], manifest: _Manifest) -> Guard | None:

@@ -15,6 +15,7 @@ from idsenv.detector.model import Detector, Measures
 from idsenv.detector.network import Layer
 from idsenv.detector.report import AttackCount, Change
 from idsenv.detector.timing import microseconds_per_record
+from idsenv.detector.typical import typical_of
 
 _FORGOTTEN_SHARE = 0.1
 
@@ -34,6 +35,7 @@ def assemble(layers: list[Layer], encoder: Encoder, split: Split, config: RunCon
         layers,
         split.classes,
         split.labels,
+        split.once("typical", encoder.features, lambda: typical_of(encoder, split.train, split.labels.normal)),
         split.once("guard", (encoder, config.guard), guard),
         config.alarm_threshold,
         config.novelty_budget,

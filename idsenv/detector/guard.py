@@ -41,7 +41,10 @@ class Guard:
         return not self.prototypes[0].any()
 
     def novelty(self, inputs: np.ndarray) -> np.ndarray:
-        white = (inputs - self.centre) @ self.whitening
+        return self.distance_to_nearest((inputs - self.centre) @ self.whitening)
+
+    def distance_to_nearest(self, white: np.ndarray) -> np.ndarray:
+        """From records that are already centred and whitened."""
         squared = np.einsum("ij,ij->i", white, white) + _offsets(self.prototypes, white).min(axis=0)
         return np.asarray(np.sqrt(np.maximum(squared, 0)))
 

@@ -15,6 +15,7 @@ from idsenv.data.records import Records
 from idsenv.detector.guard import MAX_INPUTS, Guard, records_needed
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.network import Layer, alarm_margins, q_values
+from idsenv.detector.typical import Typical
 from idsenv.errors import UserError
 
 _BLOCK_CELLS = 4_000_000
@@ -44,6 +45,7 @@ class Detector:
     layers: list[Layer]
     classes: list[str]
     labels: Labels
+    typical: Typical  # the record against which verdicts are explained
     guard: Guard | None = None
     alarm_threshold: float = 0.0
     novelty_budget: float = 0.0

@@ -63,6 +63,11 @@ def q_values(
     return np.concatenate(q)
 
 
+def q_values_from_sums(layers: Sequence[Layer], sums: np.ndarray) -> np.ndarray:
+    """The rest of the forward pass, from the first layer's values before ReLU."""
+    return activations(layers[1:], np.maximum(sums, 0))[-1] if len(layers) > 1 else sums
+
+
 def alarm_margins(scores: np.ndarray, normal: int) -> tuple[np.ndarray, np.ndarray]:
     """Each record's best attack, and how far its score is above normal's."""
     attacks = scores.copy()
