@@ -1,3 +1,4 @@
+import re
 import zipfile
 
 from playwright.sync_api import expect
@@ -42,7 +43,7 @@ def test_one_button_trains_a_detector_and_a_defender(page, url, workspace):
     expect(page.get_by_text(f"Detector: {detector.name}")).to_have_count(2)
     page.get_by_test_id("stPopoverBody").get_by_role("button").locator("visible=true").last.click()
     shows(page, "What is gamma for? Train again with gamma 0")
-    assert f"run={first.id}" in page.url
+    expect(page).to_have_url(re.compile(f"run={first.id}"))
 
 
 def test_gamma_0_repeats_the_run_on_show_whatever_the_form_holds(page, url, workspace):
