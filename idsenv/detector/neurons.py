@@ -1,0 +1,180 @@
+"""What each hidden neuron fires for, what is lost without it, and how many neurons a network needs.
+
+A neuron is switched off by setting its output to 0, with no training afterwards. A dueling head and a mean over
+quantiles are folded into the output layer, so every neuron here is a true hidden one. Of PPO and A2C they are the
+actor's. The guard has no neurons, so all verdicts here are those of the agent alone.
+"""
+
+import bisect
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from idsenv.data.frames import Frame
+from idsenv.data.inputs import Inputs
+from idsenv.data.records import Records
+from idsenv.detector.model import Detector, Measures
+from idsenv.detector.network import Layer, activations, q_values_from_sums
+
+KEPT_SHARE = 0.98  # of the verdicts, by the neurons that count as useful
+USEFUL_MEANING = (
+    f"The useful neurons are the fewest that keep {KEPT_SHARE:.0%} of the verdicts when all the others are switched "
+    "off together, weakest first. The count is an estimate: another order might need fewer."
+)
+
+_MOST_OF_A_CLASS, _MOST_RECORDS, _FEWEST_RECORDS = 200, 1200, 100
+_MOST_WORK = 4e9  # records x weights, for one pass through the network or for trying each neuron of one layer
+
+
+class HiddenLayer(NamedTuple):
+    """Each array has one row for each neuron."""
+
+    firing: np.ndarray  # its mean output on each class
+    fires_on: np.ndarray  # the number of records on which its output is above 0
+    changed: np.ndarray  # the verdicts in each class that change when it alone is switched off
+    strength: np.ndarray  # how far it moves the verdict's lead over the second choice, on average
+    is_useful: np.ndarray
+    is_exact: bool  # if not, `changed` comes from the gradient, since trying each neuron would take too long
+
+
+@dataclass(frozen=True)
+class Neurons:
+    """A network's hidden neurons, measured on a sample that has the same number from each class where it can."""
+
+    layers: list[HiddenLayer]
+    sample: dict[str, int]  # the records of each class, in the order of the layers' columns
+
+    @property
+    def records(self) -> int:
+        return sum(self.sample.values())
+
+    @property
+    def total(self) -> int:
+        return sum(len(layer.fires_on) for layer in self.layers)
+
+    @property
+    def silent(self) -> int:
+        """How many fire on no record of the sample."""
+        return sum(int((layer.fires_on == 0).sum()) for layer in self.layers)
+
+    @property
+    def useful(self) -> int:
+        """See `USEFUL_MEANING`. In a wide network any one neuron can be spared, so single losses cannot tell this."""
+        return sum(int(layer.is_useful.sum()) for layer in self.layers)
+
+
+def neurons_of(detector: Detector, records: Records) -> Neurons:
+    return neurons_on(detector, records.frame, records.rows, np.asarray(records.classes, dtype=str))
+
+
+def neurons_on(detector: Detector, frame: Frame, rows: np.ndarray, classes: np.ndarray) -> Neurons:
+    """`classes` names the class of each row. For records with no labels, it can be the verdict."""
+    detector.check_is_dense()
+    weights = sum(weights.size for weights, _ in detector.layers)
+    chosen = _balanced(classes, int(np.clip(_MOST_WORK / weights, _FEWEST_RECORDS, _MOST_RECORDS)))
+    names = sorted(set(classes[chosen].tolist()), key=lambda name: _place_of(name, detector.classes))
+    is_of_class = (classes[chosen, None] == np.array(names)).astype(np.float32)
+    counts = is_of_class.sum(axis=0)
+
+    trial = _Trial(detector, Inputs(detector.encoder.plain(frame, rows[chosen]), detector.encoder.hats()))
+    lead, effects = trial.lead_and_effects()
+    strengths = [np.abs(effect).mean(axis=0) for effect in effects]
+    useful = trial.fewest_needed(strengths)
+    layers = []
+    for depth, outputs in enumerate(trial.outputs):
+        is_exact = trial.work_of_trying_each(depth) <= _MOST_WORK
+        changes = trial.changes_without_each(depth) if is_exact else (effects[depth] > lead[:, None]).T
+        layers.append(
+            HiddenLayer(
+                firing=outputs.T @ is_of_class / counts,
+                fires_on=(outputs > 0).sum(axis=0),
+                changed=(changes @ is_of_class).astype(int),
+                strength=strengths[depth],
+                is_useful=useful[depth],
+                is_exact=is_exact,
+            )
+        )
+    return Neurons(layers, dict(zip(names, counts.astype(int).tolist(), strict=True)))
+
+
+def _place_of(name: str, known: list[str]) -> tuple[int, str]:
+    return known.index(name) if name in known else len(known), name
+
+
+def _balanced(classes: np.ndarray, most: int) -> np.ndarray:
+    """Without this, the neurons that only a rare class needs would look idle."""
+    order = np.random.default_rng(0).permutation(len(classes))
+    names, codes = np.unique(classes[order], return_inverse=True)
+    each = int(np.clip(most // len(names), 1, _MOST_OF_A_CLASS))
+    return np.sort(np.concatenate([order[codes == code][:each] for code in range(len(names))]))
+
+
+class _Trial:
+    """One forward pass, from which the network can be run again with some neurons switched off."""
+
+    def __init__(self, detector: Detector, inputs: Inputs) -> None:
+        self.detector = detector
+        *self.outputs, self.q = activations(detector.layers, inputs.at(np.arange(len(inputs))))
+        self.verdicts = self._decide(self.q)
+
+    def _decide(self, q: np.ndarray) -> np.ndarray:
+        return self.detector.decide(Measures(q, None)).verdicts
+
+    def lead_and_effects(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Each verdict's lead over the second choice, and each neuron's part in it: its output times its gradient."""
+        q, records = self.q.copy(), np.arange(len(self.q))
+        if self.detector.normal is not None:
+            q[:, self.detector.normal] += self.detector.alarm_threshold
+        best = q[records, self.verdicts]
+        q[records, self.verdicts] = -np.inf
+        second = q.argmax(axis=1)
+        gradient = np.zeros_like(q)
+        gradient[records, self.verdicts], gradient[records, second] = 1, -1
+        effects = []
+        for outputs, (weights, _) in zip(self.outputs[::-1], self.detector.layers[:0:-1], strict=True):
+            gradient = (gradient @ weights) * (outputs > 0)
+            effects.append(gradient * outputs)
+        return best - q[records, second], effects[::-1]
+
+    def work_of_trying_each(self, depth: int) -> int:
+        (_, biases), *later = self.detector.layers[depth + 1 :]
+        return int((self.outputs[depth] > 0).sum()) * (len(biases) + sum(weights.size for weights, _ in later))
+
+    def changes_without_each(self, depth: int) -> np.ndarray:
+        """For each neuron and record, whether the verdict changes. Only its own term leaves the next layer's sums."""
+        outputs, later = self.outputs[depth], self.detector.layers[depth + 1 :]
+        weights, biases = later[0]
+        sums = outputs @ weights.T + biases
+        changes = np.zeros(outputs.T.shape, dtype=bool)
+        for neuron in np.flatnonzero(outputs.any(axis=0)):
+            fired = np.flatnonzero(outputs[:, neuron])
+            q = q_values_from_sums(later, sums[fired] - np.outer(outputs[fired, neuron], weights[:, neuron]))
+            changes[neuron, fired] = self._decide(q) != self.verdicts[fired]
+        return changes
+
+    def fewest_needed(self, strengths: list[np.ndarray]) -> list[np.ndarray]:
+        """Which neurons of each layer are useful. The search halves its range, so it takes few passes."""
+        if not strengths:
+            return []
+        ranks = np.argsort(np.argsort(-np.concatenate(strengths), kind="stable"))
+        ranks_by_layer = np.split(ranks, np.cumsum([len(strength) for strength in strengths])[:-1])
+        needed = math.ceil(KEPT_SHARE * len(self.verdicts))
+
+        def is_enough(count: int) -> bool:
+            return self._verdicts_kept_by([ranks < count for ranks in ranks_by_layer]) >= needed
+
+        count = bisect.bisect_left(range(len(ranks)), True, key=is_enough)
+        return [ranks < count for ranks in ranks_by_layer]
+
+    def _verdicts_kept_by(self, kept: list[np.ndarray]) -> int:
+        every_class = np.ones(self.q.shape[1], dtype=bool)
+        smaller: list[Layer] = [
+            (weights[np.ix_(own, before)], biases[own])
+            for (weights, biases), before, own in zip(
+                self.detector.layers[1:], kept, [*kept[1:], every_class], strict=True
+            )
+        ]
+        q = activations(smaller, self.outputs[0][:, kept[0]])[-1]
+        return int((self._decide(q) == self.verdicts).sum())
