@@ -1,5 +1,6 @@
 """The typical normal record, against which every verdict is explained."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -64,6 +65,22 @@ def typical_without_records(encoder: Encoder, guard: Guard | None) -> Typical:
         else:
             values[item.name] = float(f"{guard.encoder.number_for(item, means[:1])[0]:.3g}")
     return Typical(values=values, traffic="normal", statistic="mean")
+
+
+def value_text(value: Value) -> str:
+    """A cell as people write it. A whole number is exact, and any other keeps four digits."""
+    if value is None:
+        return "missing"
+    if isinstance(value, str):
+        return value
+    if math.isinf(value):
+        return "infinite" if value > 0 else "minus infinite"
+    if abs(value) >= 1e15:
+        return f"{value:.4g}"
+    if abs(value) >= 1000 or value == round(value):
+        whole = round(value)
+        return f"{whole:,}" if abs(whole) >= 100_000 else str(whole)  # a port has no comma
+    return f"{value:.4g}"
 
 
 def values_of(encoder: Encoder, frame: Frame, row: int) -> dict[str, Value]:
