@@ -7,20 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from idsenv.agent import train
 from idsenv.analysis import for_print, tables
 from idsenv.analysis.comparison import compare
 from idsenv.cli.runs import describe_score
 from idsenv.config import preset
-from idsenv.data import load_dataset, make_split
+from idsenv.data import load_dataset
 from idsenv.detector.decision_map import MapFrame
-from idsenv.detector.explain import permutation_importance
 from idsenv.store import Store
 from idsenv.store.plan import Plan
 from idsenv.ui.charts import on_test, studies as study_charts
 from idsenv.ui.charts.chart import colour
 from idsenv.ui.charts.decision_map import map_film
-from idsenv.ui.charts.importance import importance_chart
 from idsenv.ui.charts.runs import recall_chart
 from idsenv.ui.html_table import html_table
 from idsenv.ui.report import run_report, study_report
@@ -111,19 +108,6 @@ def test_one_wrong_dot_is_not_called_100_percent():
     film = map_film({updates: frame.to_bytes() for updates, frame in frames.items()}, ["a", "b"], "Map", "map")
     assert film.title == "Map: 99.7% of the dots end right"
     assert film.film["frames"][0]["title"] == "Map. At the start: 0.0% of the dots are right"
-
-
-def test_a_feature_is_not_ranked_high_for_one_record():
-    common = flows(1500).assign(root_shell=np.random.default_rng(5).integers(3, size=1500))
-    rare = flows(12, seed=1).assign(root_shell=30, label="U2R")
-    config = preset("quick", episodes=10, steps_per_episode=20, batch_size=100, class_balance="equal")
-    split = make_split(load_dataset(pd.concat([common, rare], ignore_index=True)), config)
-    importance = permutation_importance(train(config, split).detector, split.validation)
-    whole = {name: loss + importance.rare_losses[name] for name, loss in importance.losses.items()}
-    assert whole["root_shell"] > whole["bytes"]
-    assert list(importance.losses)[:2] == ["seconds", "bytes"]
-    records = int((split.validation.classes == "U2R").sum())
-    assert f"rests only on U2R ({records} record" in importance_chart(importance).title
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "a2c", "supervised"])

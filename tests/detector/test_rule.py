@@ -15,7 +15,7 @@ from idsenv.config import SettingsError
 from idsenv.data import Encoder, load_dataset, make_split
 from idsenv.data.reading.sources import Source
 from idsenv.detector import load_model, predict_file, recalibrate
-from idsenv.detector.explain import alarm_curve, permutation_importance
+from idsenv.detector.explain import alarm_curve
 from idsenv.detector.guard import fit_guard
 from idsenv.detector.portable import onnx_bytes
 from idsenv.errors import UserError
@@ -72,13 +72,6 @@ def test_the_alarm_curve_agrees_with_scikit_learn(pairs):
     curve = alarm_curve(margins, is_attack)
     assert curve.auc == pytest.approx(metrics.roc_auc_score(is_attack, margins))
     assert curve.average_precision == pytest.approx(metrics.average_precision_score(is_attack, margins))
-
-
-def test_importance_finds_the_informative_feature():
-    split = make_split(load_dataset(flows(3000)))
-    losses = permutation_importance(train(QUICK, split).detector, split.validation).losses
-    assert next(iter(losses)) == "seconds"
-    assert abs(losses["port"]) < 0.03 < losses["seconds"]
 
 
 @pytest.mark.parametrize("task", ["multiclass", "binary"])

@@ -16,13 +16,14 @@ from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.runs import confusion_chart, curve_charts, recall_chart, run_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link, show_tabs
+from idsenv.ui.inside.tab import inside
 from idsenv.ui.results import attacks, model_views, overview, scores
 
 _MOST_POINTS_IN_A_REPORT = 1000
 _OWN_NETWORK = (
     "Its network is not made of dense ReLU layers alone, so it has no model bundle. It downloads as its own "
     "Stable-Baselines3 zip, with the encoder and a README. idsenv keeps its scores and curves, but cannot run it "
-    "again: Detect, Defend, Features, new rules and further learning need a bundle."
+    "again: Detect, Defend, Inside, new rules and further learning need a bundle."
 )
 
 
@@ -38,8 +39,7 @@ def show_scores(workspace: Workspace, run: Run) -> None:
     tabs = {"Scores": partial(_scores, workspace, run, result)}
     if run.is_agent:
         tabs["Learning"] = partial(overview.learning, workspace, run)
-    if run.has_model:
-        tabs["Features"] = partial(model_views.features, workspace, run)
+    tabs["Inside"] = partial(inside, workspace, run)
     tabs["Alarms"] = partial(_alarms, workspace, run, result)
     tabs["Methods"] = partial(overview.settings, run)
     show_tabs(tabs)

@@ -15,7 +15,7 @@ from idsenv.ui.charts.chart import Chart
 from idsenv.ui.charts.decision_map import HOW_TO_READ, map_film
 from idsenv.ui.charts.studies import comparison_source, short
 from idsenv.ui.draw import draw
-from idsenv.ui.results.model_views import ONE_SPLIT_AT_A_TIME
+from idsenv.ui.opened import ONE_SPLIT_AT_A_TIME
 from idsenv.ui.text import plain
 from idsenv.words import layer_sizes
 

@@ -1,8 +1,6 @@
-"""The views of Results that open a run's model and records: its rule, its mistakes and its features."""
+"""The views of Results that open a run's model and records: its rule and its mistakes."""
 
-import threading
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,11 +8,9 @@ import streamlit as st
 from pydantic import FiniteFloat
 
 from idsenv.data.frames import in_memory, view
-from idsenv.data.records import Records
 from idsenv.detector import Detector, Score
-from idsenv.detector.explain import AlarmCurve, Importance, alarm_curve, permutation_importance
+from idsenv.detector.explain import AlarmCurve
 from idsenv.detector.metrics import ANY_ATTACK_CLASS
-from idsenv.detector.model import Measures
 from idsenv.detector.report import ScoreVariant
 from idsenv.kinds import Rule
 from idsenv.rates import SMALL_TOTAL, decimal
@@ -24,52 +20,20 @@ from idsenv.store import Run, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts.chart import Chart, axes, line_style
-from idsenv.ui.charts.importance import importance_chart
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.opened import open_run
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.text import plain
 from idsenv.ui.train.form import FIELDS
 from idsenv.words import counted
 
 _MOST_LISTED, _MOST_POINTS = 500, 400
-ONE_SPLIT_AT_A_TIME = threading.Lock()  # or the server needs the memory for a whole class at once
 _BUDGETS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
 
 
-@dataclass(frozen=True)
-class _Opened:
-    detector: Detector
-    records: dict[str, Records]  # validation and test; the training records are not needed here
-
-    @cached_property
-    def validation(self) -> Measures:
-        return self.detector.measure(self.records["validation"].frame, self.records["validation"].rows)
-
-    @cached_property
-    def test(self) -> Measures:
-        return self.detector.measure(self.records["test"].frame, self.records["test"].rows)
-
-    def alarm_curve(self, part: str) -> AlarmCurve:
-        margins = self.detector.margins(getattr(self, part).q)[1]
-        return alarm_curve(margins, np.asarray(self.records[part].classes != self.detector.labels.normal))
-
-    @cached_property
-    def importance(self) -> Importance:
-        return permutation_importance(self.detector, self.records["validation"])
-
-
-@st.cache_resource(max_entries=3, ttl=900, show_spinner="Opening the run's model and records")
-def _open(_workspace: Workspace, run_id: str) -> _Opened:
-    run = _workspace.runs.get(run_id)
-    with ONE_SPLIT_AT_A_TIME:
-        split = _workspace.datasets.split(run)
-        records = {"validation": split.validation.alone(), "test": split.test.alone()}
-    return _Opened(_workspace.runs.model(run).detector, records)
-
-
 def decision_rule(workspace: Workspace, run: Run) -> None:
-    opened = _open(workspace, run.id)
+    opened = open_run(workspace, run.id)
     detector, records = opened.detector, opened.records["validation"]
     if detector.normal is None:
         st.info("This data has no normal class, so there is no alarm to adjust.")
@@ -128,7 +92,7 @@ def _apply_rule(workspace: Workspace, run: Run, press: Press) -> Done:
 
 
 def roc_curves(workspace: Workspace, run: Run) -> None:
-    opened = _open(workspace, run.id)
+    opened = open_run(workspace, run.id)
     result = DetectionResult.of(run)
     alarm = result.test.alarm
     if alarm is None or not alarm.support or alarm.false_alarm_rate is None:
@@ -173,7 +137,7 @@ def _alarm_charts(part: str, curve: AlarmCurve, scores: dict[str, Score]) -> lis
 
 
 def cell_records(workspace: Workspace, run: Run, part: str, true: str, predicted: str) -> None:
-    opened = _open(workspace, run.id)
+    opened = open_run(workspace, run.id)
     detector, records, measures = opened.detector, opened.records[part], getattr(opened, part)
     verdicts, unfamiliar = detector.decide(measures)
     is_true, is_predicted = records.classes == true, np.array(detector.classes)[verdicts] == predicted
@@ -191,10 +155,3 @@ def cell_records(workspace: Workspace, run: Run, part: str, true: str, predicted
     file_cells = in_memory(view(records.frame, records.rows[listed]))
     if len(listed):
         st.dataframe(pd.DataFrame(said).join(file_cells, rsuffix=" (in the file)"), hide_index=True, placeholder="")
-
-
-def features(workspace: Workspace, run: Run) -> None:
-    with st.spinner("Shuffling each feature"):
-        chart = importance_chart(_open(workspace, run.id).importance)
-    draw("importance", [chart], run_source(run))
-    st.caption("The mean of three shuffles. Features that repeat each other can replace one another, and so look weak.")

@@ -1,0 +1,76 @@
+"""The Inside tab, and the view of a record wherever it opens."""
+
+import numpy as np
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from idsenv.detector.explanation import MODEL_NOT_ATTACK, Explainer
+from idsenv.ui.charts.contributions import contributions_chart
+from idsenv.ui.charts.importance import importance_charts
+from idsenv.ui.frame import PAGES
+from idsenv.ui.inside.picker import Examples
+from idsenv.ui.opened import Opened
+from idsenv.ui.server import hosting
+from tests.support import QUICK, ROOT, drain
+
+
+@pytest.fixture(scope="module")
+def opened(demo_model, demo_split):
+    return Opened(demo_model.detector, {"validation": demo_split.validation.alone()})
+
+
+@pytest.fixture
+def run(store, workspace, no_workers):
+    run = workspace.runs.submit(workspace.datasets.get("demo"), QUICK)
+    drain(store)
+    hosting.the_store.cache_clear()
+    yield workspace.runs.get(run.id)
+    hosting.the_store.cache_clear()
+
+
+def page(name, **query):
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60).switch_page(PAGES[name][0])
+    app.query_params.update(query)
+    return app.run()
+
+
+def words(app):
+    assert not app.exception and not app.error
+    return " ".join(text.value for text in [*app.markdown, *app.caption]).replace("\\", "").replace("\u2060", "")
+
+
+def test_the_groups_of_records_are_the_cells_of_the_matrix(opened):
+    examples, score = Examples(opened), opened.detector.score(opened.records["validation"])
+    normal = opened.detector.normal
+    for index, (name, row) in enumerate(zip(score.classes, score.confusion, strict=True)):
+        wrong = sum(row) - row[index]
+        expected = {"Caught": row[index], "Missed": row[normal], "Called another attack": wrong - row[normal]}
+        if index == normal:
+            expected = {"No alarm": row[index], "False alarm": wrong}
+        assert examples.outcomes(name) == {outcome: count for outcome, count in expected.items() if count}
+    assert examples.outcome_of(examples.telling()) == "Caught"
+
+
+def test_the_bars_lead_from_the_base_to_the_value(opened):
+    explanation = Explainer(opened.detector).explain(opened.records["validation"].frame, Examples(opened).telling())
+    [bars] = contributions_chart(explanation).traces
+    ends = np.add(bars["base"], bars["x"])
+    assert ends[0] == explanation.base
+    assert bars["base"][1:-1] == pytest.approx(ends[:-2])
+    assert ends[-2:] == pytest.approx([explanation.value] * 2, abs=1e-4)
+
+
+def test_importance_says_how_many_records_it_rests_on(opened):
+    charts = importance_charts(opened.importance, opened.detector.classes)
+    for chart, found in zip(charts, opened.importance.values(), strict=True):
+        assert f"{found.records:,} validation record" in chart.title and f": {found.explained:,} " in chart.title
+
+
+def test_the_tab_opens_on_an_alarm_and_goes_to_other_records(run):
+    app = page("Results", run=run.id, tab="Inside", **{"run.record": "99999999"})
+    first = words(app)
+    assert "which raises an alarm" in first and first.count(MODEL_NOT_ATTACK) == 1
+    next(button for button in app.button if button.label == "Next record").click().run()
+    assert words(app) != first
+    next(box for box in app.selectbox if box.label == "True class").select("Normal").run()
+    assert "Its true class is Normal" in words(app)
