@@ -10,7 +10,7 @@ const zoom = () => parseFloat(getComputedStyle(document.documentElement).fontSiz
 function themed(chart, ink, font, size = 13) {
   const scales = SCALES[Number(ink.match(/\d+/)[0]) > 128 ? "dark" : "light"];
   const { traces, layout } = JSON.parse(JSON.stringify(chart).replaceAll('"color":"ink"', `"color":"${ink}"`));
-  for (const trace of traces) if (trace.colorscale) trace.colorscale = scales[trace.colorscale];
+  for (const trace of traces) if (trace.colorscale in scales) trace.colorscale = scales[trace.colorscale];
   const axis = { automargin: true, gridcolor: "rgba(128,128,128,0.2)", zerolinecolor: "rgba(128,128,128,0.45)", title: { standoff: 6, font: { size } }, autotickangles: [0, -35, -90] };
   const template = { layout: {
     font: { color: ink, family: font, size }, xaxis: axis, yaxis: axis, margin: { l: 8, r: 12, t: 8, b: 22 },
