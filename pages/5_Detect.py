@@ -43,7 +43,7 @@ def show(workspace: Workspace) -> None:
         judged = verdicts.judged(improved, traffic.file)
         source = f"The records of {traffic.file.name}, judged by '{improved.name}'"
         with conclusion:
-            verdicts.show_conclusion(chosen, judged, traffic.file.name, source)
+            verdicts.show_conclusion(chosen, judged, improved.model.detector, traffic.file, source)
         verdicts.show_verdicts(judged, source)
 
 

@@ -1,15 +1,26 @@
 """The Inside tab, and the view of a record wherever it opens."""
 
+import io
+import json
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from idsenv.data import load_dataset
+from idsenv.data.demo import demo_traffic
+from idsenv.data.reading.sources import Source
+from idsenv.detector import predict_files
 from idsenv.detector.explanation import MODEL_NOT_ATTACK, Explainer
+from idsenv.detector.file_records import read_again
+from idsenv.detector.typical import frame_of
 from idsenv.ui.charts.contributions import contributions_chart
 from idsenv.ui.charts.importance import importance_charts
 from idsenv.ui.frame import PAGES
 from idsenv.ui.inside.picker import Examples
-from idsenv.ui.opened import Opened
+from idsenv.ui.opened import Opened, open_run
 from idsenv.ui.server import hosting
 from tests.support import QUICK, ROOT, drain
 
@@ -74,3 +85,42 @@ def test_the_tab_opens_on_an_alarm_and_goes_to_other_records(run):
     assert words(app) != first
     next(box for box in app.selectbox if box.label == "True class").select("Normal").run()
     assert "Its true class is Normal" in words(app)
+
+
+def test_a_dot_and_a_row_of_a_cell_open_their_own_record(run):
+    text = words(page("Results", run=run.id, tab="Learning", **{"run.dot": "7"}))
+    true, verdict = re.search(r"record of \*\*(.+?)\*\*.*? it is \*\*(.+?)\*\*", text).groups()
+    assert f"Its true class is {true}." in text and f"The verdict is {verdict}," in text
+    opened = open_run(None, run.id)  # the page has opened it
+    position = np.flatnonzero(opened.records["test"].classes == "Normal")[0]
+    called = opened.detector.classes[opened.detector.decide(opened.test).verdicts[position]]
+    cell = {"run.cell": json.dumps(["Normal", called]), "run.cell.record": str(position)}
+    text = words(page("Results", run=run.id, **cell))
+    assert "a test record. Its true class is Normal" in text and f"The verdict is {called}," in text
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_an_alert_leads_back_to_a_record_with_its_verdict(opened, has_labels):
+    detector, alerts = opened.detector, []
+    table = pd.read_csv(io.BytesIO(demo_traffic()), dtype=str).head(400)
+    table = table if has_labels else table[list(detector.encoder.features)]
+    file = Source.upload("flows.csv", table.to_csv(index=False).encode())
+    rows = predict_files(detector, [file], on_alert=alerts.append).rows
+    found = read_again(detector, file, [alert.record for alert in alerts], rows)
+    assert alerts and (found.labelled is not None) == has_labels
+    for alert in alerts:
+        [verdict] = detector.verdicts(frame_of(detector.encoder, found.values[alert.record]))
+        assert detector.classes[verdict] == alert.attack
+    if has_labels:
+        assert (detector.verdicts(found.labelled.frame) == detector.verdicts(load_dataset(file).train)).all()
+
+
+def test_a_card_of_a_review_explains_its_verdict(workspace, run):
+    table = b"\n".join(demo_traffic().splitlines()[:5])
+    traffic = workspace.reviews.keep_traffic(run, Source.upload("new.csv", table))
+    workspace.reviews.ask(run, traffic)
+    app = page("Detect", review=traffic.id, **{"review.run": run.id})
+    assert MODEL_NOT_ATTACK not in words(app)
+    [button for button in app.button if button.label == "Why?"][1].click().run()
+    question, _ = workspace.reviews.questions(run, traffic)[1]
+    assert words(app).count(f"The verdict is {question.verdict},") == 1

@@ -42,6 +42,7 @@ class Alert:
     last: datetime | None
     values: dict[str, list[Any]]  # of src_ip, dest_ip, src_port, dest_port, proto and input_file
     distinct: dict[str, int]
+    record: int  # the position of its first alarm among all the records judged, from 0
 
     def eve(self) -> dict[str, Any]:
         """As an event of Suricata's EVE log. What EVE has no field for is under `idsenv`."""
@@ -78,17 +79,20 @@ class AlertGrouper:
         self._held: list[pa.Table] = []
         self._traffic_clock = 0.0  # the latest time of any record so far
         self._next_look = 0.0
+        self._records = 0
         self.count = 0
 
     def add(self, flows: pa.Table, verdicts: np.ndarray, is_alarm: np.ndarray, unfamiliar: np.ndarray) -> None:
         seconds = pc.fill_null(flows["time_utc"].cast(pa.int64()), 0).to_numpy() / 1e6
         clock = np.maximum(np.maximum.accumulate(seconds), self._traffic_clock)
         self._traffic_clock = float(clock[-1])
+        self._records += len(verdicts)
         if not is_alarm.any():
             return
         facts = {
             "verdict": verdicts,
             "unfamiliar": unfamiliar,
+            "record": np.arange(self._records - len(verdicts), self._records),
             "seconds": seconds,  # 0 for no time, so those alarms share one window
             "traffic_clock": clock,
             "arrived": np.full(len(verdicts), time.monotonic()),
@@ -141,6 +145,7 @@ class AlertGrouper:
             last=last and last.replace(tzinfo=UTC),
             values={field: sorted(summary[f"{field}_distinct"]) for field in _LISTED},
             distinct={field: summary[f"{field}_count"] for field in _LISTED},
+            record=summary["record_min"],
         )
 
 
@@ -196,6 +201,7 @@ def _summaries(alarms: pa.Table) -> pa.Table:
         ("verdict", "min"),
         ("verdict", "count"),
         ("unfamiliar", "sum"),
+        ("record", "min"),
         ("time_utc", "min"),
         ("time_utc", "max"),
     ]

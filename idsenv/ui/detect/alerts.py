@@ -6,16 +6,22 @@ import zlib
 import pandas as pd
 import streamlit as st
 
+from idsenv.data.reading.sources import Source
+from idsenv.detector import Detector
 from idsenv.detector.alerts import WINDOW_SECONDS, Alert
+from idsenv.detector.file_records import FileRecords, read_again
 from idsenv.detector.predict import Prediction
+from idsenv.ui import address
 from idsenv.ui.charts.traffic import alarms_for_each_hour
 from idsenv.ui.draw import draw
+from idsenv.ui.inside.record import show_record
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.server.downloads import download
 from idsenv.ui.text import plain
 from idsenv.words import counted
 
 _MOST_SHOWN, _PORTS_SHOWN = 200, 3
+_ALERT = "alert"
 
 
 class AlertList:
@@ -26,6 +32,7 @@ class AlertList:
         self._packer = zlib.compressobj(1)
         self._packed = bytearray()
         self._count = 0
+        self._records: FileRecords | None = None
 
     def add(self, alert: Alert) -> None:
         self._count += 1
@@ -37,11 +44,18 @@ class AlertList:
     def largest(self) -> list[Alert]:
         return [alert for _, _, alert in sorted(self._largest, reverse=True)]
 
+    def records(self, detector: Detector, file: Source, rows: int) -> FileRecords:
+        """The first alarm of each of the largest. The file is read again once, when the user first asks."""
+        if self._records is None:
+            with st.spinner("Finding the records of the alerts"):
+                self._records = read_again(detector, file, [alert.record for alert in self.largest()], rows)
+        return self._records
+
     def json_lines(self) -> bytes:
         return zlib.decompress(self._packed + self._packer.copy().flush())
 
 
-def show_alerts(alerts: AlertList, prediction: Prediction, source: str) -> None:
+def show_alerts(alerts: AlertList, prediction: Prediction, detector: Detector, file: Source, source: str) -> None:
     if not prediction.alerts:
         st.markdown("**No alerts.** No record raised an alarm.")
         return
@@ -60,8 +74,36 @@ def show_alerts(alerts: AlertList, prediction: Prediction, source: str) -> None:
         figures_table(table)
     if prediction.alerts_note:
         st.caption(plain(prediction.alerts_note))
+    if alert := _pick_alert(largest):
+        found = alerts.records(detector, file, prediction.rows)
+        which = "the only alarm" if alert.alarms == 1 else f"the first of the {alert.alarms:,} alarms"
+        about = f"Record {alert.record + 1:,} of {file.name}, {which} of this alert."
+        with st.container(border=True):
+            show_record(found.detector, found.values[alert.record], found.labelled, _ALERT, source, about)
     if prediction.alarms_by_hour:
         draw("alarms", [alarms_for_each_hour(prediction.alarms_by_hour, list(prediction.counts))], source)
+
+
+def _pick_alert(alerts: list[Alert]) -> Alert | None:
+    """The address names an alert by the number of its first record."""
+    by_number = {alert.record + 1: alert for alert in alerts}
+    titles = {number: _title(alert) for number, alert in by_number.items()}
+    number = st.selectbox(
+        "Explain an alert",
+        titles,
+        index=None,
+        format_func=titles.__getitem__,
+        placeholder="Why was it raised? Choose an alert",
+        label_visibility="collapsed",
+        key=address.kept(_ALERT, None, titles, kind=int),
+    )
+    return None if number is None else by_number[number]
+
+
+def _title(alert: Alert) -> str:
+    source, target = _hosts(alert, "src_ip"), _hosts(alert, "dest_ip")
+    hosts = f" from {source} to {target}" if source and target else ""
+    return f"{alert.attack}: {counted(alert.alarms, 'alarm')}{hosts}, starting at record {alert.record + 1:,}"
 
 
 def _row(alert: Alert) -> dict[str, object]:

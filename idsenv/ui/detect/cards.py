@@ -6,17 +6,22 @@ from html import escape
 
 import streamlit as st
 
-from idsenv.data.answers import UnknownAnswerError
+from idsenv.data.answers import UnknownAnswerError, features_of
+from idsenv.detector.typical import Value, values_of
 from idsenv.errors import UserError
 from idsenv.review.questions import Question
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.store.reviews import EARLIER
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
+from idsenv.ui.frame import refusals
+from idsenv.ui.inside.record import show_record
+from idsenv.ui.opened import ONE_SPLIT_AT_A_TIME, open_run
 from idsenv.ui.text import plain
 
 TRAFFIC, RUN = "review", "review.run"
 _SKIP = "(skip)"
+_EXPLAINED = f"{RUN}.why"  # the number of the one record whose card is open
 
 
 def show_round(
@@ -67,6 +72,9 @@ def _card(workspace: Workspace, run: Run, traffic: StoredDataset, question: Ques
             )
             actions.form(name, controls, save)
             st.html(f'<p class="idsenv-answer">{_saved(answer)}</p>', width="content")
+            is_open = address.value(_EXPLAINED, 0) == row + 1
+            turned = Done(forget=(_EXPLAINED,)) if is_open else Done(choose={_EXPLAINED: row + 1})
+            actions.button("Hide" if is_open else "Why?", f"why-{name}", lambda _: turned, type="tertiary", width=48)
         if text := address.value(_unsaved(row)):
             with st.container(horizontal=True, vertical_alignment="center"):
                 reason, may_be_new = _why_unsaved(workspace, run, traffic, row, text)
@@ -76,6 +84,24 @@ def _card(workspace: Workspace, run: Run, traffic: StoredDataset, question: Ques
                     note = "Every class but the normal one raises an alarm."
                     actions.button("Add it as a new class", f"add-{name}", add, icon=":material/add:", help=note)
                 actions.button("Discard it", f"discard-{name}", lambda _: Done(forget=(_unsaved(row),)))
+        if is_open:
+            with refusals():  # the other cards must still be drawn
+                _explain(workspace, run, traffic, row)
+
+
+def _explain(workspace: Workspace, run: Run, traffic: StoredDataset, row: int) -> None:
+    opened, values = open_run(workspace, run.id), _values(workspace, run.id, traffic.id, row)
+    source = f"Record {row + 1:,} of {traffic.name}, judged by '{run.name}'"
+    show_record(opened.detector, values, opened.records["validation"], _EXPLAINED, source)
+
+
+@st.cache_data(max_entries=200, ttl=900, show_spinner=False)
+def _values(_workspace: Workspace, run_id: str, traffic_id: str, row: int) -> dict[str, Value]:
+    """From the file, since a card's numbers are rounded."""
+    encoder = open_run(_workspace, run_id).detector.encoder
+    with ONE_SPLIT_AT_A_TIME:
+        traffic = _workspace.datasets.load(_workspace.datasets.get(traffic_id))
+        return values_of(encoder, features_of(traffic, encoder.features), row)
 
 
 def _description(question: Question) -> str:

@@ -116,18 +116,19 @@ def judged(chosen: Chosen, file: UploadedFile | Source) -> Judged:
     return result
 
 
-def show_conclusion(chosen: Chosen, result: Judged, file_name: str, source: str) -> None:
+def show_conclusion(chosen: Chosen, result: Judged, judge: Detector, file: UploadedFile | Source, source: str) -> None:
+    """`judge` gave the verdicts. It is the chosen model, or its recalibrated copy."""
     prediction = result.prediction
     show, icon = _CONCLUSION_LOOKS[prediction.is_of_use]
     text = f"**{plain(prediction.conclusion)}**"
-    if prediction.test and chosen.run and file_name in _files_learned(chosen.run):
+    if prediction.test and chosen.run and file.name in _files_learned(chosen.run):
         show, icon = _CONCLUSION_LOOKS[None]
         text += " But it was trained on a file of this name. If this is that file, these scores are too high."
     show(text, icon=icon)
     if prediction.unlike_training:
         st.caption(plain(prediction.unlike_training))
     if chosen.model.detector.normal is not None:
-        show_alerts(result.alerts, prediction, source)
+        show_alerts(result.alerts, prediction, judge, file if isinstance(file, Source) else source_of(file), source)
     if prediction.test:
         scores.file_tiles(prediction.test)
         guard = ", agent plus guard" if prediction.agent_test else ""

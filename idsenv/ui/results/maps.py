@@ -15,15 +15,21 @@ from idsenv.ui.charts.chart import Chart
 from idsenv.ui.charts.decision_map import HOW_TO_READ, map_film
 from idsenv.ui.charts.studies import comparison_source, short
 from idsenv.ui.draw import draw
-from idsenv.ui.opened import ONE_SPLIT_AT_A_TIME
+from idsenv.ui.inside.run_records import show_run_record
+from idsenv.ui.opened import ONE_SPLIT_AT_A_TIME, open_run
 from idsenv.ui.text import plain
 from idsenv.words import layer_sizes
 
 _MOST_MAPS, _STEPS = 9, 31
 
 
-def dot_record(workspace: Workspace, run: Run, clicked: list[int] | None, frame: MapFrame) -> None:
-    """Below a map: how to read it, or the record of the dot that was clicked last."""
+def dot_record(
+    workspace: Workspace, run: Run, clicked: list[int] | None, frame: MapFrame, is_last: bool = True
+) -> None:
+    """Below a map: how to read it, or the record of the dot that was clicked last.
+
+    Only the last weights are kept, so only the last frame's verdicts can be explained.
+    """
     if clicked:
         address.choose("run.dot", clicked[0])
     with st.container():
@@ -35,6 +41,10 @@ def dot_record(workspace: Workspace, run: Run, clicked: list[int] | None, frame:
         verdict = plain(run.data.classes[frame.verdicts[dot]])
         st.markdown(f"That dot is a record of **{true}**. The agent's latest verdict on it is **{verdict}**.")
         st.dataframe(_dot_records(workspace, run.id).iloc[[dot]], hide_index=True, placeholder="")
+        if run.has_model and is_last:
+            opened = open_run(workspace, run.id)
+            dots = dots_of(opened.records["validation"].codes(run.data.classes))
+            show_run_record(opened, run, "validation", dots[dot], "run.dot")
 
 
 @st.cache_resource(max_entries=40, ttl=900, show_spinner="Opening the run's records")
@@ -42,7 +52,7 @@ def _dot_records(_workspace: Workspace, run_id: str) -> pd.DataFrame:
     with ONE_SPLIT_AT_A_TIME:
         split = _workspace.datasets.split(_workspace.runs.get(run_id))
     records = split.validation.where(dots_of(split.validation.codes(split.classes)))
-    return records.places().join(in_memory(view(records.frame, records.rows)), rsuffix=" (in the file)")
+    return records.places().join(in_memory(view(records.frame, records.rows)), suffixes=("", " (in the file)"))
 
 
 def side_by_side(workspace: Workspace, comparison: Comparison, _: str) -> None:

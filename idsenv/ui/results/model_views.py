@@ -1,6 +1,7 @@
 """The views of Results that open a run's model and records: its rule and its mistakes."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts.chart import Chart, axes, line_style
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.inside.run_records import show_run_record
 from idsenv.ui.opened import open_run
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.text import plain
@@ -29,6 +31,7 @@ from idsenv.ui.train.form import FIELDS
 from idsenv.words import counted
 
 _MOST_LISTED, _MOST_POINTS = 500, 400
+_CELL_RECORD = "run.cell.record"
 _BUDGETS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
 
 
@@ -153,5 +156,35 @@ def cell_records(workspace: Workspace, run: Run, part: str, true: str, predicted
         said["unfamiliar"] = unfamiliar[listed]
     said |= {f"Q of {name}": measures.q[listed, index].round(3) for index, name in enumerate(detector.classes)}
     file_cells = in_memory(view(records.frame, records.rows[listed]))
-    if len(listed):
-        st.dataframe(pd.DataFrame(said).join(file_cells, rsuffix=" (in the file)"), hide_index=True, placeholder="")
+    if not len(listed):
+        return
+    table = pd.DataFrame(said).join(file_cells, suffixes=("", " (in the file)"))
+    if (position := _pick_row(table, listed.tolist(), f"{run.id}-{part}")) is None:
+        st.caption("Select a record, at the left of its row, to see why it got this verdict.")
+    else:
+        show_run_record(opened, run, part, position, _CELL_RECORD)
+
+
+def _pick_row(table: pd.DataFrame, positions: list[int], name: str) -> int | None:
+    """`positions` has each row's record. The address keeps the one that is selected."""
+
+    def choose(state: Any) -> None:
+        address.forget(_CELL_RECORD)
+        for row in state["selection"]["rows"]:
+            address.choose(_CELL_RECORD, positions[row])
+
+    chosen: int = address.value(_CELL_RECORD, -1)
+    rows = [positions.index(chosen)] if chosen in positions else []
+    key = f"{address.key_for(_CELL_RECORD)}-{name}"
+    st.dataframe(
+        table,
+        height=min(220, 38 + 35 * len(table)),
+        key=key,
+        on_select="rerun",
+        selection_mode="single-row",
+        selection_default={"selection": {"rows": rows}},
+        hide_index=True,
+        placeholder="",
+    )
+    address.watch(key, choose)
+    return chosen if rows else None

@@ -88,7 +88,7 @@ def show_learning(workspace: Workspace, run: Run, curves: Curves, until: float) 
         charts.append(confusion_chart(score.confusion, score.classes, "Validation confusion matrix", span=span))
     clicked = draw("live", charts, run_source(run), columns=2)
     if frame:
-        dot_record(workspace, run, clicked, frame)
+        dot_record(workspace, run, clicked, frame, is_last=until == math.inf)
     draw("live-score", [validation], run_source(run))
 
 
