@@ -16,12 +16,14 @@ from idsenv.data.frames import Frame
 from idsenv.data.inputs import Inputs
 from idsenv.data.records import Records
 from idsenv.detector.model import Detector, Measures
-from idsenv.detector.network import Layer, activations, q_values_from_sums
+from idsenv.detector.network import Layer, activations, q_values, q_values_from_sums
+from idsenv.words import counted
 
 KEPT_SHARE = 0.98  # of the verdicts, by the neurons that count as useful
 USEFUL_MEANING = (
     f"The useful neurons are the fewest that keep {KEPT_SHARE:.0%} of the verdicts when all the others are switched "
-    "off together, weakest first. The count is an estimate: another order might need fewer."
+    "off together, weakest first. The count is an estimate: another order might need fewer. A wide network spreads "
+    "the same work over more neurons, so a smaller one that is trained afresh may do as well."
 )
 
 _MOST_OF_A_CLASS, _MOST_RECORDS, _FEWEST_RECORDS = 200, 1200, 100
@@ -63,6 +65,25 @@ class Neurons:
     def useful(self) -> int:
         """See `USEFUL_MEANING`. In a wide network any one neuron can be spared, so single losses cannot tell this."""
         return sum(int(layer.is_useful.sum()) for layer in self.layers)
+
+    @property
+    def sentence(self) -> str:
+        do, fire = "does" if self.useful == 1 else "do", "fires" if self.silent == 1 else "fire"
+        work = f"About {self.useful:,} of {counted(self.total, 'hidden neuron')} {do} the work"
+        if not self.useful:
+            work = "No hidden neuron does useful work, since nearly every record gets the same verdict"
+        records = f"the {counted(self.records, 'record')} tried"
+        if not self.silent:
+            return f"{work}. Every neuron fires on some of {records}."
+        return f"{work}, and {self.silent:,} never {fire} on {records}."
+
+
+def outputs_of(detector: Detector, frame: Frame, depth: int, neuron: int) -> np.ndarray:
+    """One neuron's output for each record. The rest of its layer, and the later layers, are not worked out."""
+    weights, biases = detector.layers[depth]
+    up_to_it = [*detector.layers[:depth], (weights[[neuron]], biases[[neuron]])]
+    sums = q_values(up_to_it, Inputs(detector.encoder.plain(frame), detector.encoder.hats()))
+    return np.maximum(sums[:, 0], 0)
 
 
 def neurons_of(detector: Detector, records: Records) -> Neurons:
