@@ -27,6 +27,7 @@ class Lesson(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: str
+    edition: int = 1  # raise it when `values` change, or stored runs of the old values would get the new names
     question: str
     setup: str
     why: str
@@ -39,6 +40,11 @@ class Lesson(BaseModel):
     needs_test_file: bool = False
     curves: list[str] = []
     in_response_game: Lesson | None = None  # the same question, asked of defenders
+
+    @property
+    def purpose(self) -> str:
+        """By which the store finds its study."""
+        return f"lesson:{self.id}" if self.edition == 1 else f"lesson:{self.id}-{self.edition}"
 
     @property
     def plan(self) -> Plan:
@@ -60,12 +66,12 @@ class Lesson(BaseModel):
 
     def start(self, workspace: Workspace, dataset: StoredDataset) -> Study:
         """A lesson is run once for each dataset: asking again gives the same study."""
-        name, purpose = f"Lesson: {self.question}", f"lesson:{self.id}"
+        name, purpose = f"Lesson: {self.question}", self.purpose
         with workspace.all_or_nothing():
             study = workspace.studies.start(dataset, self.plan, name, purpose, since=0)
             if (second := self.second_part(dataset)) and not second.study(workspace, dataset):
                 detector = workspace.runs.submit_once(dataset, _DETECTOR, math.inf, purpose=purpose)
-                options = {"name": f"Lesson: {second.question}", "purpose": f"lesson:{second.id}", "since": 0}
+                options = {"name": f"Lesson: {second.question}", "purpose": second.purpose, "since": 0}
                 workspace.studies.of_defenders(
                     detector, second.settings, {second.key: second.values}, _REPEATS, trials=None, **options
                 )
@@ -73,7 +79,7 @@ class Lesson(BaseModel):
 
     def study(self, workspace: Workspace, dataset: StoredDataset) -> Study | None:
         """The runs that answer it, however long ago they were made."""
-        return workspace.studies.latest_for(f"lesson:{self.id}", dataset)
+        return workspace.studies.latest_for(self.purpose, dataset)
 
     def observe(self, workspace: Workspace, runs: list[Run]) -> tuple[pd.DataFrame, list[str]]:
         """A table of the figures, and a sentence on each contrast, from the repeats that every setting has finished."""

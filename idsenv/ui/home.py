@@ -22,7 +22,7 @@ from idsenv.ui.train import slow_motion
 from idsenv.ui.train.live import wait_for_first_point
 
 RECORDING = "home-recording.json"  # `python -m tests.screenshots` makes it, from real runs
-_SIZES = ["3x3", "8x8", "30x30"]
+_SIZES = ["3x3", "30x30", "300x300"]
 
 
 def home(workspace: Workspace) -> None:

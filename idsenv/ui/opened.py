@@ -12,6 +12,7 @@ from idsenv.detector import Detector
 from idsenv.detector.explain import AlarmCurve, alarm_curve
 from idsenv.detector.explanation import ClassImportance, class_importance
 from idsenv.detector.model import Measures
+from idsenv.detector.neurons import Neurons, neurons_of
 from idsenv.store import Workspace
 
 ONE_SPLIT_AT_A_TIME = threading.Lock()  # or the server needs the memory for a whole class at once
@@ -33,6 +34,10 @@ class Opened:
     @cached_property
     def importance(self) -> dict[str, ClassImportance]:
         return class_importance(self.detector, self.records["validation"])
+
+    @cached_property
+    def neurons(self) -> Neurons:
+        return neurons_of(self.detector, self.records["validation"])
 
     def alarm_curve(self, part: str) -> AlarmCurve:
         margins = self.detector.margins(getattr(self, part).q)[1]

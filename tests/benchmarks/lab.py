@@ -6,6 +6,7 @@ from pathlib import Path
 from idsenv import defend, demo_dataset, make_split, preset, train
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.verdict import findings
+from idsenv.detector.neurons import neurons_of
 from idsenv.store import Store
 from idsenv.store.plan import Plan
 from tests.benchmarks.measure import row, spread
@@ -41,9 +42,14 @@ def lab(_):
     row("test accuracy, majority baseline, macro-F1", test.accuracy, test.largest_class_accuracy, test.macro_f1)
     row("unseen attacks caught", report.caught()["unseen"]["caught"])
 
-    for size in ("3x3", "8x8", "30x30"):
-        reports = [train(config.changed({"hidden": size}), split).report for config, split in repeats]
-        row(size, spread([report.validation.macro_f1 for report in reports]))
+    row("hidden size", "validation macro-F1", "useful neurons", "neurons that never fire")
+    for size in ("3x3", "30x30", "300x300"):
+        scores, neurons = [], []
+        for config, split in repeats:
+            sized = train(config.changed({"hidden": size}), split)
+            scores.append(sized.report.validation.macro_f1)
+            neurons.append(neurons_of(sized.detector, split.validation))
+        row(size, spread(scores), spread([one.useful for one in neurons]), spread([one.silent for one in neurons]))
     gamma_study("quick", preset("quick"), ["gradient-boosting"])
     gamma_study("gradual", preset("gradual"))
     gamma_study("gradual, 400 episodes", preset("gradual", episodes=400))
