@@ -68,8 +68,8 @@ class NumberAxis:
         numbers = as_numbers(column)
         ends = _scaled(self.numbers[[0, -1]], self.is_log)
         places = np.interp(_scaled(numbers, self.is_log), ends, [0, LENGTH], left=np.nan, right=np.nan)
-        for value in self.apart:
-            places[np.isnan(numbers) if value is None else numbers == value] = LENGTH + _APART
+        for steps, value in enumerate(self.apart, 1):
+            places[np.isnan(numbers) if value is None else numbers == value] = LENGTH + steps * _APART
         return np.asarray(places)
 
     def ticks(self) -> list[Value]:
@@ -154,32 +154,40 @@ class RealRecords:
 
 
 def grid_over(
-    encoder: Encoder, record: dict[str, Value], features: Sequence[str], real: RealRecords | None = None
+    encoder: Encoder,
+    record: dict[str, Value],
+    features: Sequence[str],
+    real: RealRecords | None = None,
+    before: dict[str, Value] | None = None,
 ) -> Grid:
-    """Over one or two features. A number's axis covers its range in training, and reaches the record's value."""
+    """Over one or two features. A number's axis covers its range in training, and reaches the record's value.
+
+    If the record has been changed, its values from `before` keep their cells too.
+    """
     items = {item.name: item for item in encoder.inputs}
     axes: list[Axis] = []
     for name in features:
         item, seen = items[name], values_at(real.frame, name) if real else np.array([])
+        own = list(dict.fromkeys([(before or record)[name], record[name]]))
         if isinstance(item, TextInput):
-            axes.append(_text_axis(item, record[name], seen))
+            axes.append(_text_axis(item, own, seen))
         else:
-            axes.append(_number_axis(item, record[name], as_numbers(seen), encoder.scaling == "log-standard"))
+            axes.append(_number_axis(item, own, as_numbers(seen), encoder.scaling == "log-standard"))
     return Grid(encoder, record, tuple(axes))
 
 
-def _text_axis(item: TextInput, own: Value, seen: Column) -> TextAxis:
+def _text_axis(item: TextInput, own: list[Value], seen: Column) -> TextAxis:
     """The commonest categories, and the record's."""
     positions = item.positions(as_words(seen)) if len(seen) else np.array([], dtype=int)
     counts = np.bincount(positions[positions >= 0], minlength=item.width)
-    kept = set(np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES].tolist())
-    [own_position] = item.positions(_words([own])).tolist()
-    values: list[Value] = [item.categories[position] for position in sorted((kept | {own_position}) - {-1})]
-    return TextAxis(item, values if own_position >= 0 else [*values, own])
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES].tolist()
+    words: dict[int, Value] = {position: item.categories[position] for position in commonest}
+    words |= dict(zip(item.positions(_words(own)).tolist(), own, strict=True))  # in the record's own spelling
+    return TextAxis(item, [words[position] for position in sorted(words)])
 
 
-def _number_axis(item: NumberInput, own: Value, seen: np.ndarray, is_log: bool) -> NumberAxis:
-    on_scale = [float(own)] if own is not None and abs(float(own)) <= HUGE else []
+def _number_axis(item: NumberInput, own: list[Value], seen: np.ndarray, is_log: bool) -> NumberAxis:
+    on_scale = [value for value in own if isinstance(value, int | float) and abs(value) <= HUGE]
     low, high = min([item.low, *on_scale]), max([item.high, *on_scale])
     if low == high:  # a constant column
         high = low + max(1, abs(low))
@@ -191,7 +199,7 @@ def _number_axis(item: NumberInput, own: Value, seen: np.ndarray, is_log: bool) 
     is_whole = _is_whole(item, seen)
     numbers = (numbers.round() if is_whole else numbers).clip(low, high)
     cells = np.unique([low, *numbers, high, *on_scale]) + 0.0  # adding 0 turns -0 into 0
-    return NumberAxis(item.name, cells, is_log, is_whole, () if on_scale else (own,))
+    return NumberAxis(item.name, cells, is_log, is_whole, tuple(value for value in own if value not in on_scale))
 
 
 def _is_whole(item: NumberInput, seen: np.ndarray) -> bool:

@@ -36,3 +36,9 @@ def draw(key: str, charts: Sequence[Chart], source: str, columns: int = 1, view:
     data = as_data(charts, source, columns, view) | {"plotly": f"{mode.base}/plotly/plotly.min.js"}
     cell: list[int] | None = grid(data=data, key=key, on_cell_change=lambda: None).cell
     return cell
+
+
+def clicked(key: str) -> list[float] | None:
+    """What `draw` is about to return, for a chart that must already show the click."""
+    cell: list[float] | None = st.session_state.get(key, {}).get("cell")
+    return cell

@@ -9,7 +9,7 @@ import numpy as np
 from idsenv.data.frames import values_at
 from idsenv.detector.model import Detector
 from idsenv.detector.surface import LENGTH, Axis, Grid, NumberAxis, RealRecords
-from idsenv.detector.typical import Value
+from idsenv.detector.typical import Value, value_text
 from idsenv.ui.charts.chart import Chart, colour
 from idsenv.ui.text import for_chart
 
@@ -169,9 +169,7 @@ def _key(name: str, shade: str) -> Trace:
 
 
 def _label(value: Value) -> str:
-    if value is None:
-        return "missing"
-    return for_chart(value, 16) if isinstance(value, str) else f"{value:,.10g}"
+    return for_chart(value_text(value), 16)
 
 
 def _tick(value: Value) -> str:

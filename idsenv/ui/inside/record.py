@@ -10,6 +10,7 @@ from idsenv.detector.explanation import MODEL_NOT_ATTACK, Explainer, Explanation
 from idsenv.detector.typical import Value, frame_of
 from idsenv.ui.charts.contributions import contributions_chart
 from idsenv.ui.draw import draw
+from idsenv.ui.inside.what_if import what_if
 from idsenv.ui.text import plain
 
 
@@ -24,9 +25,11 @@ def show_record(
     with st.container(gap="xsmall"):
         st.markdown(f"**{plain(_verdict(explanation))}** {plain(explanation.sentence)}")
         st.caption(plain(f"{about} {MODEL_NOT_ATTACK}"))
-    reasons, _ = st.columns(2, gap="medium")
+    reasons, surface = st.columns(2, gap="medium")
     with reasons:
         draw(f"contributions-{key}", [contributions_chart(explanation)], source, view=about)
+    with surface:
+        what_if(detector, explanation, nearby, key, f"{source}. {about}")
     return explanation
 
 
