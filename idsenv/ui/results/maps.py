@@ -16,6 +16,7 @@ from idsenv.ui.charts.decision_map import HOW_TO_READ, map_film
 from idsenv.ui.charts.studies import comparison_source, short
 from idsenv.ui.draw import draw
 from idsenv.ui.inside.run_records import show_run_record
+from idsenv.ui.inside.sizes import show_sizes
 from idsenv.ui.opened import ONE_SPLIT_AT_A_TIME, open_run
 from idsenv.ui.text import plain
 from idsenv.words import layer_sizes
@@ -56,6 +57,13 @@ def _dot_records(_workspace: Workspace, run_id: str) -> pd.DataFrame:
 
 
 def side_by_side(workspace: Workspace, comparison: Comparison, _: str) -> None:
+    with st.container():
+        if show_sizes(workspace, comparison):
+            st.markdown("**How each network learned**")
+    _films(workspace, comparison)
+
+
+def _films(workspace: Workspace, comparison: Comparison) -> None:
     """The first repeat of each setting, from the smallest network to the largest."""
     charts = []
     groups = sorted(comparison.agents[:_MOST_MAPS], key=lambda group: (group.first.training.parameters, group.style))
