@@ -21,6 +21,7 @@ from idsenv.ui.charts.importance import importance_charts
 from idsenv.ui.frame import PAGES
 from idsenv.ui.inside.picker import Examples
 from idsenv.ui.opened import Opened, open_run
+from idsenv.ui.report import run_report
 from idsenv.ui.server import hosting
 from tests.support import QUICK, ROOT, drain
 
@@ -124,3 +125,8 @@ def test_a_card_of_a_review_explains_its_verdict(workspace, run):
     [button for button in app.button if button.label == "Why?"][1].click().run()
     question, _ = workspace.reviews.questions(run, traffic)[1]
     assert words(app).count(f"The verdict is {question.verdict},") == 1
+
+
+def test_the_report_has_the_importance_and_no_record(workspace, run):
+    report = run_report(workspace, run)
+    assert "Called Normal: " in report and "typical value" not in report

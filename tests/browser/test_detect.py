@@ -28,7 +28,7 @@ def test_hide_an_attack_adjust_the_rule_and_keep_learning(page, url, workspace):
     cells.click(position={"x": 10, "y": 10}, force=True)
     shows(page, f"Normal, called Normal: {run.result.test.confusion[0][0]:,} test records")
     expect(chart(page, "attacks-unseen")).to_be_visible()
-    for tab, name in (("Features", "importance"), ("Alarms", "roc")):
+    for tab, name in (("Inside", "contributions"), ("Alarms", "roc")):
         open_tab(page, tab)
         expect(chart(page, name)).to_be_visible()
     for _ in range(3):

@@ -10,7 +10,7 @@ from idsenv.ui.text import for_chart
 from idsenv.words import counted
 
 _MOST_BARS, _ROW_HEIGHT = 6, 40
-_FOR, _AGAINST, _TOTAL = colour(3), colour(0), colour(7)
+_GREY = "rgba(128,128,128,0.6)"
 
 
 def contributions_chart(explanation: Explanation) -> Chart:
@@ -33,6 +33,8 @@ def contributions_chart(explanation: Explanation) -> Chart:
     labels = [start, *labels, "This record"]
     texts = [f"{explanation.base:z.2f}", *(f"{step:+z.2f}" for step in steps), f"{explanation.value:z.2f}"]
     ends = list(accumulate(steps, initial=explanation.base))
+    classes = list(explanation.q_values)
+    up, down = (colour(classes.index(name)) for name in (explanation.verdict, explanation.alternative))
     bars = {
         "type": "bar",
         "orientation": "h",
@@ -42,26 +44,31 @@ def contributions_chart(explanation: Explanation) -> Chart:
         "text": texts,
         "textposition": "outside",
         "cliponaxis": False,
-        "marker": {"color": [_TOTAL, *(_FOR if step > 0 else _AGAINST for step in steps), _TOTAL]},
+        "marker": {"color": [_GREY, *(up if step > 0 else down for step in steps), _GREY]},
         "hovertext": [start, *map(for_chart, shown), *labels[len(shown) + 1 :]],
         "hoverinfo": "text",
     }
-    low, high = min(0, *ends), max(0, *ends)
+    low, high = min(0, explanation.needed, *ends), max(0, explanation.needed, *ends)
     room = 0.25 * (high - low) or 1  # for the numbers beside the bars
     title, measure = _title_and_measure(explanation)
     ticks = {"tickvals": bars["y"], "ticktext": labels, "autorange": "reversed", "fixedrange": True}
-    layout = axes(for_chart(measure), xaxis={"range": [low - room, high + room], "fixedrange": True}, yaxis=ticks)
+    layout = axes(measure, xaxis={"range": [low - room, high + room], "fixedrange": True}, yaxis=ticks)
+    needed = {"x0": explanation.needed, "x1": explanation.needed, "yref": "paper", "y0": 0, "y1": 1}
+    layout["shapes"] = [
+        {"type": "line", "layer": "below", "line": {"color": "ink", "width": 1, "dash": "dot"}, **needed}
+    ]
     table: dict[str, list[Any]] = {
         "feature": ["(base)", *contributions],
         "value": [None, *(explanation.record[name] for name in contributions)],
         "typical value": [None, *(typical.values[name] for name in contributions)],
-        "contribution": [explanation.base, *contributions.values()],
+        "contribution (Shapley value)": [explanation.base, *contributions.values()],
     }
     return Chart("contributions", title, [bars], table, layout, height=_ROW_HEIGHT * len(labels) + 50)
 
 
 def _title_and_measure(explanation: Explanation) -> tuple[str, str]:
     if explanation.by_guard:
-        return "What made the record unfamiliar to the guard (Shapley values)", "novelty"
-    title = f"What moved the verdict towards {explanation.verdict}, from {explanation.alternative} (Shapley values)"
-    return title, "lead in Q-value"
+        return "What made it unfamiliar to the guard. Past the dotted line, that is an alarm", "novelty"
+    verdict, alternative = explanation.verdict, explanation.alternative
+    title = f"What each feature added. Past the dotted line, {verdict} wins over {alternative}"
+    return title, f"Q({for_chart(verdict, 14)}) - Q({for_chart(alternative, 14)})"

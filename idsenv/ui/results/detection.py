@@ -1,22 +1,27 @@
 """The view of a detector's or a baseline's scores."""
 
+from contextlib import suppress
 from functools import partial
 
 import streamlit as st
 
 from idsenv.analysis.comparison import compare
 from idsenv.detector.decision_map import MapFrame
+from idsenv.detector.explanation import class_importance
+from idsenv.errors import UserError
 from idsenv.methods import METHODS
 from idsenv.results import DetectionResult
 from idsenv.store import Run, Workspace
 from idsenv.store.runs import from_untrained
 from idsenv.ui.charts.chart import ChartGroup
 from idsenv.ui.charts.decision_map import map_chart
+from idsenv.ui.charts.importance import importance_charts
 from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.runs import confusion_chart, curve_charts, recall_chart, run_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link, show_tabs
 from idsenv.ui.inside.tab import inside
+from idsenv.ui.opened import ONE_SPLIT_AT_A_TIME
 from idsenv.ui.results import attacks, model_views, overview, scores
 
 _MOST_POINTS_IN_A_REPORT = 1000
@@ -81,6 +86,14 @@ def report_charts(workspace: Workspace, run: Run) -> list[ChartGroup]:
         if frames := workspace.runs.frames(run):
             charts.append(map_chart(MapFrame.of(frames[max(frames)]), run.data.classes, "Decision map, at the end"))
         groups.append(ChartGroup("Learning", charts, 2))
+    if run.has_model:
+        # Only means are given: a report is passed on, and must hold no record. It is still made if the data is damaged.
+        with suppress(UserError):
+            detector = workspace.runs.model(run).detector
+            with ONE_SPLIT_AT_A_TIME:
+                validation = workspace.datasets.split(run).validation.alone()
+            charts = importance_charts(class_importance(detector, validation), detector.classes)
+            groups.append(ChartGroup("Which features matter for each class, as mean Shapley values", charts, 2))
     if result.attacks:
         groups.append(ChartGroup("Each attack", attacks.attack_charts(result), 2))
     return groups
