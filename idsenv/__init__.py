@@ -12,6 +12,8 @@ _HOMES = {
     "data": ["Dataset", "Split", "demo_dataset", "load_dataset", "make_split", "summarise"],
     "detector": ["Detector", "Model", "Report", "Score", "load_model", "recalibrate"],
     "detector.predict": ["predict_file", "predict_files"],
+    "detector.explain_row": ["explain"],
+    "detector.explanation": ["Explanation"],
     "detector.alerts": ["Alert"],
     "env": ["IntrusionEnv", "Traffic", "ResponseEnv", "BatchedResponseEnv", "Evidence"],
     "env.batched": ["BatchedIntrusionEnv"],
@@ -49,6 +51,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from idsenv.detector import (
         Alert as Alert,
         Detector as Detector,
+        Explanation as Explanation,
         Model as Model,
         Report as Report,
         Score as Score,
@@ -57,6 +60,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
         predict_files as predict_files,
         recalibrate as recalibrate,
     )
+    from idsenv.detector.explain_row import explain as explain
     from idsenv.env import (
         BatchedResponseEnv as BatchedResponseEnv,
         Evidence as Evidence,

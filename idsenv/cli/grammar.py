@@ -171,6 +171,13 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--format", choices=["csv", "jsonl"], help="of the verdicts; default: by OUT's suffix, or csv")
     predict.add_argument("--alerts", metavar="OUT.jsonl", help="alarms grouped into alerts, as Suricata's EVE; or -")
     predict.add_argument("--window", type=float, metavar="SECONDS", help="how long an alert stays open; default: 300")
+    text = "for each verdict and alert, name up to N features that speak most for it"
+    predict.add_argument("--reasons", type=int, default=0, metavar="N", help=text)
+
+    explain = command("explain", "explain:explain_record", "say why one record gets its verdict")
+    explain.add_argument("run", metavar="RUN", help="a run, or a model bundle")
+    explain.add_argument("file", metavar="FILE")
+    explain.add_argument("--row", type=int, metavar="N", required=True, help="the record's number; the first is 1")
 
     refit = command("recalibrate", "models:recalibrate_guard", "fit a model's novelty guard to your normal traffic")
     refit.add_argument("model", metavar="MODEL.zip")

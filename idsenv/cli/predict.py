@@ -31,6 +31,8 @@ def predict(options: Namespace) -> int:
     detector = load_model(options.model).detector
     if not (options.out or options.alerts or options.json):
         options.out = _STANDARD
+    if options.reasons and not (options.out or options.alerts):
+        raise UserError("Reasons are written with the verdicts or the alerts. Add --out or --alerts.")
     _check_outputs(options)
     report = progress_lines()
     with ExitStack() as stack:
@@ -53,6 +55,7 @@ def predict(options: Namespace) -> int:
             out_format=_format(options),
             on_alert=write_alert if alerts else None,
             window=WINDOW_SECONDS if options.window is None else options.window,
+            reasons=options.reasons,
             on_rows=None if pipe else lambda rows: report(None, f"{rows:,} records judged"),
         )
     for problem in prediction.failed:

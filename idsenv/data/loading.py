@@ -221,11 +221,16 @@ class Loader:
         return choices.model_copy(update={"ignored": ignored})
 
 
+def source_of_frame(frame: pd.DataFrame) -> Source:
+    """As a file's bytes, so that it is cleaned by the same rules."""
+    mixed = dict.fromkeys(frame.select_dtypes("object", exclude="str").columns, "str")
+    content = frame.astype(mixed).rename(columns=str).to_parquet(index=False)
+    return Source.upload("data frame", content, MAX_UNPACKED_BYTES)
+
+
 def _sources(given: Given, meter: Meter) -> list[Source]:
-    if isinstance(given, pd.DataFrame):  # through a file's bytes, so that it is cleaned by the same rules
-        mixed = dict.fromkeys(given.select_dtypes("object", exclude="str").columns, "str")
-        content = given.astype(mixed).rename(columns=str).to_parquet(index=False)
-        return [Source.upload("data frame", content, MAX_UNPACKED_BYTES)]
+    if isinstance(given, pd.DataFrame):
+        return [source_of_frame(given)]
     if not isinstance(given, File | list | tuple) or not given:
         raise UserError("Give a file, a list of files or a pandas DataFrame.")
     files = [given] if isinstance(given, File) else given

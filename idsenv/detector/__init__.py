@@ -2,6 +2,7 @@
 
 from idsenv.detector.alerts import Alert
 from idsenv.detector.bundle import Model, load_model
+from idsenv.detector.explanation import Explanation
 from idsenv.detector.metrics import Score
 from idsenv.detector.model import Detector
 from idsenv.detector.predict import predict_file, predict_files
@@ -12,6 +13,7 @@ __all__ = [
     "Alert",
     "Detector",
     "Episode",
+    "Explanation",
     "Model",
     "Report",
     "Score",

@@ -21,6 +21,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from idsenv.detector.reasons import Reasons, commonest_reasons
 from idsenv.errors import UserError
 
 WINDOW_SECONDS = 300.0
@@ -43,6 +44,7 @@ class Alert:
     values: dict[str, list[Any]]  # of src_ip, dest_ip, src_port, dest_port, proto and input_file
     distinct: dict[str, int]
     record: int  # the position of its first alarm among all the records judged, from 0
+    reasons: dict[str, int] | None = None  # if asked for: features, each with the number of alarms it is a reason for
 
     def eve(self) -> dict[str, Any]:
         """As an event of Suricata's EVE log. What EVE has no field for is under `idsenv`."""
@@ -57,6 +59,8 @@ class Alert:
         event["idsenv"] = {"count": self.alarms, "unfamiliar": self.unfamiliar}
         for field, values in self.values.items():
             event["idsenv"] |= {f"{field}s": values, f"{field}_count": self.distinct[field]}
+        if self.reasons is not None:
+            event["idsenv"]["reasons"] = [{"feature": name, "count": count} for name, count in self.reasons.items()]
         return event
 
     def json_line(self) -> bytes:
@@ -80,9 +84,17 @@ class AlertGrouper:
         self._traffic_clock = 0.0  # the latest time of any record so far
         self._next_look = 0.0
         self._records = 0
+        self._feature_names: list[str] = []  # once reasons are given
         self.count = 0
 
-    def add(self, flows: pa.Table, verdicts: np.ndarray, is_alarm: np.ndarray, unfamiliar: np.ndarray) -> None:
+    def add(
+        self,
+        flows: pa.Table,
+        verdicts: np.ndarray,
+        is_alarm: np.ndarray,
+        unfamiliar: np.ndarray,
+        reasons: Reasons | None = None,
+    ) -> None:
         seconds = pc.fill_null(flows["time_utc"].cast(pa.int64()), 0).to_numpy() / 1e6
         clock = np.maximum(np.maximum.accumulate(seconds), self._traffic_clock)
         self._traffic_clock = float(clock[-1])
@@ -97,6 +109,9 @@ class AlertGrouper:
             "traffic_clock": clock,
             "arrived": np.full(len(verdicts), time.monotonic()),
         }
+        if reasons:
+            self._feature_names = reasons.names
+            facts["reasons"] = pa.FixedSizeListArray.from_arrays(reasons.features.ravel(), reasons.features.shape[1])
         alarms = pa.table({name: flows[name] for name in flows.column_names} | facts).filter(is_alarm)
         self._held.append(alarms)
         if sum(map(len, self._held)) >= MOST_HELD:
@@ -130,12 +145,19 @@ class AlertGrouper:
         self._held = [] if is_due.all() else [alarms.filter(~is_due)]
         self.count += len(due)
         if self._on_alert:
-            summaries = _summaries(alarms.append_column("group", pa.array(groups)).filter(is_due))
-            for batch in summaries.to_batches(1000):
+            closed = alarms.append_column("group", pa.array(groups)).filter(is_due)
+            reasons = self._reasons(closed)
+            for batch in _summaries(closed).to_batches(1000):
                 for summary in batch.to_pylist():
-                    self._on_alert(self._alert(summary))
+                    self._on_alert(self._alert(summary, reasons))
 
-    def _alert(self, summary: dict[str, Any]) -> Alert:
+    def _reasons(self, alarms: pa.Table) -> dict[int, dict[str, int]]:
+        if not self._feature_names or not len(alarms):
+            return {}
+        features = pc.list_flatten(alarms["reasons"]).to_numpy().reshape(len(alarms), -1)
+        return commonest_reasons(alarms["group"].to_numpy(), features, self._feature_names)
+
+    def _alert(self, summary: dict[str, Any], reasons: dict[int, dict[str, int]]) -> Alert:
         first, last = summary["time_utc_min"], summary["time_utc_max"]
         return Alert(
             attack=self._classes[summary["verdict_min"]],
@@ -146,6 +168,7 @@ class AlertGrouper:
             values={field: sorted(summary[f"{field}_distinct"]) for field in _LISTED},
             distinct={field: summary[f"{field}_count"] for field in _LISTED},
             record=summary["record_min"],
+            reasons=reasons.get(summary["group"], {}) if self._feature_names else None,
         )
 
 

@@ -1,7 +1,7 @@
 """A file as blocks of records that a detector can judge."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class ModelBlock(NamedTuple):
     member: str  # the name of its file, which may be one of several in an archive
 
 
-def frames_for(detector: Detector, file: File, notes: list[str]) -> Iterator[ModelBlock]:
+def frames_for(detector: Detector, file: File, notes: list[str]) -> Generator[ModelBlock]:
     """A file's blocks, cleaned and raw, under the model's own column names."""
     features = detector.encoder.features
     strays: Counter[str] = Counter()

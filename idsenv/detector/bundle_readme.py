@@ -26,6 +26,10 @@ The columns it needs:
 ## With idsenv
 
     idsenv predict THIS_BUNDLE.zip traffic.csv --out verdicts.csv
+    idsenv explain THIS_BUNDLE.zip traffic.csv --row 1
+
+`explain` says why a record got its verdict. It compares the record with `typical` in `detector.json`, which has one
+usual value for each column. Verdicts do not depend on those values.
 
 ## With onnxruntime alone
 

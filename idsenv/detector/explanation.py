@@ -40,6 +40,7 @@ class Explanation:
     record: dict[str, Value]
     unknown: list[str]  # the features whose category has no input in the model
     typical: Typical
+    typical_is_alarm: bool  # the model raises an alarm even for the typical record
     q_values: dict[str, float]
 
     @property
@@ -51,14 +52,14 @@ class Explanation:
         if self.is_alarm is False and self.value < 0:
             start = f"The model prefers {self.alternative}, but by less than the alarm threshold"
             return f"{start}, {self._because(-1)}." if self.base >= 0 else f"{start}{self._strongest(-1)}."
-        if self.base > self.needed:  # no feature is needed for this verdict
-            if self.by_guard:
-                return f"The guard finds even {typical} unfamiliar{self._strongest(1)}."
+        if self.typical_is_alarm:
             if self.is_alarm:
                 return f"The model raises an alarm even for {typical}{self._strongest(1)}."
-            if self.is_alarm is None:
-                return f"The model prefers {self.verdict} to {self.alternative} even for {typical}{self._strongest(1)}."
+            return f"The model raises an alarm for {typical} but not for this one{self._strongest(1)}."
+        if self.is_alarm is False:
             return f"Its differences from {typical} are not enough for an alarm{self._strongest(-1)}."
+        if self.is_alarm is None and self.base > 0:
+            return f"The model prefers {self.verdict} to {self.alternative} even for {typical}{self._strongest(1)}."
         because = self._because(1)
         if self.by_guard:
             return f"The guard finds it unfamiliar, {because}."
@@ -100,7 +101,7 @@ class Explanation:
         if name in self.unknown:
             said = f'the unknown category "{said}"'
         if self.typical.statistic == "mean" and isinstance(usual, float):
-            usually += " on average"
+            usually = f"about {usually}"
         who = "normal traffic" if self.typical.traffic == "normal" else "the typical record"
         return f"{name} is {said} ({who} has {usually})" if is_short else f"{name} is {said}, where {who} has {usually}"
 
@@ -138,6 +139,12 @@ class Explainer:
         assert guard is not None
         return _FirstLayer(guard.encoder, guard.whitening, -guard.centre @ guard.whitening, self.detector.typical)
 
+    @cached_property
+    def _typical_is_alarm(self) -> bool:
+        detector = self.detector
+        [verdict] = detector.verdicts(frame_of(detector.encoder, detector.typical.values))
+        return detector.normal not in (None, verdict)
+
     def explain(self, frame: Frame, row: int = 0) -> Explanation:
         """`frame` has the detector's features, as for `Detector.measure`."""
         detector, rows = self.detector, np.array([row])
@@ -162,6 +169,7 @@ class Explainer:
             record=record,
             unknown=_unknown_categories(detector.encoder, record),
             typical=detector.typical,
+            typical_is_alarm=self._typical_is_alarm,
             q_values=dict(zip(detector.classes, q.tolist(), strict=True)),
         )
 

@@ -32,6 +32,7 @@ from idsenv.detector.flow_identity import identify
 from idsenv.detector.guard import FOUND_IN_VIEW
 from idsenv.detector.metrics import Score, Tally
 from idsenv.detector.model import Decisions, Detector, Measures
+from idsenv.detector.reasons import ReasonFinder
 from idsenv.detector.recalibration import NormalTraffic, taken_as_normal, why_not_advised
 from idsenv.detector.report import ScoreVariant
 from idsenv.detector.usefulness import FEWEST_TO_JUDGE, Usefulness, with_labels, without_labels
@@ -106,6 +107,7 @@ def predict_files(
     out_format: Format = "csv",
     on_alert: Callable[[Alert], object] | None = None,
     window: float = WINDOW_SECONDS,
+    reasons: int = 0,
     on_rows: Callable[[int], object] | None = None,
 ) -> Prediction:
     """Give verdicts and alerts for several files, or for a pipe that may never end.
@@ -117,6 +119,7 @@ def predict_files(
         out_format: `csv` or `jsonl`.
         on_alert: called with each `Alert` when its window closes.
         window: the seconds for which an alert takes in further alarms.
+        reasons: for each verdict and alert, name up to this many features that speak most for it.
         on_rows: called now and then with the number of records done.
 
     Returns:
@@ -124,6 +127,7 @@ def predict_files(
     """
     notes: list[str] = []
     failed: list[str] = []
+    finder = ReasonFinder(detector, reasons, only_alarms=out is None) if reasons else None
     pipe: Pipe | None = None
     if isinstance(files, Pipe | io.IOBase):
         pipe = files if isinstance(files, Pipe) else Pipe(cast(IO[bytes], files))
@@ -139,12 +143,13 @@ def predict_files(
             for blocks in judged:
                 for (frame, raw, flows, file), measures in blocks:
                     decisions = detector.decide(measures)
+                    why = finder.find(frame, measures, decisions) if finder else None
                     if writer:
-                        writer.write(raw, flows, measures, decisions)
+                        writer.write(raw, flows, measures, decisions, why.columns(detector, frame) if why else {})
                     totals.add(frame, file, measures, decisions)
                     if detector.normal is not None:
                         is_alarm = decisions.verdicts != detector.normal
-                        alerts.add(flows, decisions.verdicts, is_alarm, decisions.unfamiliar)
+                        alerts.add(flows, decisions.verdicts, is_alarm, decisions.unfamiliar, why)
                         totals.add_alarms(flows, decisions.verdicts, is_alarm)
                     if on_rows:
                         on_rows(totals.rows)

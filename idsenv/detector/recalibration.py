@@ -15,6 +15,7 @@ from idsenv.detector.bundle import Model
 from idsenv.detector.evaluation import assemble, evaluate
 from idsenv.detector.guard import MAX_INPUTS, calibrating_count, fit_guard, guard_rows, records_needed
 from idsenv.detector.model import Detector
+from idsenv.detector.typical import typical_of_rows
 from idsenv.detector.usefulness import MOST_FALSE_ALARMS
 from idsenv.errors import UserError
 from idsenv.rates import Rate
@@ -113,7 +114,7 @@ def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
         budget: the share of that traffic that the guard may flag. The default is the model's own, or 0.05.
 
     Returns:
-        The same agent with the new guard.
+        The same agent with the new guard. Its verdicts are explained against that traffic's typical record.
     """
     detector = model.detector
     if budget == 0:
@@ -142,6 +143,7 @@ def recalibrate(model: Model, file: File, budget: float | None = None) -> Model:
     detector = replace(detector, guard=guard, is_recalibrated=True, novelty_budget=config.novelty_budget)
     if guard is None:
         raise UserError(_NEARLY_ALL_COPIES)
+    detector = replace(detector, typical=typical_of_rows(detector.encoder, normal, rows, "normal"))
     detector = detector.matched_on(detector.measure(normal, guard_rows(rows)[1]))
     seen = traffic.alarms.total
     note = (

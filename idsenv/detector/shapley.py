@@ -27,7 +27,7 @@ def shapley_values(start: np.ndarray, changes: np.ndarray, value_of: ValueOfSums
     count = len(changes)
     if not count:
         return np.zeros(0)
-    if 2**count <= orders * count:
+    if _is_exact_cheaper(count, orders):
         sets, weights = _every_set(count)
         return np.asarray(weights @ value_of(start + sets @ changes))
 
@@ -39,6 +39,10 @@ def shapley_values(start: np.ndarray, changes: np.ndarray, value_of: ValueOfSums
         gains = np.diff(values, axis=1, prepend=base)
         totals += np.bincount(some_orders.ravel(), gains.ravel(), count)
     return totals / len(every_order)
+
+
+def _is_exact_cheaper(count: int, orders: int) -> bool:
+    return bool(2**count <= orders * count)
 
 
 @lru_cache

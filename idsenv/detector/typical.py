@@ -26,17 +26,22 @@ class Typical(BaseModel):
     values: dict[str, Value]
     traffic: Literal["normal", "all"]  # all, where no class is normal
     statistic: Literal["median", "mean"] = "median"  # for text, it is the commonest value
+    is_from_records: bool = True  # or else it was worked out from a model that held none
 
 
 def typical_of(encoder: Encoder, training: Records, normal: str | None) -> Typical:
     is_normal = np.asarray(training.classes == normal)
     rows = training.rows[is_normal] if is_normal.any() else training.rows
+    return typical_of_rows(encoder, training.frame, rows, "normal" if is_normal.any() else "all")
+
+
+def typical_of_rows(encoder: Encoder, frame: Frame, rows: np.ndarray, traffic: Literal["normal", "all"]) -> Typical:
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_RECORDS])
     values: dict[str, Value] = {}
-    for item, column in zip(encoder.inputs, columns_at(training.frame, encoder.features, rows), strict=True):
+    for item, column in zip(encoder.inputs, columns_at(frame, encoder.features, rows), strict=True):
         is_text = isinstance(item, TextInput)
         values[item.name] = _commonest(as_words(column)) if is_text else _median(as_numbers(column))
-    return Typical(values=values, traffic="normal" if is_normal.any() else "all")
+    return Typical(values=values, traffic=traffic)
 
 
 def _median(numbers: np.ndarray) -> float | None:
@@ -57,14 +62,14 @@ def typical_without_records(encoder: Encoder, guard: Guard | None) -> Typical:
     if guard is None:
         for item in encoder.inputs:
             values[item.name] = item.fill if isinstance(item, NumberInput) else None
-        return Typical(values=values, traffic="all")
+        return Typical(values=values, traffic="all", is_from_records=False)
     for item, span in zip(guard.encoder.inputs, guard.encoder.spans.values(), strict=True):
         means = guard.centre[span]
         if isinstance(item, TextInput):
             values[item.name] = item.categories[means.argmax()] if item.categories else None
         else:
             values[item.name] = float(f"{guard.encoder.number_for(item, means[:1])[0]:.3g}")
-    return Typical(values=values, traffic="normal", statistic="mean")
+    return Typical(values=values, traffic="normal", statistic="mean", is_from_records=False)
 
 
 def value_text(value: Value) -> str:

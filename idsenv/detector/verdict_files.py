@@ -28,8 +28,15 @@ class VerdictWriter:
         self._header: list[str] = []
         self._left_out: set[str] = set()
 
-    def write(self, raw: pa.RecordBatch, flows: pa.Table, measures: Measures, decisions: Decisions) -> None:
-        said = self._said(measures, decisions)
+    def write(
+        self,
+        raw: pa.RecordBatch,
+        flows: pa.Table,
+        measures: Measures,
+        decisions: Decisions,
+        reasons: dict[str, pa.Array],
+    ) -> None:
+        said = self._said(measures, decisions) | reasons
         identity = {name: flows[name] for name in flows.column_names} | {"time_utc": iso_times(flows["time_utc"])}
         held_in = flow_columns(raw.column_names)
         own = {}

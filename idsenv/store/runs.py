@@ -7,6 +7,9 @@ import time
 import zipfile
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,7 @@ from idsenv.detector import Episode, Model, Score
 from idsenv.detector.bundle import load_stored_model
 from idsenv.detector.model import NOT_DENSE
 from idsenv.detector.recalibration import with_refitted_guard
+from idsenv.detector.typical import Typical, typical_of
 from idsenv.errors import UserError, damaged_file
 from idsenv.kinds import Job, RecordTrace, Train
 from idsenv.method_changes import changed_since, sources_now
@@ -36,6 +40,7 @@ _WITHOUT_MODEL = {
     "stopped": "was stopped before it had learned anything",
     "failed": "failed",
 }
+_TYPICAL_OF_OLD_MODELS: dict[Path, Typical] = {}  # each is found once, since that reads the run's dataset
 
 
 def from_untrained(curves: Curves, untrained: Episode | None) -> Curves:
@@ -246,10 +251,20 @@ class Runs:
             )
         path = self._db.model_path(run.id)
         try:
-            return load_stored_model(path)
+            model = load_stored_model(path)
         except UserError, OSError:
             advice = "Its scores and curves are kept. Train it again to get the same model."
             raise damaged_file(path, f"the model of '{run.name}'", advice) from None
+        return model if model.detector.typical.is_from_records else self._with_typical(model, run)
+
+    def _with_typical(self, model: Model, run: Run) -> Model:
+        """An older release kept no typical record, so it is found from the run's training records."""
+        detector, path = model.detector, self._db.model_path(run.id)
+        if path not in _TYPICAL_OF_OLD_MODELS:
+            with suppress(UserError):  # a model must still give verdicts when its dataset cannot be read
+                split = Datasets(self._db, self._workspace).split(run)
+                _TYPICAL_OF_OLD_MODELS[path] = typical_of(detector.encoder, split.train, split.labels.normal)
+        return replace(model, detector=replace(detector, typical=_TYPICAL_OF_OLD_MODELS.get(path, detector.typical)))
 
     def rename(self, run: Run, name: str) -> Run:
         with self._db.transaction():

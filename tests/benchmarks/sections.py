@@ -8,6 +8,7 @@ SECTIONS = {
     **dict.fromkeys(["other_tools", "cross_dataset"], "tools"),
     "own_reward": "training",
     "streaming": "streaming",
+    **dict.fromkeys(["reasons", "reasons_time"], "reasons"),
     "rejax": "peer",
     "papers": "published",
     "lab": "lab",
