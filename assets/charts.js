@@ -46,6 +46,7 @@ async function download({ chart: whole, shown, source, titleBox }, format) {
   }
   const height = top + plotHeight + (named > 1 ? 20 * named : 0);
   Object.assign(figure.layout, {
+    ...(chart.key.length && { showlegend: true }),
     paper_bgcolor: "white", plot_bgcolor: "white", margin: { t: top, r: 24 },
     title: { text: lines.join("<br>"), font: { size: 14 }, x: 0.01, y: 1 - 20 / height, yanchor: "bottom" },
     legend: { ...figure.layout.legend, orientation: "h", entrywidth: 600, xref: "container", yref: "container", x: 0.01, xanchor: "left", y: 0.005, yanchor: "bottom" },
@@ -60,6 +61,18 @@ function csv(chart, source) {
   const names = Object.keys(chart.table);
   const rows = chart.table[names[0]].map((_, row) => [...names.map((name) => chart.table[name][row]), chart.title, source]);
   return [[...names, "chart", "source"], ...rows].map((row) => row.map(cell).join(",")).join("\n") + "\n";
+}
+
+function showKey(card, key) {
+  card.querySelector(":scope > p")?.remove();
+  if (!key.length) return;
+  const line = document.createElement("p");
+  for (const [symbol, color, meaning] of key) {
+    const entry = line.appendChild(document.createElement("span"));
+    entry.append(Object.assign(document.createElement("b"), { textContent: symbol }), meaning);
+    entry.firstChild.style.color = color;
+  }
+  card.lastChild.before(line);
 }
 
 function newCard() {
@@ -88,6 +101,7 @@ async function drawCharts(grid, { charts, source, columns }, plotlyLoaded, onCel
     card.classList.toggle("clickable", chart.clickable);
     card.style.gridColumn = `span ${Math.min(chart.span, columns)}`;
     card.firstChild.textContent = chart.title;
+    showKey(card, chart.key);
     card.lastChild.style.height = `${chart.height * zoom()}px`;
   });
   while (grid.children.length > charts.length) grid.lastChild.remove();

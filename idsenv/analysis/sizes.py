@@ -48,8 +48,9 @@ class Sizes:
         called = small.confusion("validation", classes)[classes.index(name)]
         called[classes.index(name)] = 0
         return (
-            f"With {size_name(small.first)}, the network gets {_wrong(small)[name]} of the {name} records wrong, most "
-            f"often as {classes[called.argmax()]}. With {size_name(large.first)}, it is {_wrong(large)[name]}."
+            f"With {size_name(small.first)}, {_wrong(small)[name]} of the verdicts on {name} validation records are "
+            f"wrong, and the commonest mistake is {classes[called.argmax()]}. With {size_name(large.first)}, "
+            f"{_wrong(large)[name]} are wrong."
         )
 
     def _what_the_largest_adds(self) -> str:
@@ -93,7 +94,7 @@ def size_name(run: Run) -> str:
     """Such as "3 neurons" or "2 layers of 30 neurons"."""
     first, *later = run.training.hidden or [0]
     if not later:
-        return counted(first, "hidden neuron")
+        return counted(first, "neuron")
     if set(later) == {first}:
         return f"{1 + len(later)} layers of {counted(first, 'neuron')}"
     return f"layers of {', '.join(map(str, run.training.hidden[:-1]))} and {counted(later[-1], 'neuron')}"

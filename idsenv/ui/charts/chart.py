@@ -32,6 +32,8 @@ class Chart:
     span: int = 1
     clickable: bool = False
     film: dict[str, Any] | None = None  # makes it play in time; see assets/films.js
+    # Each entry is a symbol, its colour and its meaning. On a page it replaces the legend, which needs far more room.
+    key: list[tuple[str, str, str]] = field(default_factory=list)
 
 
 class ChartGroup(NamedTuple):

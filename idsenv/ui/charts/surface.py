@@ -38,21 +38,25 @@ def surface_chart(
     said = [GUARD_ONLY if guard else for_chart(text, 30) for text, guard in zip(called, by_guard, strict=True)]
     regions = cells(grid, verdicts, said) | {"colorscale": bands, "zmin": -0.5, "zmax": len(shades) - 0.5}
     traces = [regions | {"showscale": False, "opacity": 0.45}]
-    shown = set(called)
+    shown, marks = set(called), []
     if by_guard.any():
         traces.append(_stripes(grid, by_guard.reshape(grid.shape)))
+        marks.append(("▨", "", GUARD_ONLY))
     if real:
         dots, their_classes = _dots(grid, real, dict(zip(detector.classes, shades, strict=True)))
         traces.append(dots)
         shown |= their_classes
-    traces += [_key(text, shade) for text, shade in zip(detector.classes, shades, strict=True) if text in shown]
-    if before is None:
-        traces.append(record_mark(grid))
-    else:
-        traces.append(_mark(grid, before, "The real record", {"symbol": "star-open", "color": "ink", "size": 15}))
-        traces.append(record_mark(grid, "The changed record"))
+    key = [("■", shade, text) for text, shade in zip(detector.classes, shades, strict=True) if text in shown]
+    traces += [_in_legend(text, shade) for _, shade, text in key]
+    traces.append(record_mark(grid, "This record" if before is None else "Changed record"))
+    marks.append(("☆", "", traces[-1]["name"]))
+    if before is not None:
+        ring = {"symbol": "circle-open", "color": "ink", "size": 15, "line": {"width": 2.5}}
+        traces.append(_mark(grid, before, "Real record", ring))
+        marks.append(("○", "", "Real record"))
     columns = {"verdict": called} | ({"only the guard": by_guard.tolist()} if detector.cutoff is not None else {})
-    return Chart(name, title, traces, grid_table(grid, columns), grid_layout(grid), **options)
+    layout = grid_layout(grid) | {"showlegend": False}
+    return Chart(name, title, traces, grid_table(grid, columns), layout, key=[*key, *marks], **options)
 
 
 def cells(grid: Grid, values: np.ndarray, said: Sequence[str]) -> Trace:
@@ -162,8 +166,8 @@ def _stripes(grid: Grid, is_striped: np.ndarray) -> Trace:
     return area | {"x": x, "y": y, "name": GUARD_ONLY, "hoverinfo": "skip", "legendrank": 1001}
 
 
-def _key(name: str, shade: str) -> Trace:
-    """A class in the legend, which a heat map does not fill."""
+def _in_legend(name: str, shade: str) -> Trace:
+    """A class in the legend of an export, which a heat map does not fill."""
     marker = {"color": shade, "symbol": "square", "size": 12}
     return {"x": [None], "y": [None], "name": for_chart(name, 24), "mode": "markers", "marker": marker}
 

@@ -62,11 +62,9 @@ def show_sizes(workspace: Workspace, comparison: Comparison, key: str = "study")
     charts = []
     for run, network in zip(sizes.runs, networks, strict=True):
         verdict = network.verdicts[position]
-        title = (
-            f"{size_name(run)}: {detector.classes[verdict]}, {'right' if verdict == truth[position] else 'wrong'}. "
-            f"Useful neurons: {network.useful:,} of {sum(run.training.hidden):,}"
-        )
-        charts.append(surface_chart(network.detector, grid, title, f"surface-{run.id}", real, height=300))
+        outcome = "Right" if verdict == truth[position] else "Wrong"
+        title = f"{size_name(run)}, {network.useful:,} useful. {outcome}: {detector.classes[verdict]}"
+        charts.append(surface_chart(network.detector, grid, title, f"surface-{run.id}", real, height=260))
     about = f"The star is a validation record of {records.classes[position]}."
     if is_telling[position]:
         about += (

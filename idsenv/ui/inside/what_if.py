@@ -2,6 +2,7 @@
 
 import math
 import weakref
+import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -15,7 +16,6 @@ from idsenv.detector import Detector
 from idsenv.detector.explanation import Explanation
 from idsenv.detector.surface import Axis, Grid, RealRecords, TextAxis, grid_over
 from idsenv.detector.typical import Value, frame_of, value_text
-from idsenv.rates import decimal
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done
 from idsenv.ui.charts.chart import Chart
@@ -77,6 +77,11 @@ def how_to_read(real: RealRecords | None, charts: Sequence[Chart]) -> str:
 
 def _show(detector: Detector, explanation: Explanation, real: RealRecords | None, key: str, source: str) -> None:
     record, ranked = explanation.record, by_importance(explanation)
+    choices = [f"{key}.{name}" for name in (*_AXES, "changed")]
+    # The same key can name another record, such as the first alert of another file. A checksum tells them apart.
+    owner, checksum = f"{key}.of", f"{zlib.crc32(repr((record, source)).encode()):x}"
+    if address.value(owner, checksum) != checksum:
+        address.forget(owner, *choices)
     features, chart_key = shown_features(key, ranked), f"surface-{key}"
 
     def grid_now() -> Grid:
@@ -92,19 +97,23 @@ def _show(detector: Detector, explanation: Explanation, real: RealRecords | None
     if cell := clicked(chart_key):
         up, across = cell
         change(grid_now().values_near(across, up))
+    if any(map(address.value, choices)):
+        address.choose(owner, checksum)
+    else:
+        address.forget(owner)
     grid, changes = grid_now(), _changes(detector, record, key)
     said = listed(f"{name} from {value_text(record[name])} to {value_text(new)}" for name, new in changes.items())
-    title = "What if: the verdict around the changed record" if changes else "What if: click to change this record"
+    title = f"What if: the verdicts around {'the changed' if changes else 'this'} record"
     before = record if changes else None
-    chart = surface_chart(detector, grid, title, real=real, before=before, height=320, clickable=True)
-    draw(chart_key, [chart], f"{source}. Changed: {said}" if changes else source)
+    chart = surface_chart(detector, grid, title, real=real, before=before, height=290, clickable=True)
+    draw(chart_key, [chart], f"{source.rstrip('. ')}. Changed: {said}" if changes else source)
     with st.container(gap="xsmall"):
         for place, axis in enumerate(grid.axes):
             with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
                 pick_feature(key, features, place, ranked, width="stretch", label_visibility="collapsed")
                 _value_field(f"{key}.value-{place}", axis, grid.record[axis.name], record[axis.name], change)
         _outcome(detector, explanation, grid.record, said, key)
-        st.caption(plain(how_to_read(real, [chart])))
+        st.caption(plain(f"Click the surface, or type a value, to change the record. {how_to_read(real, [chart])}"))
 
 
 def _changes(detector: Detector, record: dict[str, Value], key: str) -> dict[str, Value]:
@@ -146,8 +155,8 @@ def _outcome(detector: Detector, explanation: Explanation, values: dict[str, Val
     ranked = sorted(q_values, key=lambda name: (name != verdict, name != explanation.verdict, -q_values[name]))
     figures = []
     for name in [name for name in q_values if name in ranked[:_MOST_Q_VALUES]]:
-        figure = f"{plain(name)}&nbsp;{decimal(q_values[name], 2)}"
-        was = f"&nbsp;(was&nbsp;{decimal(explanation.q_values[name], 2)})" if changed else ""
+        figure = f"{plain(name)}&nbsp;{q_values[name]:z.2f}"
+        was = f"&nbsp;(was&nbsp;{explanation.q_values[name]:z.2f})" if changed else ""
         figures.append(f"**{figure}**{was}" if name == verdict else figure + was)
     others = f" · {len(q_values) - len(figures)} lower ones" if len(q_values) > len(figures) else ""
     with st.container(gap="xsmall"):
