@@ -114,6 +114,8 @@ def test_an_alert_leads_back_to_a_record_with_its_verdict(opened, has_labels):
         assert detector.classes[verdict] == alert.attack
     if has_labels:
         assert (detector.verdicts(found.labelled.frame) == detector.verdicts(load_dataset(file).train)).all()
+    groups = found.labelled.classes if has_labels else np.array(detector.classes)[detector.verdicts(found.sample)]
+    assert found.neurons.sample == pd.Series(groups).value_counts().clip(upper=200).to_dict()
 
 
 def test_a_card_of_a_review_explains_its_verdict(workspace, run):
@@ -130,3 +132,14 @@ def test_a_card_of_a_review_explains_its_verdict(workspace, run):
 def test_the_report_has_the_importance_and_no_record(workspace, run):
     report = run_report(workspace, run)
     assert "Called Normal: " in report and "typical value" not in report
+
+
+def test_a_neuron_is_chosen_by_its_address_and_a_bad_one_is_passed_over(run):
+    app = page("Results", run=run.id, tab="Inside", **{"run.layer": "2", "run.layer.group.neuron": "17"})
+    assert "of 60 hidden neurons do the work" in words(app) and "Neuron 17 fires" in words(app)
+    pages = next(box for box in app.selectbox if box.label == "Strongest first")
+    assert pages.options == ["1 to 12", "13 to 24", "25 to 30"]
+    pages.set_value(0 if pages.value else 12).run()
+    assert "Neuron 17 fires" not in words(app)
+    bad = {"run.layer": "9", "run.layer.group": "none", "run.layer.group.neuron": "31"}
+    assert "Switching it off changes" in words(page("Results", run=run.id, tab="Inside", **bad))

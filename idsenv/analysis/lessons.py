@@ -39,6 +39,7 @@ class Lesson(BaseModel):
     contrasts: list[tuple[str, int, int]]  # a figure's key and two settings, fixed before any run is seen
     needs_test_file: bool = False
     curves: list[str] = []
+    shows_surfaces: bool = False  # one record's decision surface in each size of network
     in_response_game: Lesson | None = None  # the same question, asked of defenders
 
     @property

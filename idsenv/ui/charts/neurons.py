@@ -70,7 +70,7 @@ def neurons_chart(neurons: Neurons, depth: int, shown: np.ndarray, chosen: int) 
 
 def response_chart(grid: Grid, outputs: np.ndarray, depth: int, neuron: int, height: int) -> Chart:
     """`outputs` follow `grid.frame`."""
-    title = f"Where neuron {neuron + 1} of layer {depth + 1} fires, with the other features held at the record's values"
+    title = f"Where neuron {neuron + 1} of layer {depth + 1} fires, with the other features held at the real record's"
     scale = {"colorscale": "sequential", "zmin": 0, "zmax": float(outputs.max()) or 1}
     bar = {"title": {"text": "output", "side": "right"}, "thickness": 10, "outlinewidth": 0}
     response = cells(grid, outputs, [f"output {value:.3g}" for value in outputs.tolist()]) | scale | {"colorbar": bar}

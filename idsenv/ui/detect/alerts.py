@@ -9,12 +9,15 @@ import streamlit as st
 from idsenv.data.reading.sources import Source
 from idsenv.detector import Detector
 from idsenv.detector.alerts import WINDOW_SECONDS, Alert
+from idsenv.detector.explanation import Explanation
 from idsenv.detector.file_records import FileRecords, read_again
 from idsenv.detector.predict import Prediction
 from idsenv.ui import address
 from idsenv.ui.charts.traffic import alarms_for_each_hour
 from idsenv.ui.draw import draw
+from idsenv.ui.inside.neurons import show_neurons
 from idsenv.ui.inside.record import show_record
+from idsenv.ui.inside.what_if import real_grid
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.server.downloads import download
 from idsenv.ui.text import plain
@@ -79,9 +82,21 @@ def show_alerts(alerts: AlertList, prediction: Prediction, detector: Detector, f
         which = "the only alarm" if alert.alarms == 1 else f"the first of the {alert.alarms:,} alarms"
         about = f"Record {alert.record + 1:,} of {file.name}, {which} of this alert."
         with st.container(border=True):
-            show_record(found.detector, found.values[alert.record], found.labelled, _ALERT, source, about)
+            explanation = show_record(found.detector, found.values[alert.record], found.labelled, _ALERT, source, about)
+            _neurons(found, explanation, source)
     if prediction.alarms_by_hour:
         draw("alarms", [alarms_for_each_hour(prediction.alarms_by_hour, list(prediction.counts))], source)
+
+
+def _neurons(found: FileRecords, explanation: Explanation, source: str) -> None:
+    folded = st.expander("The neurons", key=address.kept("neurons", False), on_change="rerun")
+    if folded.open:
+        with folded:
+            with st.spinner("Switching the neurons off"):
+                neurons = found.neurons
+            grid = real_grid(found.detector, explanation, found.labelled, _ALERT)
+            records = f"this file's records of each {'true class' if found.labelled else 'verdict'}"
+            show_neurons(found.detector, neurons, grid, _ALERT, source, records)
 
 
 def _pick_alert(alerts: list[Alert]) -> Alert | None:

@@ -1,6 +1,6 @@
 """The hidden neurons of a model: how many do the work, what each fires for, and one neuron's own response."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import streamlit as st
@@ -10,7 +10,8 @@ from idsenv.detector.neurons import USEFUL_MEANING, HiddenLayer, Neurons, output
 from idsenv.detector.surface import Grid
 from idsenv.ui import address
 from idsenv.ui.charts.neurons import neurons_chart, response_chart
-from idsenv.ui.draw import draw
+from idsenv.ui.draw import clicked, draw
+from idsenv.ui.frame import fragment
 from idsenv.ui.text import plain
 from idsenv.words import counted, listed
 
@@ -18,27 +19,23 @@ _ON_A_PAGE = 12
 _ALL = "All"
 
 
-def show_neurons(
-    detector: Detector, measured: Callable[[], Neurons], grid: Grid, key: str, source: str, records: str
-) -> None:
-    """`key` is the choice in the address that names the model. `records` says what the neurons were `measured` on."""
-    st.subheader("The neurons")
-    if not detector.layer_sizes:
+def show_neurons(detector: Detector, neurons: Neurons, grid: Grid, key: str, source: str, records: str) -> None:
+    """Its choices belong to the choice `key`. `records` says what the neurons were measured on."""
+    if not neurons.layers:
         st.markdown("This network has no hidden layer.")
         return
-    with st.spinner("Switching the neurons off, one by one"):
-        neurons = measured()
     st.markdown(f"**{neurons.sentence}**", help=USEFUL_MEANING)
-    choice = f"{key}.layer.group.neuron"
-    depth, page, neuron = _pick(neurons, f"{key}.layer", choice)
+    fragment(partial(_show, detector, neurons, grid, key, source, records), None)
+
+
+def _show(detector: Detector, neurons: Neurons, grid: Grid, key: str, source: str, records: str) -> None:
+    chart_key = f"neurons-{key}"
+    depth, page, neuron = _pick(neurons, f"{key}.layer", clicked(chart_key))
     outputs = outputs_of(detector, grid.frame, depth, neuron)
     st.markdown(plain(_about(neurons, depth, neuron) + ("" if outputs.any() else " It is 0 all over this picture.")))
     rows = neurons_chart(neurons, depth, page, neuron)
     charts = [rows, response_chart(grid, outputs, depth, neuron, rows.height)]
-    clicked = draw(f"neurons-{key}", charts, source, columns=2)
-    if clicked and clicked[0] in range(len(page)):
-        address.choose(choice, int(page[clicked[0]]) + 1)
-        st.rerun()
+    draw(chart_key, charts, f"{source}. Measured on {records}", columns=2)
     counts = listed(f"{name} {count:,}" for name, count in neurons.sample.items())
     st.caption(
         plain(
@@ -48,8 +45,9 @@ def show_neurons(
     )
 
 
-def _pick(neurons: Neurons, layer_choice: str, choice: str) -> tuple[int, np.ndarray, int]:
+def _pick(neurons: Neurons, layer_choice: str, cell: list[float] | None) -> tuple[int, np.ndarray, int]:
     """A layer, one page of its neurons, and one of those. The page is the one that holds the chosen neuron."""
+    choice = f"{layer_choice}.group.neuron"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         numbers = range(1, len(neurons.layers) + 1)
         key = address.kept(layer_choice, 1, numbers)
@@ -63,6 +61,9 @@ def _pick(neurons: Neurons, layer_choice: str, choice: str) -> tuple[int, np.nda
         place = members.tolist().index(wanted) if wanted in members.tolist() else 0
         start = place - place % _ON_A_PAGE
         page, neuron = members[start : start + _ON_A_PAGE], int(members[place])
+        if cell and cell[0] in range(len(page)):
+            neuron = int(page[int(cell[0])])
+            address.choose(choice, neuron + 1)
         if len(members) > _ON_A_PAGE:
             starts = range(0, len(members), _ON_A_PAGE)
             pages = {first: f"{first + 1:,} to {min(first + _ON_A_PAGE, len(members)):,}" for first in starts}

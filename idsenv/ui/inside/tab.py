@@ -8,8 +8,10 @@ from idsenv.ui import address
 from idsenv.ui.charts.importance import importance_charts
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.inside.neurons import show_neurons
 from idsenv.ui.inside.picker import RECORD, pick_record
 from idsenv.ui.inside.run_records import show_run_record
+from idsenv.ui.inside.what_if import real_grid
 from idsenv.ui.opened import Opened, open_run
 
 
@@ -19,8 +21,13 @@ def inside(workspace: Workspace, run: Run) -> None:
         return
     opened = open_run(workspace, run.id)
     record = pick_record(opened, run.id)
-    show_run_record(opened, run, "validation", record, RECORD)
+    explanation = show_run_record(opened, run, "validation", record, RECORD)
     _importance(opened, run)
+    st.subheader("The neurons")
+    with st.spinner("Switching the neurons off"):  # last, so that the record is already on show
+        neurons = opened.neurons
+    grid = real_grid(opened.detector, explanation, opened.records["validation"], RECORD)
+    show_neurons(opened.detector, neurons, grid, "run", run_source(run), "validation records of each true class")
 
 
 def _importance(opened: Opened, run: Run) -> None:

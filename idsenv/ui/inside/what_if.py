@@ -4,7 +4,6 @@ import math
 import weakref
 import zlib
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -32,7 +31,20 @@ _MOST_Q_VALUES = 6
 def what_if(detector: Detector, explanation: Explanation, nearby: Records | None, key: str, source: str) -> None:
     """`key` is the choice that names the record. The axes and the changes belong to it, and go when it changes."""
     real = _sample_of(detector, nearby) if nearby else None
-    fragment(partial(_show, detector, explanation, real, key, source), None)
+    first_features = shown_features(key, by_importance(explanation))
+
+    def show() -> None:
+        if shown_features(key, by_importance(explanation)) != first_features:
+            st.rerun()  # the whole page, since a neuron's response has the same axes
+        _show(detector, explanation, real, key, source)
+
+    fragment(show, None)
+
+
+def real_grid(detector: Detector, explanation: Explanation, nearby: Records | None, key: str) -> Grid:
+    """Over the two features on show, around the real record."""
+    real = _sample_of(detector, nearby) if nearby else None
+    return grid_over(detector.encoder, explanation.record, shown_features(key, by_importance(explanation)), real)
 
 
 def by_importance(explanation: Explanation) -> list[str]:

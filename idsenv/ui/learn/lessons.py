@@ -15,6 +15,7 @@ from idsenv.ui.compare.comparison import follow
 from idsenv.ui.compare.new_study import cost
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link
+from idsenv.ui.inside.sizes import show_sizes
 from idsenv.ui.learn import replay
 from idsenv.ui.pickers import pick
 from idsenv.ui.results.scores import figures_table
@@ -104,3 +105,6 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
     with right:
         source = comparison_source(comparisons[0]) if len(comparisons) == 1 else f"Runs on {data}{runs[0].data.name}"
         draw(f"lesson-charts-{len(charts)}", charts, source, view=lesson.id)
+    if lesson.shows_surfaces and not any(run.is_active for run in runs):
+        st.subheader("The same record in each network")
+        show_sizes(workspace, compare(runs)[0], "lesson")
