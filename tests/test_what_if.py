@@ -77,7 +77,7 @@ def test_a_model_of_one_feature_needs_no_run_and_no_other_records(demo_model, ki
     app = AppTest.from_function(script, args=(detector, {item.name: None}), default_timeout=60).run()
     assert "Q-values" in words(app) and "Up" not in [box.label for box in app.selectbox]
     (app.number_input[0].set_value(3.0) if kind == "number" else app.selectbox[1].select(item.categories[0])).run()
-    assert f"With {item.name} from missing to" in words(app)
+    assert f"You changed {item.name} from missing to" in words(app)
 
 
 def test_sizes_are_shown_on_one_split_with_measured_figures(train):

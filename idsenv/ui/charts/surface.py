@@ -48,8 +48,9 @@ def surface_chart(
         shown |= their_classes
     key = [("■", shade, text) for text, shade in zip(detector.classes, shades, strict=True) if text in shown]
     traces += [_in_legend(text, shade) for _, shade, text in key]
-    traces.append(record_mark(grid, "This record" if before is None else "Changed record"))
-    marks.append(("☆", "", traces[-1]["name"]))
+    star = "This record" if before is None else "Changed record"
+    traces.append(record_mark(grid, star))
+    marks.append(("☆", "", star))
     if before is not None:
         ring = {"symbol": "circle-open", "color": "ink", "size": 15, "line": {"width": 2.5}}
         traces.append(_mark(grid, before, "Real record", ring))

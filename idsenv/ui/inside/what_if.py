@@ -31,12 +31,21 @@ _MOST_Q_VALUES = 6
 def what_if(detector: Detector, explanation: Explanation, nearby: Records | None, key: str, source: str) -> None:
     """`key` is the choice that names the record. The axes and the changes belong to it, and go when it changes."""
     real = _sample_of(detector, nearby) if nearby else None
+    # The same key can name another record, such as the first alert of another file. A checksum tells them apart.
+    owner, checksum = f"{key}.of", f"{zlib.crc32(repr((explanation.record, source)).encode()):x}"
+    choices = [f"{key}.{name}" for name in (*_AXES, "changed")]
+    if address.value(owner, checksum) != checksum:
+        address.forget(owner, *choices)
     first_features = shown_features(key, by_importance(explanation))
 
     def show() -> None:
         if shown_features(key, by_importance(explanation)) != first_features:
             st.rerun()  # the whole page, since a neuron's response has the same axes
         _show(detector, explanation, real, key, source)
+        if any(map(address.value, choices)):
+            address.choose(owner, checksum)
+        else:
+            address.forget(owner)
 
     fragment(show, None)
 
@@ -89,11 +98,6 @@ def how_to_read(real: RealRecords | None, charts: Sequence[Chart]) -> str:
 
 def _show(detector: Detector, explanation: Explanation, real: RealRecords | None, key: str, source: str) -> None:
     record, ranked = explanation.record, by_importance(explanation)
-    choices = [f"{key}.{name}" for name in (*_AXES, "changed")]
-    # The same key can name another record, such as the first alert of another file. A checksum tells them apart.
-    owner, checksum = f"{key}.of", f"{zlib.crc32(repr((record, source)).encode()):x}"
-    if address.value(owner, checksum) != checksum:
-        address.forget(owner, *choices)
     features, chart_key = shown_features(key, ranked), f"surface-{key}"
 
     def grid_now() -> Grid:
@@ -109,10 +113,6 @@ def _show(detector: Detector, explanation: Explanation, real: RealRecords | None
     if cell := clicked(chart_key):
         up, across = cell
         change(grid_now().values_near(across, up))
-    if any(map(address.value, choices)):
-        address.choose(owner, checksum)
-    else:
-        address.forget(owner)
     grid, changes = grid_now(), _changes(detector, record, key)
     said = listed(f"{name} from {value_text(record[name])} to {value_text(new)}" for name, new in changes.items())
     title = f"What if: the verdicts around {'the changed' if changes else 'this'} record"
@@ -175,7 +175,7 @@ def _outcome(detector: Detector, explanation: Explanation, values: dict[str, Val
         if changed:
             now, before = _verdict_text(verdict, by_guard), _verdict_text(explanation.verdict, explanation.by_guard)
             outcome = f"is still {now}" if now == before else f"goes from {before} to {now}"
-            st.markdown(f":orange-badge[Changed record] With {plain(changed)}, the verdict {outcome}.")
+            st.markdown(f":orange-badge[Changed record] The verdict {outcome}. You changed {plain(changed)}.")
         st.markdown(f"Q-values: {' · '.join(figures)}{others}")
         if changed:
             back = Done(forget=(f"{key}.changed",))
