@@ -26,7 +26,8 @@ class Reasons:
     contributions: np.ndarray
 
     def columns(self, detector: Detector, frame: pd.DataFrame) -> dict[str, pa.Array]:
-        encoder, columns = detector.encoder, {}
+        encoder = detector.encoder
+        columns: dict[str, pa.Array] = {}
         names, typical = pa.array(self.names), frame_of(encoder, detector.typical.values)
         for rank, (features, amounts) in enumerate(zip(self.features.T, self.contributions.T, strict=True), 1):
             is_empty = features == NO_REASON
