@@ -3,6 +3,8 @@
 import numpy as np
 import streamlit as st
 
+from idsenv.detector.explanation import Explainer
+from idsenv.detector.typical import frame_of
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done
 from idsenv.ui.opened import Opened
@@ -12,6 +14,7 @@ _CAUGHT, _OTHER_ATTACK, _MISSED = "Caught", "Called another attack", "Missed"
 _PASSED, _FALSE_ALARM = "No alarm", "False alarm"
 _RIGHT, _WRONG = "Right", "Wrong"  # where no class is normal
 _OUTCOMES = (_CAUGHT, _RIGHT, _OTHER_ATTACK, _FALSE_ALARM, _PASSED, _MISSED, _WRONG)  # the most telling first
+_CLASSES_TRIED, _RECORDS_TRIED = 3, 2
 
 
 class Examples:
@@ -20,6 +23,7 @@ class Examples:
     def __init__(self, opened: Opened) -> None:
         detector, records = opened.detector, opened.records["validation"]
         verdicts = detector.decide(opened.validation).verdicts
+        self._opened = opened
         self.classes = records.classes.remove_unused_categories()
         is_right = records.codes(detector.classes) == verdicts
         cases = {_RIGHT: is_right, _WRONG: ~is_right}
@@ -57,9 +61,20 @@ class Examples:
         return int(self.group(true_class, outcome if outcome in outcomes else next(iter(outcomes)))[0])
 
     def telling(self) -> int:
-        """A confident alarm of the attack that is caught most, if any is caught."""
-        with_best_outcome = self.classes[self._outcomes == self._outcomes.min()]
-        return self.first(with_best_outcome.value_counts().idxmax())
+        """A confident alarm, if any is caught. One with a clear reason is preferred, as its surface shows a border."""
+        best = self._outcomes.min()
+        counts = self.classes[self._outcomes == best].remove_unused_categories().value_counts()
+        commonest = counts.nlargest(_CLASSES_TRIED).index
+        tried = [int(record) for name in commonest for record in self.group(name, _OUTCOMES[best])[:_RECORDS_TRIED]]
+        return next(filter(self._has_clear_reason, tried), tried[0])
+
+    def _has_clear_reason(self, record: int) -> bool:
+        """Whether typical values in its two strongest features would change the verdict."""
+        detector, records = self._opened.detector, self._opened.records["validation"]
+        explanation = Explainer(detector).explain(records.frame, records.rows[record])
+        typical = {name: detector.typical.values[name] for name in list(explanation.contributions)[:2]}
+        [verdict] = detector.verdicts(frame_of(detector.encoder, explanation.record | typical))
+        return bool(detector.classes[verdict] != explanation.verdict)
 
 
 def pick_record(opened: Opened, run_id: str) -> int:
