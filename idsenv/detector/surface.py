@@ -76,7 +76,7 @@ class NumberAxis:
         """Round numbers, far enough from each other to be read."""
         low, high = self.numbers[[0, -1]].tolist()
         if self.is_log and high - low > 20:
-            powers = 10.0 ** np.arange(101)
+            powers = np.outer(10.0 ** np.arange(101), [1, 2, 5] if high - low < 200 else [1]).ravel()
             round_numbers = np.concatenate([-powers[::-1], [0], powers])
         else:
             power = 10 ** np.floor(np.log10((high - low) / 5))

@@ -170,7 +170,7 @@ def _outcome(detector: Detector, explanation: Explanation, values: dict[str, Val
         figure = f"{plain(name)}&nbsp;{q_values[name]:z.2f}"
         was = f"&nbsp;(was&nbsp;{explanation.q_values[name]:z.2f})" if changed else ""
         figures.append(f"**{figure}**{was}" if name == verdict else figure + was)
-    others = f" · {len(q_values) - len(figures)} lower ones" if len(q_values) > len(figures) else ""
+    others = f" · {len(q_values) - len(figures)} more" if len(q_values) > len(figures) else ""
     with st.container(gap="xsmall"):
         if changed:
             now, before = _verdict_text(verdict, by_guard), _verdict_text(explanation.verdict, explanation.by_guard)
