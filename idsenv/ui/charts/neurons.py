@@ -44,14 +44,16 @@ def neurons_chart(neurons: Neurons, depth: int, shown: np.ndarray, chosen: int) 
         "hoverinfo": "text",
         "showlegend": False,
     }
+    # The same scale on every page, and one on which a single verdict never looks large.
+    longest = max(neurons.records / 10, int(layer.changed.sum(axis=1).max()))
     row = shown.tolist().index(chosen)
     outline = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": row - 0.5, "y1": row + 0.5}
     layout = chart.layout | {
         "xaxis": chart.layout["xaxis"] | {"domain": [0, _SHARE_OF_WIDTH], "title": {"text": ""}},
         "xaxis2": {
             "domain": [_SHARE_OF_WIDTH + 0.03, 1],
-            "range": [0, 1.6 * max(1, int(layer.changed.sum(axis=1).max()))],  # the same on every page
-            "tickvals": [0.8 * max(1, int(layer.changed.sum(axis=1).max()))],
+            "range": [0, 1.6 * longest],
+            "tickvals": [0.8 * longest],
             "ticktext": ["verdicts<br>changed"],
             "showgrid": False,
             "fixedrange": True,
@@ -70,7 +72,7 @@ def neurons_chart(neurons: Neurons, depth: int, shown: np.ndarray, chosen: int) 
 
 def response_chart(grid: Grid, outputs: np.ndarray, depth: int, neuron: int, height: int) -> Chart:
     """`outputs` follow `grid.frame`."""
-    title = f"Where neuron {neuron + 1} of layer {depth + 1} fires, with the other features held at the real record's"
+    title = f"Where neuron {neuron + 1} of layer {depth + 1} fires, if only these features of the real record change"
     scale = {"colorscale": "sequential", "zmin": 0, "zmax": float(outputs.max()) or 1}
     bar = {"title": {"text": "output", "side": "right"}, "thickness": 10, "outlinewidth": 0}
     response = cells(grid, outputs, [f"output {value:.3g}" for value in outputs.tolist()]) | scale | {"colorbar": bar}
