@@ -95,7 +95,7 @@ type Axis = TextAxis | NumberAxis
 
 
 @dataclass(frozen=True)
-class Grid:
+class FeatureGrid:
     """The record's own values always have a cell, so the verdict in that cell is exactly the record's."""
 
     encoder: Encoder
@@ -145,7 +145,7 @@ class RealRecords:
     def _inputs(self) -> np.ndarray:
         return self.encoder.plain(self.frame)
 
-    def nearest(self, grid: Grid, count: int) -> np.ndarray:
+    def nearest(self, grid: FeatureGrid, count: int) -> np.ndarray:
         """The rows that are most like the grid's record in the features that are held."""
         differences = self._inputs - self.encoder.plain(frame_of(self.encoder, grid.record))
         for axis in grid.axes:
@@ -159,7 +159,7 @@ def grid_over(
     features: Sequence[str],
     real: RealRecords | None = None,
     before: dict[str, Value] | None = None,
-) -> Grid:
+) -> FeatureGrid:
     """Over one or two features. A number's axis covers its range in training, and reaches the record's value.
 
     If the record has been changed, its values from `before` keep their cells too.
@@ -173,7 +173,7 @@ def grid_over(
             axes.append(_text_axis(item, own, seen))
         else:
             axes.append(_number_axis(item, own, as_numbers(seen), encoder.scaling == "log-standard"))
-    return Grid(encoder, record, tuple(axes))
+    return FeatureGrid(encoder, record, tuple(axes))
 
 
 def _text_axis(item: TextInput, own: list[Value], seen: Column) -> TextAxis:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from idsenv.detector.neurons import Neurons
-from idsenv.detector.surface import Grid
+from idsenv.detector.surface import FeatureGrid
 from idsenv.rates import Rate
 from idsenv.ui.charts.chart import Chart, colour
 from idsenv.ui.charts.runs import heat_map, rows_height, with_small_counts
@@ -70,7 +70,7 @@ def neurons_chart(neurons: Neurons, depth: int, shown: np.ndarray, chosen: int) 
     return replace(chart, traces=traces, layout=layout, table=table, height=height, clickable=True)
 
 
-def response_chart(grid: Grid, outputs: np.ndarray, depth: int, neuron: int, height: int) -> Chart:
+def response_chart(grid: FeatureGrid, outputs: np.ndarray, depth: int, neuron: int, height: int) -> Chart:
     """`outputs` follow `grid.frame`."""
     title = f"Where neuron {neuron + 1} of layer {depth + 1} fires, if only these features of the real record change"
     scale = {"colorscale": "sequential", "zmin": 0, "zmax": float(outputs.max()) or 1}

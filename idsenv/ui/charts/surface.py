@@ -8,7 +8,7 @@ import numpy as np
 
 from idsenv.data.frames import values_at
 from idsenv.detector.model import Detector
-from idsenv.detector.surface import LENGTH, Axis, Grid, NumberAxis, RealRecords
+from idsenv.detector.surface import LENGTH, Axis, FeatureGrid, NumberAxis, RealRecords
 from idsenv.detector.typical import Value, value_text
 from idsenv.ui.charts.chart import Chart, colour
 from idsenv.ui.text import for_chart
@@ -23,7 +23,7 @@ type Trace = dict[str, Any]
 
 def surface_chart(
     detector: Detector,
-    grid: Grid,
+    grid: FeatureGrid,
     title: str,
     name: str = "surface",
     real: RealRecords | None = None,
@@ -60,7 +60,7 @@ def surface_chart(
     return Chart(name, title, traces, grid_table(grid, columns), layout, key=[*key, *marks], **options)
 
 
-def cells(grid: Grid, values: np.ndarray, said: Sequence[str]) -> Trace:
+def cells(grid: FeatureGrid, values: np.ndarray, said: Sequence[str]) -> Trace:
     """A heat map without its colours. `values`, and what is `said` under the pointer, follow `grid.frame`."""
     across, up = _edges(grid)
     x, *y = [[_label(value) for value in axis.values] for axis in grid.axes]
@@ -70,12 +70,12 @@ def cells(grid: Grid, values: np.ndarray, said: Sequence[str]) -> Trace:
     return heat | {"text": text.tolist(), "hoverinfo": "text"}
 
 
-def record_mark(grid: Grid, name: str = "This record") -> Trace:
+def record_mark(grid: FeatureGrid, name: str = "This record") -> Trace:
     outline = {"color": "black", "width": 1.5}
     return _mark(grid, grid.record, name, {"symbol": "star", "color": "white", "size": 17, "line": outline})
 
 
-def grid_layout(grid: Grid) -> dict[str, Any]:
+def grid_layout(grid: FeatureGrid) -> dict[str, Any]:
     """The axes, in the features' own units."""
     layout: dict[str, Any] = {"yaxis": {"visible": False, "fixedrange": True, "range": [0, LENGTH]}}
     for key, axis, edges in zip(("xaxis", "yaxis"), grid.axes, _edges(grid), strict=False):
@@ -94,7 +94,7 @@ def grid_layout(grid: Grid) -> dict[str, Any]:
     return layout | {"hovermode": "closest", "legend": {"itemclick": False, "itemdoubleclick": False}}
 
 
-def grid_table(grid: Grid, columns: dict[str, Any]) -> dict[str, Any]:
+def grid_table(grid: FeatureGrid, columns: dict[str, Any]) -> dict[str, Any]:
     """A row for each cell: its place, then these columns."""
     rows, across = np.indices(grid.shape).reshape(2, -1).tolist()
     table = {}
@@ -104,7 +104,7 @@ def grid_table(grid: Grid, columns: dict[str, Any]) -> dict[str, Any]:
     return table | columns
 
 
-def _edges(grid: Grid) -> list[list[float]]:
+def _edges(grid: FeatureGrid) -> list[list[float]]:
     """Of the cells, across and up."""
     edges = []
     for axis in grid.axes:
@@ -116,18 +116,18 @@ def _edges(grid: Grid) -> list[list[float]]:
     return edges if len(edges) == 2 else [*edges, [0, LENGTH]]
 
 
-def _point(grid: Grid, places: list[np.ndarray]) -> Trace:
+def _point(grid: FeatureGrid, places: list[np.ndarray]) -> Trace:
     across, up = places if len(grid.axes) == 2 else (places[0], np.full(len(places[0]), LENGTH / 2))
     is_drawn = np.isfinite(across + up)
     return {"x": across[is_drawn].round(2).tolist(), "y": up[is_drawn].round(2).tolist()}
 
 
-def _mark(grid: Grid, record: dict[str, Value], name: str, marker: dict[str, Any]) -> Trace:
+def _mark(grid: FeatureGrid, record: dict[str, Value], name: str, marker: dict[str, Any]) -> Trace:
     point = _point(grid, [axis.places_of(axis.column([record[axis.name]])) for axis in grid.axes])
     return point | {"name": name, "mode": "markers", "marker": marker, "hoverinfo": "skip", "showlegend": True}
 
 
-def _dots(grid: Grid, real: RealRecords, shades: dict[str, str]) -> tuple[Trace, set[str]]:
+def _dots(grid: FeatureGrid, real: RealRecords, shades: dict[str, str]) -> tuple[Trace, set[str]]:
     """The nearest real records, and the classes among them."""
     rows = real.nearest(grid, _DOTS)
     places = [axis.places_of(values_at(real.frame, axis.name, rows)) for axis in grid.axes]
@@ -150,7 +150,7 @@ def _jitter(axis: Axis, places: np.ndarray, seed: int) -> np.ndarray:
     return np.asarray(np.random.default_rng(seed).uniform(-0.25, 0.25, len(places)) * widths)
 
 
-def _stripes(grid: Grid, is_striped: np.ndarray) -> Trace:
+def _stripes(grid: FeatureGrid, is_striped: np.ndarray) -> Trace:
     """One rectangle for each stretch of striped cells in a row."""
     across, up = _edges(grid)
     x: list[float | None] = []

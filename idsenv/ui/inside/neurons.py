@@ -7,7 +7,7 @@ import streamlit as st
 
 from idsenv.detector import Detector
 from idsenv.detector.neurons import USEFUL_MEANING, HiddenLayer, Neurons, outputs_of
-from idsenv.detector.surface import Grid
+from idsenv.detector.surface import FeatureGrid
 from idsenv.ui import address
 from idsenv.ui.charts.neurons import neurons_chart, response_chart
 from idsenv.ui.draw import clicked, draw
@@ -19,7 +19,7 @@ _ON_A_PAGE = 12
 _ALL = "All"
 
 
-def show_neurons(detector: Detector, neurons: Neurons, grid: Grid, key: str, source: str, records: str) -> None:
+def show_neurons(detector: Detector, neurons: Neurons, grid: FeatureGrid, key: str, source: str, records: str) -> None:
     """Its choices belong to the choice `key`. `records` says what the neurons were measured on."""
     if not neurons.layers:
         st.markdown("This network has no hidden layer.")
@@ -28,7 +28,7 @@ def show_neurons(detector: Detector, neurons: Neurons, grid: Grid, key: str, sou
     fragment(partial(_show, detector, neurons, grid, key, source, records), None)
 
 
-def _show(detector: Detector, neurons: Neurons, grid: Grid, key: str, source: str, records: str) -> None:
+def _show(detector: Detector, neurons: Neurons, grid: FeatureGrid, key: str, source: str, records: str) -> None:
     chart_key = f"neurons-{key}"
     depth, page, neuron = _pick(neurons, f"{key}.layer", clicked(chart_key))
     outputs = outputs_of(detector, grid.frame, depth, neuron)

@@ -25,7 +25,7 @@ from idsenv.ui.text import plain
 
 
 @dataclass(frozen=True)
-class _Network:
+class _MeasuredSize:
     detector: Detector
     verdicts: np.ndarray  # on the validation records
     useful: int
@@ -91,10 +91,12 @@ def _examples(sizes: Sizes, records: Records, is_telling: np.ndarray) -> np.ndar
 
 # All users share these caches, so pass only the ids of runs that were read through `_workspace`.
 @st.cache_resource(max_entries=18, ttl=900, show_spinner="Measuring the networks' neurons")
-def _network(_workspace: Workspace, run_id: str, _records: Records) -> _Network:
+def _network(_workspace: Workspace, run_id: str, _records: Records) -> _MeasuredSize:
     """`_records` are the run's own validation records."""
     detector = _workspace.runs.model(_workspace.runs.get(run_id)).detector
-    return _Network(detector, detector.verdicts(_records.frame, _records.rows), neurons_of(detector, _records).useful)
+    return _MeasuredSize(
+        detector, detector.verdicts(_records.frame, _records.rows), neurons_of(detector, _records).useful
+    )
 
 
 @st.cache_resource(max_entries=6, ttl=900, show_spinner=False)

@@ -13,7 +13,7 @@ from idsenv.data.encoder import HUGE, TextInput
 from idsenv.data.records import Records
 from idsenv.detector import Detector
 from idsenv.detector.explanation import Explanation
-from idsenv.detector.surface import Axis, Grid, RealRecords, TextAxis, grid_over
+from idsenv.detector.surface import Axis, FeatureGrid, RealRecords, TextAxis, grid_over
 from idsenv.detector.typical import Value, frame_of, value_text
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done
@@ -50,7 +50,7 @@ def what_if(detector: Detector, explanation: Explanation, nearby: Records | None
     fragment(show, None)
 
 
-def real_grid(detector: Detector, explanation: Explanation, nearby: Records | None, key: str) -> Grid:
+def real_grid(detector: Detector, explanation: Explanation, nearby: Records | None, key: str) -> FeatureGrid:
     """Over the two features on show, around the real record."""
     real = _sample_of(detector, nearby) if nearby else None
     return grid_over(detector.encoder, explanation.record, shown_features(key, by_importance(explanation)), real)
@@ -100,7 +100,7 @@ def _show(detector: Detector, explanation: Explanation, real: RealRecords | None
     record, ranked = explanation.record, by_importance(explanation)
     features, chart_key = shown_features(key, ranked), f"surface-{key}"
 
-    def grid_now() -> Grid:
+    def grid_now() -> FeatureGrid:
         return grid_over(detector.encoder, record | _changes(detector, record, key), features, real, before=record)
 
     def change(values: dict[str, Value]) -> None:
