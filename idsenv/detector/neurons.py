@@ -99,7 +99,7 @@ def neurons_on(detector: Detector, frame: Frame, rows: np.ndarray, classes: np.n
     is_of_class = (classes[chosen, None] == np.array(names)).astype(np.float32)
     counts = is_of_class.sum(axis=0)
 
-    trial = _Trial(detector, Inputs(detector.encoder.plain(frame, rows[chosen]), detector.encoder.hats()))
+    trial = _ForwardPass(detector, Inputs(detector.encoder.plain(frame, rows[chosen]), detector.encoder.hats()))
     lead, effects = trial.lead_and_effects()
     strengths = [np.abs(effect).mean(axis=0) for effect in effects]
     useful = trial.fewest_needed(strengths)
@@ -132,7 +132,7 @@ def _balanced(classes: np.ndarray, most: int) -> np.ndarray:
     return np.sort(np.concatenate([order[codes == code][:each] for code in range(len(names))]))
 
 
-class _Trial:
+class _ForwardPass:
     """One forward pass, from which the network can be run again with some neurons switched off."""
 
     def __init__(self, detector: Detector, inputs: Inputs) -> None:
