@@ -1,6 +1,7 @@
 """Which features lead a model to each of its verdicts."""
 
 from dataclasses import replace
+from typing import Any
 
 from idsenv.detector.explanation import ClassImportance
 from idsenv.ui.charts.chart import Chart, colour
@@ -23,7 +24,7 @@ def importance_charts(importance: dict[str, ClassImportance], classes: list[str]
         chart = bar_chart(
             f"importance-{index}", f"Called {verdict}: {records}", means, texts, "mean contribution", shades
         )
-        table = {
+        table: dict[str, list[Any]] = {
             "feature": list(found.mean),
             "mean contribution": list(found.mean.values()),
             "records in which it is the largest": list(found.top.values()),
