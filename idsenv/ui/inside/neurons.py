@@ -101,5 +101,6 @@ def _about(neurons: Neurons, depth: int, neuron: int) -> str:
     worst = classes[changed.argmax()]
     return (
         f"{text} Switching it off changes {'' if layer.is_exact else 'about '}{changed.sum():,} of "
-        f"{counted(neurons.records, 'verdict')}, including {changed.max():,} of the {neurons.sample[worst]:,} on {worst}."
+        f"{counted(neurons.records, 'verdict')}, including {changed.max():,} of the "
+        f"{neurons.sample[worst]:,} on {worst}."
     )
