@@ -61,7 +61,7 @@ def test_added_neurons_that_never_fire_are_counted_and_are_not_useful(agent, rec
 
 def test_a_layer_too_large_to_try_is_estimated_and_says_so(agent, records, monkeypatch):
     exact = neurons_of(agent, records).layers[-1].changed.sum(axis=1)
-    monkeypatch.setattr(module._Trial, "work_of_trying_each", lambda *_: np.inf)
+    monkeypatch.setattr(module._ForwardPass, "work_of_trying_each", lambda *_: np.inf)
     estimated = neurons_of(agent, records).layers[-1]
     assert not estimated.is_exact
     assert np.corrcoef(exact, estimated.changed.sum(axis=1))[0, 1] > 0.9
