@@ -5,8 +5,6 @@ quantiles are folded into the output layer, so every neuron here is a true hidde
 actor's. The guard has no neurons, so all verdicts here are those of the agent alone.
 """
 
-import bisect
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,14 +14,14 @@ from idsenv.data.frames import Frame
 from idsenv.data.inputs import Inputs
 from idsenv.data.records import Records
 from idsenv.detector.model import Detector, Measures
-from idsenv.detector.network import Layer, activations, q_values, q_values_from_sums
+from idsenv.detector.network import activations, q_values, q_values_from_sums
 from idsenv.words import counted
 
 KEPT_SHARE = 0.98  # of the verdicts, by the neurons that count as useful
 USEFUL_MEANING = (
-    f"The useful neurons are the fewest that keep {KEPT_SHARE:.0%} of the verdicts when all the others are switched "
-    "off together, weakest first. The count is an estimate: another order might need fewer. A wide network spreads "
-    "the same work over more neurons, so a smaller one that is trained afresh may do as well."
+    f"The useful neurons are the fewest that keep {KEPT_SHARE:.0%} of the verdicts when all the others are removed, "
+    "and the kept ones take over their connections. The others only repeat what these already tell. The count is an "
+    "estimate. A network needs some spare neurons while it learns, so one of just that size usually does worse."
 )
 
 _MOST_OF_A_CLASS, _MOST_RECORDS, _FEWEST_RECORDS = 200, 1200, 100
@@ -102,7 +100,7 @@ def neurons_on(detector: Detector, frame: Frame, rows: np.ndarray, classes: np.n
     trial = _ForwardPass(detector, Inputs(detector.encoder.plain(frame, rows[chosen]), detector.encoder.hats()))
     lead, effects = trial.lead_and_effects()
     strengths = [np.abs(effect).mean(axis=0) for effect in effects]
-    useful = trial.fewest_needed(strengths)
+    useful = trial.fewest_needed()
     layers = []
     for depth, outputs in enumerate(trial.outputs):
         is_exact = trial.work_of_trying_each(depth) <= _MOST_WORK
@@ -175,27 +173,44 @@ class _ForwardPass:
             changes[neuron, fired] = self._decide(q) != self.verdicts[fired]
         return changes
 
-    def fewest_needed(self, strengths: list[np.ndarray]) -> list[np.ndarray]:
-        """Which neurons of each layer are useful. The search halves its range, so it takes few passes."""
-        if not strengths:
-            return []
-        ranks = np.argsort(np.argsort(-np.concatenate(strengths), kind="stable"))
-        ranks_by_layer = np.split(ranks, np.cumsum([len(strength) for strength in strengths])[:-1])
-        needed = math.ceil(KEPT_SHARE * len(self.verdicts))
-
-        def is_enough(count: int) -> bool:
-            return self._verdicts_kept_by([ranks < count for ranks in ranks_by_layer]) >= needed
-
-        count = bisect.bisect_left(range(len(ranks)), True, key=is_enough)
-        return [ranks < count for ranks in ranks_by_layer]
-
-    def _verdicts_kept_by(self, kept: list[np.ndarray]) -> int:
-        every_class = np.ones(self.q.shape[1], dtype=bool)
-        smaller: list[Layer] = [
-            (weights[np.ix_(own, before)], biases[own])
-            for (weights, biases), before, own in zip(
-                self.detector.layers[1:], kept, [*kept[1:], every_class], strict=True
-            )
+    def fewest_needed(self) -> list[np.ndarray]:
+        """Which neurons of each layer are useful. Every layer gets the same limit, which rises until it is enough."""
+        fitting, checking = np.arange(0, len(self.q), 2), np.arange(1, len(self.q), 2)
+        later_layers = self.detector.layers[1:]
+        orders = [
+            _most_distinct_first(outputs[fitting], weights)
+            for outputs, (weights, _) in zip(self.outputs, later_layers, strict=True)
         ]
-        q = activations(smaller, self.outputs[0][:, kept[0]])[-1]
-        return int((self._decide(q) == self.verdicts).sum())
+        kept = [np.flatnonzero(outputs.any(axis=0)) for outputs in self.outputs]  # if no limit is enough
+        limit = 0
+        while orders and limit <= len(fitting) // 2:
+            chosen = [order[:limit] for order in orders]
+            agrees = self._decide(self._q_with_only(chosen, fitting)) == self.verdicts
+            if agrees[checking].sum() >= KEPT_SHARE * len(checking):
+                kept = chosen
+                break
+            limit += 1 + limit // 10
+        return [np.isin(np.arange(outputs.shape[1]), own) for outputs, own in zip(self.outputs, kept, strict=True)]
+
+    def _q_with_only(self, kept: list[np.ndarray], fitting: np.ndarray) -> np.ndarray:
+        """The kept neurons take over from the others: each later layer's weights are fitted again by least squares."""
+        outputs, sums = self.outputs[0][:, kept[0]], self.q
+        every_class = np.arange(self.q.shape[1])
+        for depth, own in enumerate([*kept[1:], every_class]):
+            weights, biases = self.detector.layers[depth + 1]
+            wanted = self.outputs[depth][fitting] @ weights[own].T + biases[own]
+            inputs = np.column_stack([outputs, np.ones(len(outputs))])
+            new_weights, *_ = np.linalg.lstsq(inputs[fitting], wanted)
+            sums = inputs @ new_weights
+            outputs = np.maximum(sums, 0)
+        return sums
+
+
+def _most_distinct_first(outputs: np.ndarray, next_weights: np.ndarray) -> np.ndarray:
+    """The neurons that vary. Each next one passes on the most that those before it do not, as in a pivoted QR."""
+    from scipy.linalg import qr  # slow to import
+
+    passed_on = (outputs - outputs.mean(axis=0)) * np.linalg.norm(next_weights, axis=0)
+    varying = np.flatnonzero(passed_on.any(axis=0))
+    _, order = qr(passed_on[:, varying], mode="r", pivoting=True)
+    return varying[order]

@@ -8,7 +8,7 @@ import pytest
 from idsenv.data.inputs import Inputs
 from idsenv.detector import neurons as module
 from idsenv.detector.network import activations
-from idsenv.detector.neurons import KEPT_SHARE, neurons_of, outputs_of
+from idsenv.detector.neurons import neurons_of, outputs_of
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +40,17 @@ def test_each_loss_is_that_of_the_network_without_the_neuron(agent, records):
             assert layer.changed[neuron].tolist() == [changed[records.classes == name].sum() for name in neurons.sample]
 
 
-def test_the_useful_neurons_keep_the_verdicts_and_one_fewer_does_not(agent, records):
-    neurons = neurons_of(agent, records)
-    off = {depth: ~layer.is_useful for depth, layer in enumerate(neurons.layers)}
-    assert 0 < neurons.useful < neurons.total - neurons.silent
-    assert 1 - changed_without(agent, records, off).mean() >= KEPT_SHARE
-    weakest = min(layer.strength[layer.is_useful].min() for layer in neurons.layers)
-    off = {depth: layer.strength <= weakest for depth, layer in enumerate(neurons.layers)}
-    assert 1 - changed_without(agent, records, off).mean() < KEPT_SHARE
+def test_copies_of_neurons_add_no_useful_ones(agent, records):
+    *first, (weights, biases), (last_weights, last_biases) = agent.layers
+    copied = (np.tile(weights, (10, 1)), np.tile(biases, 10))
+    shared = (np.tile(last_weights, 10) / 10, last_biases)
+    before, after = neurons_of(agent, records), neurons_of(replace(agent, layers=[*first, copied, shared]), records)
+    assert 0 < before.useful == after.useful < before.total - before.silent
+
+
+def test_a_network_with_one_verdict_has_no_useful_neuron(agent, records):
+    neurons = neurons_of(agent.with_rule(alarm_threshold=100, novelty_budget=0), records)
+    assert neurons.useful == 0 and neurons.sentence.startswith("No hidden neuron does useful work")
 
 
 def test_added_neurons_that_never_fire_are_counted_and_are_not_useful(agent, records):
