@@ -44,7 +44,7 @@ class FileRecords:
 def read_again(detector: Detector, file: File, positions: Collection[int], rows: int) -> FileRecords:
     """`rows` is the number of records in the whole file."""
     values, samples = {}, []
-    classes: list[str] = []
+    classes: list[str | None] = []
     start, rng = 0, np.random.default_rng(0)
     for frame, _, _ in frames_for(detector, file, []):
         for position in positions:
