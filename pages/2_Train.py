@@ -76,8 +76,11 @@ def settings(workspace: Workspace, run: Run | None) -> None:
         form.preset_picker(config)
     form.settings(dataset, config, problems)
     if config:
-        with st.expander("Share these settings", icon=":material/link:"):
-            share_link(dataset, config)
+        # Only once it is open, since a browser takes most of a second to load Streamlit's box for code.
+        folded = st.expander("Share these settings", key="share", icon=":material/link:", on_change="rerun")
+        if folded.open:
+            with folded:
+                share_link(dataset, config)
 
 
 def with_choices_of_run(workspace: Workspace, dataset: StoredDataset) -> StoredDataset:

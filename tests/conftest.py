@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -10,12 +11,13 @@ from idsenv.data import demo_dataset, load_dataset, make_split
 from idsenv.methods import TABLES
 from idsenv.store import Store
 from idsenv.store.pool import Pool
+from tests.forks import PATCHES
 from tests.support import DATA, KDD_TEST, KDD_TRAIN, QUICK, drain, kill_workers
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests run side by side
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles idsenv again
 if hasattr(os, "nice"):
-    os.nice(max(0, 15 - os.nice(0)))  # or a busy test would starve another's lowest-priority workers
+    os.nice(max(0, 18 - os.nice(0)))  # or a busy test would starve another's lowest-priority workers
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -23,6 +25,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "lazy_charts: a page draws no chart until the browser test asks for one")
+    config.addinivalue_line("markers", "fresh_processes: workers and flow meters start as they do for a user")
 
 
 def pytest_collection_modifyitems(items):
@@ -31,8 +34,15 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or each collection of garbage would search through every imported library
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Or each collection of garbage would search through every imported library."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -83,6 +93,20 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def copies_for_fresh_processes(monkeypatch, request):
+    if not request.node.get_closest_marker("fresh_processes"):
+        for name, stand_in in PATCHES.items():
+            monkeypatch.setattr(name, stand_in)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def scoring_is_timed_once():
+    """Each run would score again and again for 0.03 seconds."""
+    with mock.patch("idsenv.detector.timing._LONG_ENOUGH", 1e-6):
+        yield
+
+
+@pytest.fixture(autouse=True)
 def one_demo(demo, monkeypatch):
     """Each new store would make the same records again."""
     monkeypatch.setattr("idsenv.store.datasets.demo_dataset", lambda: demo)
@@ -115,8 +139,15 @@ def workspace(store):
 
 @pytest.fixture
 def no_workers(store, monkeypatch):
-    """A study's jobs are done in this process. Each real worker would take seconds to import torch."""
+    """A study's jobs are done in this process."""
     monkeypatch.setattr(Pool, "top_up", lambda *_: drain(store))
+
+
+@pytest.fixture
+def few_hosts(monkeypatch):
+    """For a defender whose scores need not be exact."""
+    monkeypatch.setattr("idsenv.agent.defending.TUNING_HOSTS", 200)
+    monkeypatch.setattr("idsenv.agent.defending.SCORED_HOSTS", 1000)
 
 
 @pytest.fixture

@@ -19,11 +19,13 @@ import psutil
 
 from idsenv.config import preset
 from idsenv.store.pool import core_count, dashboard_is_open
+from tests.forks import Forked, is_copy_that_prints_to
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("IDSENV_TEST_DATA", ROOT.parent / "shared" / "data"))
 KDD_TRAIN, KDD_TEST = DATA / "nsl-kdd" / "KDDTrain+.txt", DATA / "nsl-kdd" / "KDDTest+.txt"
 IDSENV = [sys.executable, "-m", "idsenv"]
+APP = [*IDSENV, "app", "--port"]
 CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # the first is faster
 CHROMIUM_FLAGS = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
@@ -80,8 +82,12 @@ def command(home, *arguments):
 
 
 def workers(home):
-    every = psutil.process_iter(["cmdline"])
-    return [process for process in every if {"idsenv.worker", str(home)} <= set(process.info["cmdline"] or ())]
+    def is_worker(process):
+        with suppress(psutil.Error):
+            is_fresh = {"idsenv.worker", str(home)} <= set(process.info["cmdline"] or ())
+            return is_fresh or is_copy_that_prints_to(process, home / "worker.log")
+
+    return list(filter(is_worker, psutil.process_iter(["cmdline"])))
 
 
 def kill_workers(home):
@@ -106,7 +112,7 @@ def paused_workers(store):
 
 @contextmanager
 def no_new_workers(store):
-    """Holds every worker's slot, so that a server starts none. Each would take seconds to import torch."""
+    """Holds every worker's slot, so that a server starts none."""
     with ExitStack() as slots:
         for slot in range(core_count()):
             slots.enter_context(store.database.lock(f"slot-{slot}").acquire(timeout=180))
@@ -130,14 +136,18 @@ def status_of(url, **headers):
 
 
 @contextmanager
-def dashboard(home, *options, start=(*IDSENV, "app", "--port"), port=None, **popen):
-    """A running server. It gains `url`, and `log` for what it printed."""
+def dashboard(home, *options, start=None, port=None, **popen):
+    """A running server. It gains `url`, and `log` for what it printed.
+
+    In a test, it and its workers are copies (see forks.py), unless `start` gives a command that ends before the port.
+    """
+    process = Forked if "PYTEST_VERSION" in os.environ and not start else subprocess.Popen
     port = port or free_port()
     home.mkdir(parents=True, exist_ok=True)
     log = home.parent / f"server-{port}.log"
     with log.open("w") as file:
         popen = {"env": environment(home), "stdout": file, "stderr": file, **popen}
-        server = subprocess.Popen([*map(str, start), str(port), *options], **popen)
+        server = process([*map(str, start or APP), str(port), *options], **popen)
     server.url, server.port, server.log = f"http://127.0.0.1:{port}", port, log
     try:
         eventually(lambda: server.poll() is not None or status_of(f"{server.url}/_stcore/health"))

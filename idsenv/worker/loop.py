@@ -15,6 +15,7 @@ from idsenv.store.pool import Pool, dashboard_is_open
 from idsenv.worker import warm_up
 
 _POLL_SECONDS = 0.05
+_LOOK_AROUND_SECONDS = 0.5  # the other checks of an idle worker cost many times more than asking for a job
 _MOST_IDLE_DATA_BYTES = 400 * 1000**2
 _SPARE_IDLE_SECONDS = 60  # only slot 0 stays warm for longer
 
@@ -25,15 +26,19 @@ def _work(store: Store, slot: int, pool: Pool) -> None:
     from idsenv.worker.jobs import do_job, forget_data
 
     most_idle_bytes = psutil.Process().memory_info().rss + _MOST_IDLE_DATA_BYTES
-    idle_since = time.monotonic()
+    idle_since = next_look = time.monotonic()
     while store.database.path.exists():
         if claim := store.queue.claim(hashes=pool.hashes):
             do_job(store, claim, methods=pool.methods)
             gc.collect()  # an agent and its callback refer to each other, and hold the encoded records
             if has_abandoned_fit():
                 return
-            idle_since = time.monotonic()
+            idle_since = next_look = time.monotonic()
             continue
+        if time.monotonic() < next_look:
+            time.sleep(_POLL_SECONDS)
+            continue
+        next_look = time.monotonic() + _LOOK_AROUND_SECONDS
         store.queue.fail_orphans()
         if store.queue.count_needing_other_methods(pool.hashes):
             return  # which frees the slot for a worker that has them
@@ -44,7 +49,6 @@ def _work(store: Store, slot: int, pool: Pool) -> None:
             return
         if is_spare:
             forget_data()
-        time.sleep(_POLL_SECONDS)
 
 
 def serve(home: str, slot: int, methods: Sequence[PackedMethod]) -> None:

@@ -52,6 +52,7 @@ def test_a_link_carries_the_whole_configuration(visitor, url):
     link = page.locator("code", has_text="/Train?").inner_text()
     other.goto(link)
     expect(other.get_by_label("Discount factor (gamma)", exact=True)).to_have_value("0.25")
+    unfold(other, "Share these settings")
     expect(other.locator("code", has_text="/Train?")).to_have_text(link)
     other.goto(link.replace("gamma=0.25", "gamma=7"))
     shows(other, "The link's settings were not used. gamma: It must be less than 1")

@@ -69,6 +69,7 @@ def test_a_capture_without_flows_is_never_an_empty_success(content, why):
 @pytest.mark.parametrize(
     ("name", "limit", "why"), [("LEAST_SECONDS", -9, "did not finish"), ("usable_memory", int, "GB")]
 )
+@pytest.mark.fresh_processes
 def test_the_meter_is_stopped_at_its_limits(monkeypatch, name, limit, why):
     monkeypatch.setattr(captures, name, limit)
     with pytest.raises(UserError, match=why):
@@ -127,6 +128,7 @@ def test_late_dates_are_kept(starts):
     assert flows[[START, "bidirectional_duration_ms"]].to_numpy().tolist() == [[start * 1000, 2000] for start in starts]
 
 
+@pytest.mark.fresh_processes
 def test_odd_packets_reach_their_flows_and_no_code_beside_the_capture_runs(tmp_path, monkeypatch):
     (tmp_path / "random.py").write_text("raise SystemExit(9)")
     monkeypatch.chdir(tmp_path)

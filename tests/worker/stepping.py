@@ -1,13 +1,15 @@
 """Runs the product in a process that waits before each step of a job, so that no state is too brief to be caught."""
 
-import multiprocessing
-import os
-import runpy
 import signal
+import subprocess
 import sys
+from functools import partial
+from multiprocessing.connection import Client, Listener
 from pkgutil import resolve_name
-from types import ModuleType
 from unittest import mock
+
+from tests.forks import Forked
+from tests.support import environment
 
 STEPS = (
     "idsenv.store.queue.Claim.__init__",
@@ -17,19 +19,13 @@ STEPS = (
     "os.fsync",
 )
 
-# Each process is a copy of one that has imported torch already, which saves seconds every time.
-FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["idsenv.worker.jobs", "scipy.cluster.vq", "torch._dynamo", __name__])
-
 
 def kill_when(is_reached, home, module, *arguments):
     """Run `python -m module arguments` step by step, and kill it at the first step where `is_reached()`."""
-    ours, theirs = FORKS.Pipe()
-    process = FORKS.Process(target=_run, args=(theirs, home, module, *map(str, arguments)))
-    # A new process would first run `__main__` again, and Streamlit's AppTest leaves its own script there.
-    with mock.patch.dict(sys.modules, {"__main__": ModuleType("__main__")}):
-        process.start()
-    theirs.close()
+    with Listener() as listener:
+        command, prepare = [sys.executable, "-m", module, *map(str, arguments)], partial(_step, listener.address)
+        process = Forked(command, env=environment(home), stdin=subprocess.DEVNULL, preexec_fn=prepare)
+        ours = listener.accept()
     try:
         while True:
             assert ours.poll(180), "the process hangs"
@@ -39,11 +35,13 @@ def kill_when(is_reached, home, module, *arguments):
             ours.send("go on")
     finally:
         process.kill()
-        process.join()
-    assert process.exitcode == -signal.SIGKILL
+        process.wait()
+    assert process.returncode == -signal.SIGKILL
 
 
-def _run(test, home, module, *arguments):
+def _step(address):
+    test = Client(address)
+
     def waiting(step):
         def wait_first(*given, **named):
             test.send("waiting")
@@ -54,5 +52,3 @@ def _run(test, home, module, *arguments):
 
     for name in STEPS:
         mock.patch(name, waiting(resolve_name(name))).start()
-    os.environ["IDSENV_HOME"], sys.argv[1:] = str(home), arguments
-    runpy.run_module(module, run_name="__main__")

@@ -9,6 +9,7 @@ from distributed import LocalCluster, SchedulerPlugin
 
 from idsenv.agent import train
 from idsenv.data import make_split
+from tests.forks import Forked
 from tests.support import QUICK, QUICK_FLAGS, environment, eventually, same_weights, workers
 
 ANY_LOCAL_PORT = "127.0.0.1:0"
@@ -45,7 +46,7 @@ def cluster(tmp_path):
         worker += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", ANY_LOCAL_PORT]
         # Another home and folder, so that nothing can reach the workers by disk.
         apart = {"env": environment(tmp_path / "elsewhere"), "cwd": tmp_path, "stderr": subprocess.DEVNULL}
-        remote = {name: subprocess.Popen([*worker, "--name", name], **apart) for name in "ab"}
+        remote = {name: Forked([*worker, "--name", name], **apart) for name in "ab"}
         try:
             eventually(lambda: len(local.scheduler.running) == 2)
             yield local.scheduler, remote

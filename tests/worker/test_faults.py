@@ -10,6 +10,7 @@ import pytest
 
 from idsenv.data import load_dataset
 from idsenv.store.pool import Pool, core_count
+from tests.forks import Forked
 from tests.support import (
     ENDLESS,
     IDSENV,
@@ -27,9 +28,9 @@ from tests.worker.aftermath import assert_all_is_well
 LARGE_MODEL = {"hidden": "900x900", "episodes": 1, "steps_per_episode": 1, "batch_size": 10}
 
 
-def start(home, *arguments, **options):
+def start(home, *arguments, popen=Forked, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*IDSENV, *map(str, arguments)], env=environment(home), **pipes, **options)
+    return popen([*IDSENV, *map(str, arguments)], env=environment(home), **pipes, **options)
 
 
 def flags(settings):
@@ -87,7 +88,7 @@ def test_a_run_that_cannot_work_says_why(cli, home, settings, cause, runs):
 
 @pytest.mark.parametrize("arguments", [["train"], ["sweep", "--grid", "gamma=0,0.5"]], ids=lambda own: own[0])
 def test_ctrl_c_stops_and_keeps_the_model(workspace, home, arguments):
-    process = start(home, *arguments, "demo", "--set", "episodes=99999", "--json", preexec_fn=hear_ctrl_c)
+    process = start(home, *arguments, "demo", "--set", "episodes=99999", "--json")
     eventually(lambda: any(workspace.runs.curves(run)["episode"] for run in workspace.runs.all()))
     process.send_signal(signal.SIGINT)
     out, error = process.communicate()
@@ -98,7 +99,7 @@ def test_ctrl_c_stops_and_keeps_the_model(workspace, home, arguments):
 
 
 def test_ctrl_c_as_the_run_begins(home):
-    process = start(home, "train", "demo", preexec_fn=hear_ctrl_c)
+    process = start(home, "train", "demo", popen=subprocess.Popen, preexec_fn=hear_ctrl_c)  # it imports torch then
     assert process.stderr.readline().startswith("Run ")
     process.send_signal(signal.SIGINT)
     process.communicate()
@@ -106,7 +107,7 @@ def test_ctrl_c_as_the_run_begins(home):
 
 
 def test_ctrl_c_closes_the_dashboard_and_its_run_goes_on(store, workspace, home):
-    with dashboard(home, preexec_fn=hear_ctrl_c) as server:
+    with dashboard(home) as server:
         run = workspace.runs.submit(workspace.datasets.get("demo"), QUICK.changed({"episodes": 200}))
         eventually(lambda: workspace.runs.curves(run)["episode"])
         server.send_signal(signal.SIGINT)

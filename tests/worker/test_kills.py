@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.support import (
-    IDSENV,
+    APP,
     QUICK,
     QUICK_FLAGS,
     dashboard,
@@ -78,7 +78,7 @@ def test_the_server_replaces_a_worker_that_is_killed_while_starting_or_idle(stor
         worker.kill()
         eventually(lambda: worker not in workers(home))
 
-    with dashboard(home):
+    with dashboard(home, start=APP):
         eventually(lambda: store.database.is_held("slot-0"))  # it takes its slot, and then imports torch
         kill_the_worker()
         workspace.runs.submit(workspace.datasets.get("demo"), QUICK)
@@ -103,7 +103,7 @@ def test_kill_9_of_the_server(store, workspace, home):
         assert status_of(f"{server.url}/_stcore/health") is None
 
     first = workspace.runs.submit(demo, QUICK)
-    with dashboard(home, port=port) as server:
+    with dashboard(home, start=APP, port=port) as server:  # its worker takes seconds to start
         kill_while_serving(server, first, "queued")
         assert workspace.runs.get(first.id).status == "queued"
     with dashboard(home, port=port) as server:
@@ -114,7 +114,7 @@ def test_kill_9_of_the_server(store, workspace, home):
     with dashboard(home, port=port) as server:
         kill_while_serving(server, second, "ended")
     workspace.runs.submit(demo, QUICK)
-    with subprocess.Popen([*IDSENV, "app", "--port", str(port)], env=environment(home)) as starting:
+    with subprocess.Popen([*APP, str(port)], env=environment(home)) as starting:
         eventually(
             lambda: str(store.database.path) in [file.path for file in psutil.Process(starting.pid).open_files()]
         )
