@@ -10,7 +10,7 @@ PAGE = (ROOT / "docs" / "own-methods.md").read_text("utf-8")
 SHORT = ["--set", "episodes=2", "--set", "steps_per_episode=10"]
 
 
-def test_the_worked_example_compares_and_names_each_method(cli, tmp_path, monkeypatch, no_workers):
+def test_the_worked_example_compares_and_names_each_method(cli, tmp_path, monkeypatch, no_workers, few_hosts):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.delitem(sys.modules, "my_methods", raising=False)

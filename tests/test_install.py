@@ -32,28 +32,35 @@ def test_streamlit_run_from_any_folder(home, tmp_path):
         assert_is_private(server)
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_installed_outside_the_checkout(origin, home, tmp_path):
-    source, prefix = tmp_path / "source", tmp_path / "venv"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "tests"))
-    if origin == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source], check=True)
-        [wanted] = tmp_path.glob("*.whl")
-    else:
-        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        for step in (["init"], ["add", "."], ["commit", "-m", "test"]):
-            subprocess.run([*git, *step], cwd=source, check=True, capture_output=True)
-        wanted = f"git+{source.as_uri()}"
-
-    # The libraries are borrowed from this environment; idsenv itself is not.
+def install(wanted, prefix):
+    """Gives the folders of a new environment. Its libraries are borrowed from this one; idsenv itself is not."""
     venv.create(prefix)
     folders = sysconfig.get_paths("venv", {"base": prefix, "platbase": prefix})
     Path(folders["purelib"], "libraries.pth").write_text("\n".join(site.getsitepackages()))
-    python, idsenv = (Path(folders["scripts"], name) for name in ("python", "idsenv"))
-    install = [python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed", wanted]
-    subprocess.run(install, check=True, capture_output=True)
+    pip = [Path(folders["scripts"], "python"), "-m", "pip", "install", "--no-compile"]
+    subprocess.run([*pip, "--no-deps", "--no-build-isolation", "--ignore-installed", wanted], check=True)
+    return folders
+
+
+def package_files(folders):
+    library = Path(folders["purelib"])
+    files = [*library.glob("idsenv/**/*"), *library.glob("idsenv-*/entry_points.txt")]
+    return {file.relative_to(library): file.read_bytes() for file in files if file.is_file()}
+
+
+def test_installed_outside_the_checkout_from_a_wheel_or_from_git(home, tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "tests"))
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source], check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for step in (["init"], ["add", "."], ["commit", "-m", "test"]):
+        subprocess.run([*git, *step], cwd=source, check=True, capture_output=True)
+    folders, from_git = install(wheel, tmp_path / "venv"), install(f"git+{source.as_uri()}", tmp_path / "other")
+    assert package_files(folders) == package_files(from_git)  # so what follows holds for both
     shutil.rmtree(source, ignore_errors=os.name == "nt")
 
+    idsenv = Path(folders["scripts"], "idsenv")
     done = subprocess.run(
         [idsenv, "train", "demo", "--json", *QUICK_FLAGS], cwd=tmp_path, env=environment(home), stdout=-1
     )

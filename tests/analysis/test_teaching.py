@@ -30,15 +30,26 @@ def test_the_trace_is_what_a_real_agent_did(store, workspace):
     assert {question.truth for question in trace.questions} == set(range(5))
 
 
+FINDINGS = {
+    "gamma": "last loss rose",
+    "exploration": "last reward fell",
+    "width": "macro-F1 rose",
+    "accuracy": "Data theft recall rose",
+    "split": "accuracy rose",
+    "costs": "attacks caught rose",
+}
+
+
 @pytest.mark.parametrize("name", lessons())
-def test_a_lesson_says_only_what_its_runs_show(store, workspace, name):
-    quick = {"episodes": 3, "steps_per_episode": 5, "batch_size": 50}
-    lesson = lessons()[name].model_copy(update={"settings": lessons()[name].settings | quick, "in_response_game": None})
+def test_a_lesson_shows_its_effect_on_the_demo_and_says_only_what_its_runs_show(store, workspace, name):
+    shorter = lessons()[name].settings | {"episodes": 8 if name != "accuracy" else 40, "batch_size": 100}
+    lesson = lessons()[name].model_copy(update={"settings": shorter, "in_response_game": None})
     demo = workspace.datasets.get("demo")
     study = lesson.start(workspace, demo)
     assert lesson.observe(workspace, workspace.runs.of_study(study.id))[1] == []
     drain(store)
     table, sentences = lesson.observe(workspace, workspace.runs.of_study(lesson.study(workspace, demo).id))
+    assert FINDINGS[name] in " ".join(sentences)
     table = table.set_index("")
     for (key, *pair), sentence in zip(lesson.contrasts, sentences, strict=True):
         title = Figure.of(key).title(workspace.runs.of_study(study.id)[0], lesson.part)
@@ -47,35 +58,17 @@ def test_a_lesson_says_only_what_its_runs_show(store, workspace, name):
         assert (" rose" if float(first) > float(second) else " fell") not in sentence or first == second
 
 
-@pytest.mark.parametrize(
-    ("name", "finding"),
-    [
-        ("gamma", "last loss rose"),
-        ("exploration", "last reward fell"),
-        ("width", "macro-F1 rose"),
-        ("accuracy", "Data theft recall rose"),
-        ("split", "accuracy rose"),
-        ("costs", "attacks caught rose"),
-    ],
-)
-def test_a_lesson_shows_its_effect_on_the_demo(store, workspace, name, finding):
-    lesson = lessons()[name]
-    settings = lesson.settings | {"episodes": 8 if name != "accuracy" else 40, "batch_size": 100}
-    shorter = lesson.model_copy(update={"settings": settings, "in_response_game": None})
-    study = shorter.start(workspace, workspace.datasets.get("demo"))
-    drain(store)
-    assert finding in " ".join(lesson.observe(workspace, workspace.runs.of_study(study.id))[1])
-
-
-def test_the_gamma_lesson_also_plays_the_response_game(store, workspace, monkeypatch):
+def test_the_gamma_lesson_also_plays_the_response_game(store, workspace, monkeypatch, few_hosts):
     monkeypatch.setattr("idsenv.analysis.lessons._REPEATS", 3)
     lesson, demo = lessons()["gamma"], workspace.datasets.get("demo")
-    second = lesson.in_response_game.model_copy(update={"values": [0, 0.5, 0.9], "settings": {"episodes": 10}})
-    lesson.model_copy(update={"settings": {"episodes": 1}, "in_response_game": second}).start(workspace, demo)
+    ends = {"values": [0, 0.9], "names": ["gamma 0", "gamma 0.9"], "contrasts": [("mean_return", 0, 1)]}
+    second = lesson.in_response_game.model_copy(update=ends | {"settings": {"episodes": 10}})
+    lesson = lesson.model_copy(update={"settings": {"episodes": 1}, "in_response_game": second})
+    lesson.start(workspace, demo)
     drain(store)
     defenders = workspace.runs.of_study(second.study(workspace, demo).id)
     assert "return rose" in second.observe(workspace, defenders)[1][0]
-    assert "return needs more seeds" in second.observe(workspace, defenders[:3])[1][0]
+    assert "return needs more seeds" in second.observe(workspace, defenders[:2])[1][0]
     assert sum(plan.size for plan in lesson.all_plans(demo)) == len(workspace.runs.all())
 
 

@@ -17,6 +17,12 @@ LESS_WORK = [
     f"--js-flags={NO_OPTIMISING} {LESS_GARBAGE_COLLECTION} --min-semi-space-size=64 --initial-old-space-size=500",
     "--disable-gpu",
 ]
+# Without a graphics card, a blur costs more than the rest of the page, and each step of a movement draws it again.
+NO_EFFECTS = """{
+  const sheet = new CSSStyleSheet(), rules = ["backdrop-filter: none", "animation-duration: 0s", "transition: none"];
+  sheet.replaceSync(`*, ::before, ::after { ${rules.join(" !important; ")} !important }`);
+  document.adoptedStyleSheets.push(sheet);
+}"""
 
 
 @pytest.fixture(scope="package")
@@ -38,6 +44,7 @@ def watched_context(browser):
     context.faults = []
     context.on("request", only_loopback)  # a route would turn the browser's cache off
     context.add_init_script(WATCH_SOCKET)
+    context.add_init_script(NO_EFFECTS)
     context.set_default_timeout(180_000)
     context.on("weberror", lambda error: context.faults.append(str(error.error)))
     return context

@@ -1,6 +1,7 @@
 import re
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from idsenv.kinds import Defend
@@ -46,6 +47,7 @@ def test_one_button_trains_a_detector_and_a_defender(page, url, workspace):
     expect(page).to_have_url(re.compile(f"run={first.id}"))
 
 
+@pytest.mark.lazy_charts
 def test_gamma_0_repeats_the_run_on_show_whatever_the_form_holds(page, url, workspace):
     detector = workspace.runs.submit(workspace.datasets.get("demo"), QUICK)
     shown = workspace.linked.start(Defend(), detector, {"episodes": 2, "stealth": 0.3, "learning_rate": 0.002})
@@ -55,8 +57,8 @@ def test_gamma_0_repeats_the_run_on_show_whatever_the_form_holds(page, url, work
     press(page, "Hosts and costs")
     page.get_by_label("Episodes", exact=True).fill("3")
     page.keyboard.press("Escape")
+    expect(page).to_have_url(re.compile("episodes=3"))
     settle(page)
-    assert "episodes=3" in page.url
     expect(page.get_by_label("Episodes", exact=True)).to_be_hidden()
 
     label = "What is gamma for? Train again with gamma 0"
