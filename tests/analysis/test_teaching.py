@@ -60,6 +60,7 @@ def test_a_lesson_shows_its_effect_on_the_demo_and_says_only_what_its_runs_show(
 
 def test_the_gamma_lesson_also_plays_the_response_game(store, workspace, monkeypatch, few_hosts):
     monkeypatch.setattr("idsenv.analysis.lessons._REPEATS", 3)
+    monkeypatch.setattr("idsenv.analysis.lessons._DETECTOR", QUICK.changed({"episodes": 15}))
     lesson, demo = lessons()["gamma"], workspace.datasets.get("demo")
     ends = {"values": [0, 0.9], "names": ["gamma 0", "gamma 0.9"], "contrasts": [("mean_return", 0, 1)]}
     second = lesson.in_response_game.model_copy(update=ends | {"settings": {"episodes": 10}})

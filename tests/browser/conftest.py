@@ -10,11 +10,11 @@ from tests.support import CHROMIUM, CHROMIUM_FLAGS, classroom, dashboard, eventu
 
 expect.set_options(timeout=180_000)
 
-NO_OPTIMISING = "--max-optimized-bytecode-size=0 --no-maglev"  # no page lives long enough for it to repay its cost
+QUICK_OPTIMISING = "--no-turbofan"  # no page lives long enough for the thorough compiler to repay its cost
 LESS_GARBAGE_COLLECTION = "--single-threaded-gc --no-incremental-marking --no-memory-reducer --no-flush-bytecode"
 LESS_WORK = [
     "--process-per-site",  # tabs share one process and its compiled scripts
-    f"--js-flags={NO_OPTIMISING} {LESS_GARBAGE_COLLECTION} --min-semi-space-size=64 --initial-old-space-size=500",
+    f"--js-flags={QUICK_OPTIMISING} {LESS_GARBAGE_COLLECTION} --min-semi-space-size=64 --initial-old-space-size=500",
     "--disable-gpu",
 ]
 # Without a graphics card, a blur costs more than the rest of the page, and each step of a movement draws it again.

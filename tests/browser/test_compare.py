@@ -7,7 +7,7 @@ from idsenv.data import load_dataset
 from idsenv.data.reading.layouts import KDD
 from idsenv.detector import load_model
 from idsenv.store.plan import Plan
-from tests.browser.actions import button, chart, choose, downloaded, open_tab, press, shows, unfold
+from tests.browser.actions import button, chart, choose, downloaded, open_tab, press, settle, shows, unfold, visit
 from tests.support import QUICK, eventually, in_layout, paused_workers
 
 
@@ -62,13 +62,14 @@ def test_grids_chosen_runs_and_papers(page, url, workspace):
         assert chart(page, "grid").evaluate("plot => plot._fullData[0].type") == kind
 
     newest = workspace.runs.all()[0]
-    page.goto(f"{url}/Results?run={newest.id}")
+    visit(page, f"{url}/Results?run={newest.id}")
+    settle(page)
     shows(page, "Test scores")
     page.goto(f"{url}/Compare?study=chosen")
     choose(page, "Runs", f"{newest.name} · {newest.id}")
     shows(page, "is the only choice with finished runs")
 
-    page.goto(f"{url}/Papers")
+    visit(page, f"{url}/Papers")
     shows(page, "the project's own figures")
     workspace.datasets.add(load_dataset(in_layout(KDD, 300), in_layout(KDD, 50)))
     page.reload()

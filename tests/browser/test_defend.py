@@ -5,13 +5,14 @@ import pytest
 from playwright.sync_api import expect
 
 from idsenv.kinds import Defend
-from tests.browser.actions import button, chart, choose, downloaded, fill, press, settle, shows, unfold
+from tests.browser.actions import button, chart, choose, downloaded, fill, press, settle, shows, unfold, visit
 from tests.support import QUICK, eventually
 
 
 def skip_slow_motion(page, workspace):
     eventually(lambda: not workspace.runs.active())
-    page.goto(page.url.replace("run.slow=true", "run.slow=false"))
+    visit(page, page.url.replace("run.slow=true", "run.slow=false"))
+    settle(page)
 
 
 def test_one_button_trains_a_detector_and_a_defender(page, url, workspace):
