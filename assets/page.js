@@ -37,6 +37,18 @@ window.idsenvReady ??= (() => {
     }, 200);
   }
 
+  // The records of a matrix cell are listed below the chart, often out of sight.
+  function showCellRecords(event) {
+    if (!event.target.closest?.("[data-chart=confusion] .draglayer")) return;
+    const deadline = Date.now() + 5000;
+    const timer = setInterval(() => {
+      const heading = document.querySelector(".st-key-cell-records p");
+      if (heading) heading.scrollIntoView({ behavior: "smooth", block: "center" });
+      if (heading || Date.now() > deadline) clearInterval(timer);
+    }, 200);
+  }
+  document.addEventListener("mousedown", showCellRecords, true);
+
   // A browser shows nothing on the page when a plain download link fails.
   async function download(link) {
     link.ariaBusy = "true";

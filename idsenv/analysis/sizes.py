@@ -47,10 +47,11 @@ class Sizes:
         classes = _classes(small)
         called = small.confusion("validation", classes)[classes.index(name)]
         called[classes.index(name)] = 0
+        pooled = " The counts add up all repeats." if len(small.runs) > 1 else ""
         return (
             f"With {size_name(small.first)}, {_wrong(small)[name]} of the verdicts on {name} validation records are "
             f"wrong, and the commonest mistake is {classes[called.argmax()]}. With {size_name(large.first)}, "
-            f"{_wrong(large)[name]} are wrong."
+            f"{_wrong(large)[name]} are wrong.{pooled}"
         )
 
     def _what_the_largest_adds(self) -> str:

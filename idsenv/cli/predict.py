@@ -158,6 +158,8 @@ def _describe(prediction: Prediction, options: Namespace) -> Iterator[str]:
         yield f"Wrote {alerts} to {place(options.alerts)}."
     elif prediction.alerts:
         yield f"The alarms make {alerts}. To get them, add --alerts alerts.jsonl."
+    if options.reasons:
+        yield "The reasons are quick estimates, so close ones can change places. `idsenv explain` is more exact."
     if prediction.unfamiliar:
         yield f"{prediction.unfamiliar:,} of the alarms are unfamiliar traffic, whose class is only a best guess."
     if prediction.test:

@@ -86,7 +86,9 @@ def _groups(layer: HiddenLayer, classes: list[str]) -> dict[str, np.ndarray]:
     for index, name in enumerate(classes):
         is_member[f"Fire most for {name}"] = fires & (favourite == index)
     is_member["Never fire"] = ~fires
-    order = np.argsort(-layer.strength, kind="stable")
+    order = np.lexsort(
+        (-layer.strength, -layer.changed.sum(axis=1))
+    )  # by the verdicts that it changes, then by strength
     return {name: order[flags[order]] for name, flags in is_member.items() if flags.any()}
 
 

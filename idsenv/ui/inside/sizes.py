@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from idsenv.analysis.comparison import Comparison
-from idsenv.analysis.sizes import Sizes, size_name, sizes_in
+from idsenv.analysis.sizes import Sizes, sizes_in
 from idsenv.data.records import Records
 from idsenv.detector import Detector
 from idsenv.detector.explanation import Explainer
@@ -22,6 +22,7 @@ from idsenv.ui.draw import draw
 from idsenv.ui.inside.what_if import by_importance, how_to_read, pick_feature, shown_features
 from idsenv.ui.opened import open_run
 from idsenv.ui.text import plain
+from idsenv.words import layer_sizes
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def show_sizes(workspace: Workspace, comparison: Comparison, key: str = "study")
     for run, network in zip(sizes.runs, networks, strict=True):
         verdict = network.verdicts[position]
         outcome = "Right" if verdict == truth[position] else "Wrong"
-        title = f"{size_name(run)}, {network.useful:,} useful. {outcome}: {detector.classes[verdict]}"
+        size = f"{layer_sizes(run.training.hidden)} neurons, {network.useful:,} of {sum(run.training.hidden):,} useful"
+        title = f"{outcome}: {detector.classes[verdict]}. {size}"
         charts.append(surface_chart(network.detector, grid, title, f"surface-{run.id}", real, height=260))
     about = f"The star is a validation record of {records.classes[position]}."
     if is_telling[position]:

@@ -26,6 +26,7 @@ from idsenv.words import listed
 
 _AXES = {"across": "Across", "up": "Up"}  # their names in the address, and on the page
 _MOST_Q_VALUES = 6
+_OTHER_SCORES = "PPO, A2C and the supervised network have no Q-values. Their score for each class stands in that place."
 
 
 def what_if(detector: Detector, explanation: Explanation, nearby: Records | None, key: str, source: str) -> None:
@@ -176,7 +177,9 @@ def _outcome(detector: Detector, explanation: Explanation, values: dict[str, Val
             now, before = _verdict_text(verdict, by_guard), _verdict_text(explanation.verdict, explanation.by_guard)
             outcome = f"is still {now}" if now == before else f"goes from {before} to {now}"
             st.markdown(f":orange-badge[Changed record] The verdict {outcome}. You changed {plain(changed)}.")
-        st.markdown(f"Q-values: {' · '.join(figures)}{others}")
+            if detector.encoder.outside(frame_of(detector.encoder, values))[0]:
+                st.caption("This record has a value outside the training range, so the model can only guess here.")
+        st.markdown(f"Q-values: {' · '.join(figures)}{others}", help=_OTHER_SCORES)
         if changed:
             back = Done(forget=(f"{key}.changed",))
             actions.button("Back to the real record", f"real-{key}", lambda _: back, icon=":material/undo:")

@@ -93,7 +93,8 @@ def confusion(workspace: Workspace, run: Run, result: DetectionResult) -> None:
         address.choose("run.cell", [score.classes[int(index)] for index in cell])
     chosen = address.value("run.cell", [])
     if can_list and len(chosen) == 2 and set(chosen) <= set(score.classes):
-        model_views.cell_records(workspace, run, "test" if part == "Test" else "validation", *chosen)
+        with st.container(key="cell-records"):  # page.js scrolls to it
+            model_views.cell_records(workspace, run, "test" if part == "Test" else "validation", *chosen)
         actions.button("Hide these records", f"hide-{run.id}", lambda _: actions.Done(forget=("run.cell",)))
     elif can_list:
         st.caption("Click a cell of the matrix to list its records.")
