@@ -106,7 +106,7 @@ def test_joining_again_opens_ones_own_work_and_nobody_elses(page, visitor, serve
 def test_work_is_private_and_survives_a_restart(visitor, home, port, store, workspace):
     hosts = workspace.runs.submit(workspace.datasets.add(load_dataset(flows()), "host-data"), QUICK)
     with no_new_workers(store), classroom(home, port=port) as server:
-        ada, bo = joined(visitor(), server, "A", "Train"), joined(visitor(), server, "B")
+        ada, bo = joined(visitor(), server, "A", "Train?episodes=2"), joined(visitor(), server, "B")
         press(ada, "Train")
         eventually(workspace_of(store, "A").runs.all)
         do_jobs_here(store)
