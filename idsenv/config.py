@@ -324,6 +324,23 @@ class RunConfig(BaseModel):
         for_baselines=True, suggested=("none", "sqrt", "equal"),
         cite_by_choice={"adversarial": "caminero2019", "smote": "chawla2002"},
     )  # fmt: skip
+    harden: float = setting(
+        0.0, Group.DATA, "Hardening budget",
+        "Also trains on copies of the attacks, with random amounts added to the columns that an attacker controls. "
+        "A budget of 1 adds up to a column's usual value in normal traffic. 0 is off.",
+        methods="Training also had copies of its attacks, with random additions to the columns that an attacker "
+        "controls, of up to {} times the median of each column's positive values among normal training records.",
+        off="hardening against evasion", ge=0, le=10_000,
+        for_baselines=True, suggested=(0, 10), step=1,
+    )  # fmt: skip
+    attacker_controls: str = setting(
+        "", Group.DATA, "Columns that an attacker controls",
+        "The numbers that an attacker can raise in its own flows, with semicolons between, for hardening and the "
+        "evasion test. Empty means the duration and what the sender sent, in a known layout.",
+        methods=lambda names: f"The attacker controlled these columns: {names or 'those usual for the layout'}.",
+        needs="harden", max_length=2000,
+        for_baselines=True, example="duration; src_bytes",
+    )  # fmt: skip
     test_on: Literal["dataset", "random", "k-fold", "time"] = setting(
         "dataset", Group.DATA, "Test records",
         "Dataset uses the test file or the split chosen for the dataset. Random sets any test file aside and holds "
@@ -510,9 +527,9 @@ class RunConfig(BaseModel):
         names = {str(name).strip() for name in given} - {""}
         return ",".join(sorted(name for name in names if not RULES[name].is_built_in))
 
-    @field_validator("without", mode="before")
+    @field_validator("without", "attacker_controls", mode="before")
     @classmethod
-    def _check_without(cls, value: Any) -> str:
+    def _check_features(cls, value: Any) -> str:
         """Sorted, so that the same features in another order are the same setting."""
         is_list = isinstance(value, list | tuple | set)
         names = [as_one_feature(str(name)) for name in value] if is_list else str(value or "").split(";")

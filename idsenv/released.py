@@ -29,6 +29,8 @@ _LATER_SETTINGS: Json = {
     "host_flows": 40,
     "harmless_flows": 8,
     "rules": "",
+    "harden": 0.0,
+    "attacker_controls": "",
 }
 
 

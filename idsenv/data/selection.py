@@ -19,17 +19,20 @@ _RECORDS, _GROUPS = 50_000, 32
 
 def left_out(config: RunConfig, features: Collection[str]) -> list[str]:
     """The features that `without` names, as the dataset spells and orders them."""
-    by_key = {_feature_key(name): name for name in features}
-    found = set()
-    for name in config.left_out:
-        if _feature_key(name) not in by_key:
-            raise SettingsError({"without": _no_such_feature(name, by_key)})
-        found.add(name if name in features else by_key[_feature_key(name)])
+    found = {feature_named(name, features, "without") for name in config.left_out}
     if len(found) < len(config.left_out):
         raise SettingsError({"without": "That names one feature twice, in different spellings."})
     if found and len(found) == len(features):
         raise SettingsError({"without": "That leaves out every feature, so there would be nothing to learn from."})
     return [name for name in features if name in found]
+
+
+def feature_named(name: str, features: Collection[str], key: str) -> str:
+    """A name that was given in the setting `key`, as the dataset spells it."""
+    by_key = {_feature_key(feature): feature for feature in features}
+    if _feature_key(name) not in by_key:
+        raise SettingsError({key: _no_such_feature(name, by_key)})
+    return name if name in features else by_key[_feature_key(name)]
 
 
 def _feature_key(name: str) -> str:
