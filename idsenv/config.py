@@ -139,14 +139,14 @@ class RunConfig(BaseModel):
         2, Group.NETWORK, "Hidden layers",
         "How many hidden layers of the width that the ratio gives.",
         methods="The number of hidden layers was {}.",
-        needs="hidden_ratio", ge=1, le=MAX_LAYERS,
+        needs=("hidden_ratio",), ge=1, le=MAX_LAYERS,
         role="network",
     )  # fmt: skip
     counted_features: int = setting(
         400, Group.NETWORK, "Most features counted",
         "The ratio counts at most this many features, so that a very wide dataset still gets a network that can train.",
         methods="The hidden-neuron ratio counted at most {:,} features.",
-        needs="hidden_ratio", ge=1, le=2000,
+        needs=("hidden_ratio",), ge=1, le=2000,
         role="network",
     )  # fmt: skip
     hidden: str | None = setting(
@@ -240,7 +240,7 @@ class RunConfig(BaseModel):
         50, Group.LEARNING, "Target update",
         "Steps between copies of the network into the target network.",
         methods="The target network was updated every {:,} steps.",
-        needs="gamma", ge=1, le=MAX_STEPS,
+        needs=("gamma",), ge=1, le=MAX_STEPS,
         only_with="Q-learning",
     )  # fmt: skip
     seed: int = setting(
@@ -289,7 +289,7 @@ class RunConfig(BaseModel):
             "training records drawn by the square root of their class's size.",
             "quantiles": "The edges of the bins were quantiles of the training records.",
         },
-        needs="bins", role="encoder", for_baselines=True,
+        needs=("bins",), role="encoder", for_baselines=True,
     )  # fmt: skip
     without: str = setting(
         "", Group.DATA, "Features to leave out",
@@ -338,8 +338,15 @@ class RunConfig(BaseModel):
         "The numbers that an attacker can raise in its own flows, with semicolons between, for hardening and the "
         "evasion test. Empty means the duration and what the sender sent, in a known layout.",
         methods=lambda names: f"The attacker controlled these columns: {names or 'those usual for the layout'}.",
-        needs="harden", max_length=2000,
+        needs=("harden", "evasion_test"), max_length=2000,
         for_baselines=True, example="duration; src_bytes",
+    )  # fmt: skip
+    evasion_test: bool = setting(
+        False, Group.DATA, "Evasion test",
+        "After training, measures how many attacks are still caught when an attacker adds to the columns that it "
+        "controls. It changes no weight. In a study, Compare then shows which setting is hardest to fool.",
+        methods=lambda _: "Each final model was given an evasion test.",
+        role="scoring", off="evasion test", for_baselines=True,
     )  # fmt: skip
     test_on: Literal["dataset", "random", "k-fold", "time"] = setting(
         "dataset", Group.DATA, "Test records",
@@ -402,7 +409,7 @@ class RunConfig(BaseModel):
             "gaussian": "The novelty guard raised alarms by the Mahalanobis distance to one Ledoit-Wolf Gaussian of "
             "normal training records.",
         },
-        needs="novelty_budget",
+        needs=("novelty_budget",),
         cite_by_choice={"gaussian": "ledoit2004"},
     )  # fmt: skip
 
@@ -837,6 +844,7 @@ REVIEW_RECIPE = {
     "epsilon_decay": 0.8,
     "epsilon_min": 0.4,
     "replay_size": 100_000,
+    "evasion_test": False,
 }
 
 

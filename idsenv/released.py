@@ -31,6 +31,7 @@ _LATER_SETTINGS: Json = {
     "rules": "",
     "harden": 0.0,
     "attacker_controls": "",
+    "evasion_test": False,
 }
 
 

@@ -32,6 +32,7 @@ Role = Literal[
     "network",  # gives the network its shape
     "training",  # changes the weights
     "rule",  # changes the verdicts, and needs no training
+    "scoring",  # adds a measurement, and changes neither weights nor verdicts
     "hosts",  # makes the response game
 ]
 
@@ -46,7 +47,7 @@ class Facts:
     methods: str | Mapping[str, str] | Callable[[Any], str]
     role: Role = "training"
     off: str = ""  # if 0, False or "" switches it off: its name in the sentence "We used no ..."
-    needs: str = ""  # another setting, without which this one has no effect
+    needs: tuple[str, ...] = ()  # other settings. Unless one of them is on, this one has no effect
     only_with: Ability | None = None  # an algorithm that lacks this does not use it
     for_baselines: bool = False  # it helps any learner, so a baseline is trained with each value that the agents have
     names_learner: bool = False  # it is part of a name such as "Double DQN"

@@ -26,7 +26,7 @@ def values_in_effect(run: Run) -> dict[str, Any]:
     in_effect = {}
     for key, value in values.items():
         needed = facts_of(key).needs
-        if run.uses(key) and value is not None and (not needed or values[needed]):
+        if run.uses(key) and value is not None and (not needed or any(values[other] for other in needed)):
             in_effect[key] = value
     return in_effect
 

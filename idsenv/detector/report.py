@@ -6,6 +6,7 @@ from pydantic import BaseModel, field_validator
 
 from idsenv.config import RunConfig
 from idsenv.data.protocol import Protocol
+from idsenv.detector.evasion_report import Evasion
 from idsenv.detector.metrics import Score
 from idsenv.rates import Rate
 
@@ -105,6 +106,9 @@ class Scores(BaseModel):
     test_roc: Roc | None = None
     kept_features: list[str] = []  # if `top_features` chose them
     change: Change | None = None
+    # With the setting `evasion_test`, and then by part. The "agent" without its guard gets only the random tries.
+    # They have no example, since a bundle must hold no record.
+    evasion_tests: dict[ScoreVariant, dict[str, Evasion]] = {}
     notes: list[str] = []
 
     @field_validator("scores")
@@ -131,6 +135,11 @@ class Scores(BaseModel):
 
     def without_guard(self, part: str) -> Score:
         return self.scores.get("agent", self.scores["model"])[part]
+
+    def evasion_on(self, part: str, without_guard: bool = False) -> Evasion | None:
+        """None unless the run was trained with `evasion_test`, and those records have attacks."""
+        variant: ScoreVariant = "agent" if without_guard and self.has_guard else "model"
+        return self.evasion_tests.get(variant, {}).get(part)
 
     def caught(self) -> dict[str, dict[str, float]]:
         """The share of test attacks caught, by whether training saw their name."""

@@ -41,6 +41,7 @@ class DetectionResult(Scores, Result):
         "attacks": [],
         "kept_features": [],
         "caught": {},
+        "evasion_tests": {},
     }
 
     type: Literal["detection"] = "detection"

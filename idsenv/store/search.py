@@ -82,7 +82,7 @@ def scored_trials(runs: Sequence[Run], metric: Metric) -> list[Run]:
 
 def has_effect(key: str, config: RunConfig) -> bool:
     needed = facts_of(key).needs
-    return config.applies(key) and (not needed or bool(getattr(config, needed)))
+    return config.applies(key) and (not needed or any(getattr(config, other) for other in needed))
 
 
 def _check_axis(base: RunConfig, key: str, values: Sequence[Any], is_range: bool) -> None:
