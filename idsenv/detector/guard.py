@@ -48,6 +48,10 @@ class Guard:
         squared = np.einsum("ij,ij->i", white, white) + _offsets(self.prototypes, white).min(axis=0)
         return np.asarray(np.sqrt(np.maximum(squared, 0)))
 
+    def nearest(self, white: np.ndarray) -> np.ndarray:
+        """The prototype of each record that is already centred and whitened."""
+        return np.asarray(self.prototypes[_offsets(self.prototypes, white).argmin(axis=0)])
+
     def cutoff(self, budget: float) -> float | None:
         """The novelty that at most this share of new normal records is expected to pass; None if that is unknown."""
         count = len(self.calibration)
