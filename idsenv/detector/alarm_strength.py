@@ -48,7 +48,7 @@ class AlarmStrength:
     """It is 0 just where there is no alarm. Else it is how far the network and the guard are past their limits."""
 
     def __init__(self, detector: Detector, attacker: Attacker, frame: pd.DataFrame) -> None:
-        self._detector, self._attacker, self._frame = detector, attacker, frame
+        self._detector, self._attacker, self._frame = detector, attacker, frame[attacker.needs]
         changing = {*attacker.columns, *attacker.derived}
         self._first_layer = _LinearLayer(detector.encoder, *detector.layers[0], frame, changing)
         self._cutoff = detector.cutoff

@@ -15,7 +15,7 @@ from idsenv.data.frames import in_memory, view
 from idsenv.data.records import Records
 from idsenv.data.sampling import subsample
 from idsenv.detector.alarm_strength import AlarmStrength, tried
-from idsenv.detector.evasion_moves import BestTries, Descent, StrengthOf, random_tries, units_of
+from idsenv.detector.evasion_moves import BestTries, Descent, StrengthOf, random_tries
 from idsenv.detector.evasion_report import (
     BUDGETS,
     MOST_ATTACKS,
@@ -78,7 +78,7 @@ def search(
     for done, budget in enumerate(BUDGETS[1:], start=1):
         luckiest = _try_at_random(strength, at_random, budget, seed, should_stop)
         found.confirm(luckiest, budget)
-        limits = budget * units_of(attacker)
+        limits = budget * attacker.units
         # Two starts, since a descent often ends in a dip that is not the deepest.
         for start in (luckiest.additions, carried):
             best = BestTries(strength, found.is_caught, columns)
@@ -178,7 +178,7 @@ class Successes:
 def _try_at_random(
     strength_of: StrengthOf, found: Successes, budget: float, seed: int, should_stop: Callable[[], bool]
 ) -> BestTries:
-    limits = budget * units_of(found.attacks.attacker)
+    limits = budget * found.attacks.attacker.units
     best = BestTries(strength_of, found.is_caught, len(limits))
     for tries in random_tries(len(found.budgets), limits, np.random.default_rng([seed, BUDGETS.index(budget)])):
         if should_stop():
@@ -201,7 +201,7 @@ def _report(part: HeldOut, found: Successes, at_random: Successes) -> Evasion:
     }
     return Evasion(
         part=part,
-        units=dict(zip(attacker.columns, units_of(attacker).tolist(), strict=True)),
+        units=dict(zip(attacker.columns, attacker.units.tolist(), strict=True)),
         derived=list(attacker.derived),
         budgets=list(BUDGETS),
         random_tries=RANDOM_TRIES,

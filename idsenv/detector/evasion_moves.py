@@ -68,7 +68,7 @@ class Descent:
         self._strength, self._rng = strength, np.random.default_rng(seed)
         self._values = np.nan_to_num(np.column_stack([as_numbers(frame[name]) for name in attacker.columns]))
         # The log scale needs a start above 0, which must be small for a column such as seconds.
-        self._starts = np.abs(self._values) + np.clip(units_of(attacker) / 100, 1e-9, 1)
+        self._starts = np.abs(self._values) + np.clip(attacker.units / 100, 1e-9, 1)
         edges = {
             item.name: encoder.number_for(item, np.array(item.edges))
             for item in encoder.inputs
@@ -117,7 +117,3 @@ class Descent:
         starts = self._starts[rows, None]
         additions = starts * np.expm1(places * np.log1p(limits / starts))
         return np.where(places >= 1, limits, additions.clip(0, limits))
-
-
-def units_of(attacker: Attacker) -> np.ndarray:
-    return np.array(attacker.units, dtype=float)

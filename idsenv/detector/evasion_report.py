@@ -9,7 +9,7 @@ from idsenv.rates import Rate
 BUDGETS = (0.0, 0.1, 1.0, 10.0, 100.0)
 USUAL_BUDGET = 10.0  # the one that is quoted where there is room for one figure
 RANDOM_TRIES = 200  # for each record and budget
-MOST_ATTACKS = 1000  # more than these are sampled
+MOST_ATTACKS = 500  # of more, about this many are sampled. A rare class keeps up to 20 besides
 
 type HeldOut = Literal["validation", "test"]
 
