@@ -9,6 +9,7 @@ from idsenv.kinds.added import Added
 from idsenv.kinds.baseline import Baseline
 from idsenv.kinds.continued import Continue
 from idsenv.kinds.defend import Defend
+from idsenv.kinds.evade import Evade
 from idsenv.kinds.experiment import Experiment
 from idsenv.kinds.job import Job, LinkedJob
 from idsenv.kinds.own_model import OwnModel
@@ -25,6 +26,7 @@ __all__ = [
     "Baseline",
     "Continue",
     "Defend",
+    "Evade",
     "Experiment",
     "Job",
     "LinkedJob",
@@ -36,7 +38,7 @@ __all__ = [
     "job_for",
 ]
 
-_Jobs = Train | Baseline | OwnModel | Added | RecordTrace | Rule | Continue | ReviewRound | Experiment | Defend
+_Jobs = Train | Baseline | OwnModel | Added | RecordTrace | Rule | Continue | ReviewRound | Experiment | Defend | Evade
 AnyJob = Annotated[_Jobs, Field(discriminator="kind")]
 KINDS: dict[str, type[Job]] = {job.model_fields["kind"].default: job for job in get_args(_Jobs)}
 

@@ -160,6 +160,10 @@ class LinkedJob(Job):
     def after(self, parent: Run, changes: Mapping[str, Any], workspace: Workspace) -> tuple[Self, RunConfig]:
         """This job and its settings, to start from that parent. It refuses what cannot work there."""
 
+    def started(self, run: Run, parent: Run) -> Run:
+        """The run as its worker begins it. One that waited was queued before its parent's last stage was known."""
+        return run.model_copy(update={"lineage": parent.stages}) if self.waits_for_parent else run
+
     def check(self, config: RunConfig, dataset: StoredDataset) -> None:
         """New traffic may have brought the classes that the class weights name, so training checks those."""
         super().check(config.changed({"class_weights": ""}), dataset)

@@ -21,6 +21,7 @@ from idsenv.detector import Episode, Report
 from idsenv.detector.report import Observer, Point
 from idsenv.errors import StoreError
 from idsenv.files import replacing
+from idsenv.kinds import LinkedJob
 from idsenv.methods import METHODS
 from idsenv.results import Result
 from idsenv.results.response import ResponseReport
@@ -129,6 +130,10 @@ class Claim(Observer):
         self._lock.release()
         with suppress(OSError):
             Path(self._lock.lock_file).unlink()
+
+    def record_parent(self, parent: Run) -> None:
+        if isinstance(job := self.run.job, LinkedJob):
+            self._change(lambda run: job.started(run, parent))
 
     def record_split(self, facts: SplitFacts) -> None:
         run = self.run

@@ -155,6 +155,16 @@ class Runs:
     def sharing_weights(self, run_id: str) -> list[Run]:
         return self._select("? IN (id, json_extract(document, '$.job.weights_of'))", run_id)
 
+    def started_from(self, run: Run) -> list[Run]:
+        """Newest first."""
+        return self._select("json_extract(document, '$.parent') = ? ORDER BY rowid DESC", run.id)
+
+    def trained_alike(self, run: Run, config: RunConfig) -> list[Run]:
+        """Its owner's runs that were trained from the start on the same data, with these settings."""
+        same = "workspace = ? AND json_extract(document, '$.config') = json(?)"
+        found = self._select(same, run.workspace, config.model_dump_json())
+        return [other for other in found if other.job == Train() and other.data_key == run.data_key]
+
     def count_linked(self, run: Run) -> int:
         query = f"SELECT count(*) FROM runs WHERE {OWN} AND json_extract(document, '$.parent') = ?2"
         return int(self._db.value(query, self._workspace, run.id))

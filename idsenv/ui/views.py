@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from idsenv.results import CurveResult, DetectionResult, ResponseResult, Result
+from idsenv.results import CurveResult, DetectionResult, EvasionResult, ResponseResult, Result
 from idsenv.store import Run, Workspace
 from idsenv.ui.charts.chart import ChartGroup
 from idsenv.ui.defend import panel as response
-from idsenv.ui.results import curve, detection
+from idsenv.ui.results import curve, detection, evasion_run
 from idsenv.ui.train.live import Show, show_learning
 
 
@@ -22,6 +22,7 @@ VIEWS: dict[type[Result], View] = {
     DetectionResult: View("Train", show_learning, detection.show_scores, detection.report_charts),
     ResponseResult: View("Defend", response.show_defender, None, response.report_charts),
     CurveResult: View("Detect", curve.show_curve, None, curve.report_charts),
+    EvasionResult: View("Results", evasion_run.show_test, None, evasion_run.report_charts),
 }
 
 

@@ -30,9 +30,11 @@ def do_job(
 
     def work() -> Outcome:
         unpack_methods(methods, claim.run.sources)
+        workspace = store.workspace(claim.run.workspace)
+        parent = workspace.linked.parent_model(claim.run)
+        if claim.run.parent:
+            claim.record_parent(workspace.linked.parent(claim.run.parent))
         run, split = claim.run, _split(store, claim.run)
-        workspace = store.workspace(run.workspace)
-        parent = workspace.linked.parent_model(run)
         claim.record_split(split.facts)
         if claim.should_stop():
             return Outcome()
@@ -76,7 +78,7 @@ def _split(store: Store, run: Run) -> Split:
         store,
         *run.data_key,
         repr(run.lineage),
-        run.job.is_brief,
+        *(stage.job.is_brief for stage in run.stages),
         *(getattr(run.config, name) for name in SPLIT_KEYS),
     )
     if key not in _last_split:

@@ -67,7 +67,7 @@ def start(workspace, kind, parent, traffic):
     job = job_type(**{name: examples[name] for name in job_type.model_fields if name in examples})
     if parent is None:
         return workspace.runs.submit(dataset, QUICK.changed(TINY), job=job)
-    changes = TINY | {"alarm_threshold": number / 100}
+    changes = TINY | {"alarm_threshold": number / 100, "attacker_controls": "seconds"}
     return workspace.linked.start(job, parent, {key: value for key, value in changes.items() if job.may_change(key)})
 
 
