@@ -77,6 +77,7 @@ def search(
     carried = np.zeros_like(found.additions)
     for done, budget in enumerate(BUDGETS[1:], start=1):
         luckiest = _try_at_random(strength, at_random, budget, seed, should_stop)
+        at_random.confirm(luckiest, budget)
         found.confirm(luckiest, budget)
         limits = budget * attacker.units
         # Two starts, since a descent often ends in a dip that is not the deepest.

@@ -23,7 +23,7 @@ def few_attacks():
 
 @pytest.fixture(scope="module")
 def attacker(demo_split):
-    return Attacker.fit(demo_split, "; ".join(name for name, kind in demo_split.features.items() if kind == "number"))
+    return Attacker.fit(demo_split, "seconds; bytes_sent; bytes_received; packets_received; recent_connections")
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,7 @@ def test_the_quick_strength_follows_the_verdicts_and_its_gradient_follows_it(rul
     detector = demo_model.detector.with_rule(*rule)
     attacks = SampledAttacks(Judge.of(detector), attacker, demo_split.test)
     rows, strength = np.arange(len(attacks.rows)), AlarmStrength(detector, attacker, attacks.frame)
-    tries = np.random.default_rng(0).random((len(rows), 1, len(attacker.columns))) * attacker.units * 10
+    tries = np.random.default_rng(0).random((len(rows), 1, len(attacker.columns))) ** 4 * attacker.units
     alarms = detector.verdicts(tried(attacker, attacks.frame, rows, tries)) != detector.normal
     assert 0 < alarms.mean() < 1
     assert ((strength(rows, tries)[:, 0] > 0) == alarms).all()
