@@ -18,13 +18,13 @@ from idsenv.detector.report import Roc
 from idsenv.errors import UserError
 from idsenv.kinds.naming import setting_label
 from idsenv.methods import baseline_titles
-from idsenv.results.metrics import Metric, metric
+from idsenv.results.metrics import RANDOM_TRIES_ALONE, WHOLE_SEARCH, Metric, metric
 from idsenv.results.noise import lead_margin
 from idsenv.results.result import Result, Rivals
 from idsenv.setting_facts import Group
 from idsenv.store import Run
 from idsenv.store.plan import PROTOCOL_KEYS, one_key_for_the_learner, varying, without_trials
-from idsenv.store.run_record import sources_of
+from idsenv.store.run_record import fair_metric, sources_of
 from idsenv.words import layer_sizes
 
 Repeat = tuple[int, int]  # its number in a study, or else its two seeds
@@ -53,6 +53,16 @@ def data_title(run: Run) -> str:
     if run.taught.additions:
         parts.append(f"with {' and '.join(addition.dataset for addition in run.taught.additions)} added")
     return ", ".join(parts)
+
+
+def attacked_columns(run: Run) -> tuple[str, ...]:
+    """Those of its evasion test. Empty without one."""
+    test = run.detection.evasion_on("validation") if run.detection else None
+    return tuple(sorted(test.columns)) if test else ()
+
+
+def _differ_in_columns(runs: Sequence[Run]) -> bool:
+    return len(set(filter(None, map(attacked_columns, runs)))) > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +104,10 @@ class RunGroup:
         """For each repeat that has this figure."""
         values = (run.measured(metric, part) for run in self.runs)
         return [value for value in values if value is not None]
+
+    def has_every(self, metric: Metric) -> bool:
+        """Whether each repeat has this figure on validation."""
+        return len(self.measured(metric)) == len(self.runs)
 
     def lead_over(self, other: RunGroup) -> float:
         """Positive if this group is better, whether higher or lower is better."""
@@ -166,8 +180,23 @@ class Comparison:
         keys = [self.metric.read_with] if self.metric.read_with else []
         if any(facts_of(key).group is Group.REWARDS for key in self.keys):
             keys += ["attacks_caught", "false_alarms"]
+        if self.evasion_metrics:
+            keys += [] if _differ_in_columns(self.runs) else [self.evasion_metrics[-1].key]
+            keys.append("false_alarms")
         shown = [metric(key) for key in dict.fromkeys(keys) if key != self.metric.key]
         return [one for one in shown if all(group.measured(one) for group in self.groups)]
+
+    @cached_property
+    def evasion_metrics(self) -> list[Metric]:
+        """The whole search if any run got it, and then the random tries if any got only those."""
+        candidates = (WHOLE_SEARCH, fair_metric(WHOLE_SEARCH, self.runs))
+        return [one for one in dict.fromkeys(candidates) if any(group.measured(one) for group in self.groups)]
+
+    def among(self, groups: Sequence[RunGroup], ranked_by: Metric) -> Comparison:
+        """Some of its groups, ranked by another figure that they all have."""
+        ranked = [replace(group, metric=ranked_by) for group in groups]
+        ranked.sort(key=lambda group: _best_first(group.runs, ranked_by))
+        return replace(self, groups=ranked, metric_note="")
 
     @property
     def figure(self) -> str:
@@ -309,8 +338,14 @@ def value_of(config: RunConfig, key: str) -> str:
 
 def _ranked_by(rank_by: str, planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparison:
     """A run that lacks the metric is left out, and never counted as 0. If all lack it, the usual one ranks."""
-    chosen = runs[0].job.result_type.chosen_metric(rank_by, runs[0].config)
-    measured = []
+    asked = runs[0].job.result_type.chosen_metric(rank_by, runs[0].config)
+    if asked.subject == "evasion" and _differ_in_columns(runs):
+        note = (
+            f"These runs were attacked through different columns, so they are ranked by {planned[0].metric.title}, "
+            f"and not by {asked.title}."
+        )
+        return replace(_ranked(planned, runs, by_name), metric_note=note)
+    chosen, measured = fair_metric(asked, runs), []
     for group in planned:
         by_repeat = {repeat: run for repeat, run in group.by_repeat.items() if run.measured(chosen) is not None}
         measured.append(replace(group, by_repeat=by_repeat, metric=chosen))
@@ -320,6 +355,8 @@ def _ranked_by(rank_by: str, planned: list[RunGroup], runs: list[Run], by_name: 
         return replace(_ranked(planned, runs, by_name), metric_note=note)
     lacking = [run.name for run in runs if run.measured(chosen) is None]
     note = f"Left out, because they have no figure for {heading}: {quoted(lacking)}." if lacking else ""
+    if chosen is not asked:
+        note = f"Some of these models can be attacked only with random tries, so all are ranked by those. {note}".strip()
     others = [run for run in runs if run.measured(chosen) is not None]
     return replace(_ranked(measured, others, by_name), metric_note=note)
 

@@ -38,6 +38,8 @@ class Figure(NamedTuple):
                 return run.training
             case "curves":
                 return workspace.runs.curves(run)
+            case "evasion":
+                return DetectionResult.of(run).evasion_on(part)
             case "hosts":
                 return ResponseResult.of(run).scores[part]["agent"]
         score = DetectionResult.of(run).scores["model"][part]

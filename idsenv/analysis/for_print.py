@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from idsenv.analysis import search_verdict, tables
+from idsenv.analysis import robustness, search_verdict, tables
 from idsenv.analysis.comparison import Comparison, data_title
 from idsenv.analysis.methods import cited_works
 from idsenv.analysis.prose import own_methods_prose, values_in_effect
@@ -14,6 +14,7 @@ from idsenv.config import RunConfig
 from idsenv.rates import cell_text
 from idsenv.references import REFERENCES
 from idsenv.results import Table
+from idsenv.results.metrics import RANDOM_TRIES_ALONE, WHOLE_SEARCH
 from idsenv.store import Run, Study
 
 _SPECIAL = {
@@ -87,6 +88,10 @@ def study_results(comparison: Comparison, with_test: bool) -> str:
     latex = latex_table(shown, f"{caption} {tables.few_records_note(comparison, with_test)}", len(figures) + 1)
     if rivals := comparison.rivals("test" if with_test else "validation"):
         latex += "\n" + _as_latex(rivals.table, f"Data: {comparison.title}.")
+    part = "test" if with_test else "validation"
+    for contest in robustness.contests(comparison, part):
+        about = f"{robustness.budget_text(comparison)} {robustness.limits(comparison)} Data: {comparison.title}."
+        latex += "\n" + _as_latex(contest.table(part), f"Mean ± standard deviation over the repeats. {about}")
     return f"{latex}\n{_times(table, labels)}"
 
 
@@ -99,6 +104,8 @@ def _printed_figures(comparison: Comparison, with_test: bool) -> list[str]:
         headings = ranking + [
             column.heading for column in found if not column.ending and column.records != "validation"
         ]
+    if RANDOM_TRIES_ALONE in comparison.evasion_metrics:  # the whole search then has a table of its own
+        headings = [heading for heading in headings if not heading.endswith(WHOLE_SEARCH.title)]
     needed = {
         shown.heading(part) for shown in (comparison.metric, *comparison.beside) for part in ("validation", "test")
     }

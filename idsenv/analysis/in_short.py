@@ -1,6 +1,6 @@
 """A comparison as a question and a one-sentence answer, without figures. `verdict.findings` gives the figures."""
 
-from idsenv.analysis import ablation, search_verdict
+from idsenv.analysis import ablation, robustness, search_verdict
 from idsenv.analysis.comparison import Comparison
 from idsenv.analysis.prose import setting_title
 from idsenv.analysis.verdict import (
@@ -41,6 +41,19 @@ def answer(comparison: Comparison) -> str:
     if comparison.is_search:
         opening += ", with fresh seeds"
     return f"{opening}, {'; '.join(clauses)}."
+
+
+def under_evasion(comparison: Comparison) -> list[str]:
+    """Who is hardest to fool, for each search that `answer` is not about."""
+    contests = robustness.contests(comparison)
+    names_columns = len({contest.columns for contest in contests}) > 1
+    sentences = []
+    for contest in contests:
+        if contest.ranking.metric is not comparison.metric and len(contest.ranking.groups) > 1:
+            sentence = answer(contest.ranking)
+            through = f"With an attacker who raises {listed(contest.columns)}: " if names_columns else ""
+            sentences.append(through + sentence)
+    return sentences
 
 
 def warnings(comparison: Comparison) -> list[str]:

@@ -50,6 +50,7 @@ def runs_table(runs: Sequence[Run], keys: Sequence[str]) -> pd.DataFrame:
         scores = run.detection.scores["model"] if run.detection else {}
         for part, score in scores.items():
             values = {f"{part}_{shown.key}": shown.number(score) for shown in metrics_of("score", "runs")}
+            values |= {f"{part}_{shown.key}": run.measured(shown, part) for shown in metrics_of("evasion", "runs")}
             row |= {name: value for name, value in values.items() if value is not None}
         protocol = run.data.protocol.text if run.data.protocol else None
         row |= {"records_seen": run.training.records_seen, "seconds": run.training.train_seconds}
@@ -102,7 +103,8 @@ def _time_text(mean: float, sd: float | None) -> str:
 
 def compared_figures(comparison: Comparison, group: RunGroup, with_test: bool) -> dict[ComparedColumn, list[float]]:
     """The values of each repeat, for the ranked metric first. Times have columns of their own."""
-    first = [shown for shown in (comparison.metric, *comparison.beside, comparison.usual_metric) if not shown.is_time]
+    wanted = comparison.metric, *comparison.beside, *comparison.evasion_metrics, comparison.usual_metric
+    first = [shown for shown in dict.fromkeys(wanted) if not shown.is_time]
     figures: dict[ComparedColumn, list[float]] = {}
     for run in group.runs:
         assert run.result is not None

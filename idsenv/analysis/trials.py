@@ -26,16 +26,16 @@ class Trial(NamedTuple):
 
 def finished_trials(study: Study, runs: Sequence[Run]) -> list[Trial]:
     finalists = study.plan.search.finalists if study.plan.search else []
-    trials = []
-    for run in scored_trials(runs, study.metric):
+    trials, metric = [], study.metric_of_trials(runs)
+    for run in scored_trials(runs, metric):
         role = "finalist" if run.variant in finalists else "trial"
-        trials.append(Trial(run, run.variant + 1, run.ranked_value("validation", study.metric), role))
+        trials.append(Trial(run, run.variant + 1, run.ranked_value("validation", metric), role))
     return trials
 
 
 def trials_table(study: Study, runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each finished trial. It is empty if the study is no search."""
-    rows, figure = [], study.metric.heading("validation")
+    rows, figure = [], study.metric_of_trials(runs).heading("validation")
     for trial in finished_trials(study, runs):
         settings = {key: value_of(trial.run.config, key) for key in study.plan.axes}
         rows.append({"trial": trial.number, "role": trial.role, **settings, figure: trial.score})
@@ -64,8 +64,9 @@ def search_prose(study: Study | None, runs: Sequence[Run]) -> list[str]:
         sentences.append(f"Of the trials, {lost:,} did not finish, and could not be chosen.")
     if search.finalists:
         fresh = "seeds and splits" if "split_seed" in search.base.repeated_seeds else "seeds"
+        figure = study.metric_of_trials(runs).heading("validation")
         sentences += [
-            f"The {counted(len(search.finalists), 'best trial')} by {study.metric.heading('validation')} and the "
+            f"The {counted(len(search.finalists), 'best trial')} by {figure} and the "
             f"base settings were then trained again on fresh {fresh}, and only those runs are reported.",
             "The repeats were cut from the same data as the trials' split, so they share records with it.",
         ]

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from idsenv.analysis import ablation, search_verdict
+from idsenv.analysis import ablation, robustness, search_verdict
 from idsenv.analysis.comparison import Comparison, Repeat, RunGroup
 from idsenv.data.reading.names import quoted
 from idsenv.detector import Score
@@ -28,11 +28,22 @@ def findings(comparison: Comparison) -> list[str]:
     sentences += search_verdict.findings(comparison)
     if plain_rules := comparison.rivals("validation"):
         sentences.append(plain_rules.verdict)
-    sentences.append(guard_warning(comparison))
+    sentences += [guard_warning(comparison), *_under_evasion(comparison)]
     if comparison.is_by_name and comparison.left_out:
         names = quoted(run.name for run in comparison.left_out)
         sentences.append(f"Left out, so that every setting has the same seeds once: {names}.")
     return list(filter(None, sentences))
+
+
+def _under_evasion(comparison: Comparison) -> list[str | None]:
+    if not (contests := robustness.contests(comparison)):
+        return []
+    sentences: list[str | None] = []
+    for contest in contests:
+        if contest.ranking.metric is not comparison.metric:  # or the verdict has said it
+            opening = f"An attacker raised {listed(contest.columns)}, with {contest.search}."
+            sentences.append(" ".join(filter(None, [opening, verdict(contest.ranking), against_baselines(contest.ranking)])))
+    return [*sentences, robustness.budget_text(comparison), robustness.limits(comparison)]
 
 
 def verdict(comparison: Comparison) -> str:
@@ -237,7 +248,8 @@ def _without_guard(group: RunGroup) -> dict[Repeat, float]:
     if group.metric.is_time:
         return scores
     for repeat, run in group.by_repeat.items():
-        alone = group.metric.measured(DetectionResult.of(run).without_guard("validation"))
+        result = DetectionResult.of(run)
+        alone = result.measured(group.metric, "validation", "agent" if result.has_guard else "model")
         assert alone is not None  # it was scored on the same records
         scores[repeat] = alone
     return scores

@@ -26,6 +26,7 @@ def run_study(
     name: str | None = None,
     rank_by: str = "",
     trials: int | None = None,
+    evasion_test: bool = False,
 ) -> pd.DataFrame:
     """Train several settings over seeds, on all cores. The study is stored, so it also shows on the Compare page.
 
@@ -40,6 +41,8 @@ def run_study(
             The default is macro-F1, or alarm F1 for a binary task.
         trials: makes it a search, which draws this many settings from ranges such as `"0.0001..0.01"`. The best few
             are trained again on fresh seeds, and only those runs are returned. `attrs["trials"]` lists the trials.
+        evasion_test: switches on that setting, so that each run is attacked after its training. The study can then
+            be ranked by "evasion_recall".
 
     Returns:
         A row for each run. `attrs["verdict"]` says which settings could be best, and `attrs["study"]` is its id.
@@ -51,6 +54,8 @@ def run_study(
         ['DQN', 'DQN', 'Double DQN', 'Double DQN']
     """
     base, store = config or RunConfig(), Store()
+    if evasion_test:
+        base = base.changed({"evasion_test": True})
     if isinstance(grid, Mapping):
         values = {key: [given] if isinstance(given, str | int | float) else list(given) for key, given in grid.items()}
         plan = Plan.of(base, values, seeds, baselines, trials)

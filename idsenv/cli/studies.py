@@ -31,12 +31,13 @@ if TYPE_CHECKING:
 
 
 def sweep(options: Namespace) -> int:
-    if not options.grid and not options.baselines and options.trials is None:
+    if not (options.grid or options.baselines or options.evasion_test) and options.trials is None:
         raise UserError("Give an axis, such as --grid hidden_ratio=sqrt,1/2,2/3,1,3/2, or ask for --baselines.")
     baselines = options.baselines.split(",") if options.baselines else []
     if options.baselines == "all":
         baselines = quick_baselines()
-    plan = Plan.of(config_from(options), grid_from(options), options.seeds, baselines, options.trials)
+    base = config_from(options).changed({"evasion_test": True} if options.evasion_test else {})
+    plan = Plan.of(base, grid_from(options), options.seeds, baselines, options.trials)
     store = Store()
     with _cluster(options) as cluster:
         dataset = dataset_for(store.workspace(), options)

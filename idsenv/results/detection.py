@@ -8,7 +8,7 @@ import pandas as pd
 from idsenv.config import RunConfig
 from idsenv.detector import Score
 from idsenv.detector.metrics import ClassScore
-from idsenv.detector.report import VARIANTS, Scores
+from idsenv.detector.report import VARIANTS, Scores, ScoreVariant
 from idsenv.rates import Rate, decimal
 from idsenv.results.metrics import Metric, metric, metrics_of
 from idsenv.results.result import ComparedColumn, Result, Table
@@ -52,22 +52,27 @@ class DetectionResult(Scores, Result):
 
     @classmethod
     def ranking_choices(cls) -> list[Metric]:
-        return metrics_of("score", "ranking") + metrics_of("training", "ranking")
+        return [*metrics_of("score", "ranking"), *metrics_of("evasion", "ranking"), *metrics_of("training", "ranking")]
 
     def score_on(self, part: str) -> Score:
         return self.scores["model"][part]
 
+    def measured(self, metric: Metric, part: str, variant: ScoreVariant = "model") -> float | None:
+        subjects = self.evasion_tests if metric.subject == "evasion" else self.scores
+        subject = subjects.get(variant, {}).get(part)
+        return None if subject is None else metric.measured(subject)
+
     def compared_figures(self, first: Sequence[Metric], with_test: bool) -> dict[ComparedColumn, float]:
         figures = {}
         for shown in first:
-            for variant, scores in self.scores.items():
-                if (value := shown.measured(scores["validation"])) is not None:
+            for variant in self.scores:
+                if (value := self.measured(shown, "validation", variant)) is not None:
                     figures[ComparedColumn("validation", shown.title, VARIANTS[variant].ending)] = value
         figures[ComparedColumn("validation", metric("accuracy").title)] = self.validation.accuracy
         if not with_test:
             return figures
         for shown in first:
-            if (value := shown.measured(self.test)) is not None:
+            if (value := self.measured(shown, "test")) is not None:
                 figures[ComparedColumn("test", shown.title)] = value
         unseen = self.caught().get("unseen", {})
         for variant, scores in self.scores.items():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from idsenv.detector.evasion_report import USUAL_BUDGET
 from idsenv.detector.metrics import ClassScore, Score
 from idsenv.rates import Rate, decimal
 
@@ -12,6 +13,7 @@ from idsenv.rates import Rate, decimal
 Subject = Literal[
     "score",  # a `Score`: all classes together
     "class",  # a `ClassScore`: one class, or the alarm, against the rest
+    "evasion",  # an `Evasion`
     "hosts",  # a defender's `HostScore`
     "training",  # a run's `Training`
     "curves",  # a run's curves, by name
@@ -91,6 +93,22 @@ def _of_alarm(get: Callable[[ClassScore], Value]) -> Callable[[Score], Value]:
 
 _EVERYWHERE: tuple[Place, ...] = ("summary", "comparison", "runs", "export", "ranking")
 
+WHOLE_SEARCH = Metric(
+    "evasion", "evasion_recall", "recall under evasion",
+    f"The share of attacks that still raise an alarm when an attacker has a budget of {USUAL_BUDGET:g}, and searches "
+    "with random tries and the network's gradient.",
+    lambda test: None if test.is_random_only else test.recall(), shown_in=("runs", "ranking"),
+    other_keys=("recall_under_evasion",), read_with="false_alarms", trivially_best="Always raising an alarm",
+    needs_normal_class=True,
+)  # fmt: skip
+RANDOM_TRIES_ALONE = Metric(
+    "evasion", "random_tries_recall", "recall under random tries",
+    "As recall under evasion, but without the gradient. This attack is weaker, and any model can be given it.",
+    lambda test: test.recall(at_random=True), shown_in=("runs", "ranking"),
+    other_keys=("recall_under_random_tries",), read_with="false_alarms", trivially_best="Always raising an alarm",
+    needs_normal_class=True,
+)  # fmt: skip
+
 METRICS = [
     Metric(
         "score", "accuracy", "accuracy", "The share of records given their right class.",
@@ -158,6 +176,9 @@ METRICS = [
         "class", "false_negatives", "missed", "This class's records that were given another.",
         lambda one: one.matrix[0][1], shown_in=(), higher_is_better=False, places=0,
     ),
+
+    WHOLE_SEARCH,
+    RANDOM_TRIES_ALONE,
 
     Metric(
         "hosts", "mean_return", "return", "The sum of a host's rewards, as a mean over the hosts.",

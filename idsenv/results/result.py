@@ -93,6 +93,10 @@ class Result(BaseModel):
         """What its metrics are read from, on validation or on test."""
         raise UserError("This kind of run has no single score on validation or on test.")
 
+    def measured(self, metric: Metric, part: str) -> float | None:
+        """None if it has no such figure."""
+        return metric.measured(self.score_on(part))
+
     def compared_figures(self, first: Sequence[Metric], with_test: bool) -> dict[ComparedColumn, float]:
         """The columns of a comparison's table: those of the `first` metrics, and then the usual ones."""
         return {}

@@ -13,7 +13,7 @@ from idsenv.detector import Episode
 from idsenv.kinds import KINDS, AnyJob, Job
 from idsenv.kinds.taught import Taught
 from idsenv.results import AnyResult, DetectionResult
-from idsenv.results.metrics import Metric
+from idsenv.results.metrics import RANDOM_TRIES_ALONE, WHOLE_SEARCH, Metric
 from idsenv.store.run_json import run_as_json
 from idsenv.user_code import MethodSource
 
@@ -212,7 +212,7 @@ class Run(BaseModel):
     def measured(self, metric: Metric, part: str = "validation") -> float | None:
         """None if the run has no such figure."""
         assert self.result is not None
-        return metric.measured(self.training if metric.is_time else self.result.score_on(part))
+        return metric.measured(self.training) if metric.is_time else self.result.measured(metric, part)
 
     def ranked_value(self, part: str = "validation", metric: Metric | None = None) -> float:
         """A figure that it is known to have: by default, the one that usually ranks such runs."""
@@ -232,6 +232,14 @@ class Run(BaseModel):
 
     def with_training(self, **changes: Any) -> Run:
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
+
+
+def fair_metric(asked: Metric, runs: Iterable[Run]) -> Metric:
+    """If an evasion test could give one of these runs only random tries, then those tries rank them all."""
+    tests = (run.detection.evasion_on("validation") for run in runs if run.detection)
+    if asked is WHOLE_SEARCH and any(test and test.is_random_only for test in tests):
+        return RANDOM_TRIES_ALONE
+    return asked
 
 
 def sources_of(runs: Iterable[Run]) -> list[MethodSource]:

@@ -20,7 +20,7 @@ from idsenv.store.datasets import StoredDataset
 from idsenv.store.names import checked_name, unused_name
 from idsenv.store.plan import Grid, Plan, Variant, kept_on_resume, without_trials
 from idsenv.store.ranges import Range
-from idsenv.store.run_record import Run
+from idsenv.store.run_record import Run, fair_metric
 from idsenv.user_code import MethodSource
 
 if TYPE_CHECKING:
@@ -44,6 +44,9 @@ class Study(BaseModel):
     def metric(self) -> Metric:
         first = self.plan.variants[0]
         return first.job.result_type.chosen_metric(self.rank_by, first.config)
+
+    def metric_of_trials(self, runs: Sequence[Run]) -> Metric:
+        return fair_metric(self.metric, (run for run in runs if run.is_trial))
 
 
 class Studies:
@@ -213,7 +216,7 @@ class Studies:
 
     def _with_finalists(self, study: Study, runs: Sequence[Run]) -> Study:
         assert study.plan.search is not None
-        if not (finalists := study.plan.search.best(runs, study.metric)):
+        if not (finalists := study.plan.search.best(runs, study.metric_of_trials(runs))):
             raise UserError(f"No trial with new settings has a figure for {study.metric.heading('validation')}.")
         return self._change(study, plan=study.plan.with_finalists(finalists))
 
@@ -293,6 +296,14 @@ def _checked_metric(name: str, plan: Plan, dataset: StoredDataset) -> str:
     chosen = first.job.result_type.chosen_metric(name, first.config)
     if chosen.needs_normal_class and dataset.summary.normal is None:
         raise UserError(f"'{dataset.name}' has no normal class, so its runs cannot be ranked by {chosen.title}.")
+    if chosen.subject == "evasion":
+        configs = [variant.config for variant in (*plan.variants, *plan.trials)]
+        if not all(config.evasion_test for config in configs):
+            raise UserError(
+                f"To rank by {chosen.title}, switch on the evasion test for every run.", "Add --evasion-test."
+            )
+        if len({config.attacker_controls for config in configs}) > 1:
+            raise UserError(f"Runs that are attacked through different columns cannot be ranked by {chosen.title}.")
     return chosen.key
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from html import escape
 
 from idsenv import __version__
-from idsenv.analysis import tables
+from idsenv.analysis import robustness, tables
 from idsenv.analysis.comparison import compare, data_title
 from idsenv.analysis.methods import methods
 from idsenv.analysis.repeat import command_for
@@ -19,6 +19,7 @@ from idsenv.store.run_record import sources_of
 from idsenv.ui.charts import studies as study_charts
 from idsenv.ui.charts.chart import PLOTLY_FOLDER, Chart, as_data, scripts
 from idsenv.ui.charts.on_test import roc_charts
+from idsenv.ui.charts.robustness import robustness_charts
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.ui.html_table import html_table
@@ -82,6 +83,11 @@ def study_report(
             charts(study_charts.ranking_charts(comparison, part), 1),
             charts(study_charts.band_charts(workspace, comparison), 2) if comparison.agents else "",
         ]
+        if curves := robustness_charts(comparison, part):
+            body += [_text("Evasion", "h3"), charts(curves, min(2, len(curves)))]
+            for table in (contest.table(part) for contest in robustness.contests(comparison, part)):
+                body += [_text(f"{table.caption}."), html_table(tables.readable(table.rows))]
+            body.append(_text(robustness.limits(comparison)))
         if rivals := comparison.rivals(part):
             body += [_text(rivals.table.caption, "h3"), html_table(tables.readable(rivals.table.rows))]
         if comparison.classes(part):

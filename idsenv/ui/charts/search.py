@@ -23,7 +23,7 @@ def trials_source(trials: Sequence[Trial]) -> str:
 
 
 def trial_charts(study: Study, trials: Sequence[Trial]) -> list[Chart]:
-    search, figure = study.plan.search, study.metric.heading("validation")
+    search, figure = study.plan.search, study.metric_of_trials([trial.run for trial in trials]).heading("validation")
     return [_chart(search, key, trials, figure) for key in search.keys] if search and trials else []
 
 

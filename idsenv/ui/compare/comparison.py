@@ -6,7 +6,7 @@ from functools import partial
 
 import streamlit as st
 
-from idsenv.analysis import for_print, in_short
+from idsenv.analysis import for_print, in_short, robustness
 from idsenv.analysis.comparison import Comparison, compare
 from idsenv.analysis.methods import methods
 from idsenv.analysis.tables import (
@@ -28,6 +28,7 @@ from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.charts import studies as study_charts
 from idsenv.ui.charts.on_test import roc_charts
+from idsenv.ui.charts.robustness import robustness_charts
 from idsenv.ui.charts.studies import comparison_source
 from idsenv.ui.compare import search
 from idsenv.ui.draw import draw
@@ -68,7 +69,8 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
     if (comparison := _pick_comparison(runs, by_name=study is None)) is None:
         return
     asked = study.rank_by if study and study.rank_by else comparison.usual_metric.key
-    choices = comparison.result_type.ranking_choices()
+    can_offer_evasion = any(run.config.evasion_test for run in runs)
+    choices = [one for one in comparison.result_type.ranking_choices() if one.subject != "evasion" or can_offer_evasion]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("Rank by", width="content")
         rank_by = pick_metric("study.rank", choices, asked, label_visibility="collapsed", width=300)
@@ -113,7 +115,7 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
 
 
 def _conclusion(comparison: Comparison) -> None:
-    answer = " ".join([in_short.answer(comparison), *in_short.warnings(comparison)])
+    answer = " ".join([in_short.answer(comparison), *in_short.under_evasion(comparison), *in_short.warnings(comparison)])
     st.info(f"**{plain(in_short.question(comparison))}**  \n{plain(answer)}", icon=":material/balance:")
     with st.expander("The figures behind this answer"):
         st.markdown("\n\n".join(map(plain, findings(comparison))))
@@ -179,6 +181,7 @@ def _extend(workspace: Workspace, study: Study, runs: list[Run]) -> None:
 
 
 def _ranking(_: Workspace, comparison: Comparison, part: str) -> None:
+    _robustness(comparison, part)
     charts = study_charts.ranking_charts(comparison, part)
     if comparison.is_grid:
         charts.insert(0, study_charts.grid_chart(comparison))
@@ -190,6 +193,19 @@ def _ranking(_: Workspace, comparison: Comparison, part: str) -> None:
     if rivals := comparison.rivals(part):
         st.markdown(f"**{rivals.table.caption}, for the best setting**")
         figures_table(readable(rivals.table.rows))
+
+
+def _robustness(comparison: Comparison, part: str) -> None:
+    if not (charts := robustness_charts(comparison, part)):
+        return
+    draw("robustness", charts, comparison_source(comparison), columns=min(2, len(charts)), view=part)
+    st.caption(plain(f"{robustness.budget_text(comparison)} {robustness.limits(comparison)}"))
+    with st.expander("Recall at each budget, with false alarms"):
+        for contest in robustness.contests(comparison, part):
+            table = contest.table(part)
+            st.markdown(f"**{plain(table.caption)}**")
+            figures_table(readable(table.rows))
+        download("Evasion as CSV", "evasion.csv", lambda: csv_bytes(robustness.spreadsheet(comparison, part)))
 
 
 def _curves(workspace: Workspace, comparison: Comparison, _: str) -> None:
