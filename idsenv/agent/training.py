@@ -23,6 +23,7 @@ from idsenv.data.selection import left_out
 from idsenv.detector import Detector, Episode, Model, Report, Score
 from idsenv.detector.decision_map import MapFrame, dots_of
 from idsenv.detector.evaluation import assemble, change_from, evaluate, forgetting
+from idsenv.detector.evasion_after_training import attacker_for, with_evasion_tests
 from idsenv.detector.metrics import confusion_matrix
 from idsenv.detector.network import Layer, q_values
 from idsenv.detector.own_network import OwnNetworkModel
@@ -83,6 +84,7 @@ def train(
     if not encoder.features.keys().isdisjoint(left_out(config, split.dataset.features)):
         raise UserError("A model that goes on learning keeps its features. To leave some out, train a new one.")
     check_size(config, len(split.train), len(split.features), encoder.width, len(split.classes), encoder.plain_width)
+    attacker = attacker_for(config, split)
     layer_sizes = config.widths(len(encoder.inputs) + len(config.left_out))  # so that `without` changes only the inputs
     inputs = encoder.compact(split.validation.frame, split.validation.rows)
     truth, classes = split.validation.codes(split.classes), split.classes
@@ -158,6 +160,7 @@ def train(
             **facts,
             **scores,
         )
+        report = with_evasion_tests(report, detector, attacker, split, should_stop or (lambda: False))
         if is_dense:
             return Model(detector, report, stock_dqn_zip(layers, config), tuple(episodes))
         model_zip, loaded_by = own_zip(agent, method.function), library_class(agent)

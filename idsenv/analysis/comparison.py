@@ -18,7 +18,7 @@ from idsenv.detector.report import Roc
 from idsenv.errors import UserError
 from idsenv.kinds.naming import setting_label
 from idsenv.methods import baseline_titles
-from idsenv.results.metrics import RANDOM_TRIES_ALONE, WHOLE_SEARCH, Metric, metric
+from idsenv.results.metrics import WHOLE_SEARCH, Metric, metric
 from idsenv.results.noise import lead_margin
 from idsenv.results.result import Result, Rivals
 from idsenv.setting_facts import Group
@@ -356,7 +356,9 @@ def _ranked_by(rank_by: str, planned: list[RunGroup], runs: list[Run], by_name: 
     lacking = [run.name for run in runs if run.measured(chosen) is None]
     note = f"Left out, because they have no figure for {heading}: {quoted(lacking)}." if lacking else ""
     if chosen is not asked:
-        note = f"Some of these models can be attacked only with random tries, so all are ranked by those. {note}".strip()
+        note = (
+            f"Some of these models can be attacked only with random tries, so all are ranked by those. {note}".strip()
+        )
     others = [run for run in runs if run.measured(chosen) is not None]
     return replace(_ranked(measured, others, by_name), metric_note=note)
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from idsenv.analysis.figures import Figure
 from idsenv.analysis.tables import deviation, spread
 from idsenv.config import defender_config, preset
+from idsenv.data.attacker import default_controls
 from idsenv.paths import asset
 from idsenv.rates import decimal
 from idsenv.results.noise import lead_margin, margin
@@ -63,7 +64,19 @@ class Lesson(BaseModel):
         return self.in_response_game if dataset.summary.normal else None
 
     def fits(self, dataset: StoredDataset) -> bool:
-        return bool(dataset.summary.test_rows) or not self.needs_test_file
+        return self.why_unfit(dataset) is None
+
+    def why_unfit(self, dataset: StoredDataset) -> str | None:
+        summary = dataset.summary
+        if self.needs_test_file and not summary.test_rows:
+            return "This lesson needs a dataset with a test file of its own, such as the demo or NSL-KDD."
+        usual = default_controls(column.name for column in summary.columns)
+        if self.settings.get("evasion_test") and not (summary.normal and set(usual) & set(summary.features)):
+            return (
+                "This lesson needs a normal class, and a layout in which idsenv knows what an attacker can raise, "
+                "such as the demo or NSL-KDD. For other data, choose the columns in a study on Compare."
+            )
+        return None
 
     def start(self, workspace: Workspace, dataset: StoredDataset) -> Study:
         """A lesson is run once for each dataset: asking again gives the same study."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from idsenv.analysis import robustness
 from idsenv.analysis.prose import (
     named,
     own_methods_prose,
@@ -53,6 +54,7 @@ def methods(runs: Sequence[Run], ranked_by: Metric | None = None, search: Sequen
         sentences += [*_agents(agents), *_earlier_training(agents), *_rule(agents)]
     sentences += [
         *_each_kind(runs),
+        *robustness.methods_prose(runs),
         *own_methods_prose(runs),
         *own_methods_summaries(runs),
         *_search(runs, search),

@@ -114,7 +114,10 @@ def units_text(test: Evasion, budget: float) -> str:
 
 def budget_text(comparison: Comparison) -> str:
     """The usual budget in the columns' own units. Each repeat has its own, from its training records."""
-    firsts = {contest.columns: contest.tests(contest.ranking.in_plan_order[0], "validation")[0] for contest in contests(comparison)}
+    firsts = {
+        contest.columns: contest.tests(contest.ranking.in_plan_order[0], "validation")[0]
+        for contest in contests(comparison)
+    }
     added = "; or ".join(units_text(test, USUAL_BUDGET) for test in firsts.values())
     return f"In the first repeat, a budget of {USUAL_BUDGET:g} adds up to {added}."
 

@@ -1,7 +1,7 @@
 """What a reader needs beside one run's test score: the baselines on its split, and why validation says otherwise."""
 
 from idsenv.analysis.comparison import protocol_key
-from idsenv.config import BASELINE_KEYS
+from idsenv.config import BASELINE_KEYS, facts_of
 from idsenv.rates import Rate, decimal
 from idsenv.results import DetectionResult
 from idsenv.results.detection import ranked_figure
@@ -56,7 +56,8 @@ def against_baselines(run: Run, baselines: list[Run]) -> str:
     ahead = [other.learner for other in baselines if other.ranked_value("test") > own]
     if ahead and own >= rivals:
         text += f" That baseline was chosen on validation; on test, this run loses to {listed(ahead)}."
-    if unequal := [key for key in BASELINE_KEYS if getattr(best.config, key) != getattr(run.config, key)]:
+    helping = (key for key in BASELINE_KEYS if facts_of(key).role != "scoring")
+    if unequal := [key for key in helping if getattr(best.config, key) != getattr(run.config, key)]:
         text += f" The two differ in {listed(unequal)}."
     return f"{text} With one seed, a small gap may be luck."
 

@@ -42,7 +42,9 @@ def _under_evasion(comparison: Comparison) -> list[str | None]:
     for contest in contests:
         if contest.ranking.metric is not comparison.metric:  # or the verdict has said it
             opening = f"An attacker raised {listed(contest.columns)}, with {contest.search}."
-            sentences.append(" ".join(filter(None, [opening, verdict(contest.ranking), against_baselines(contest.ranking)])))
+            sentences.append(
+                " ".join(filter(None, [opening, verdict(contest.ranking), against_baselines(contest.ranking)]))
+            )
     return [*sentences, robustness.budget_text(comparison), robustness.limits(comparison)]
 
 

@@ -20,6 +20,8 @@ from idsenv.data.encoder import Encoder
 from idsenv.data.sampling import class_shares, class_weights, subsample
 from idsenv.data.training_set import training_set
 from idsenv.detector import Report
+from idsenv.detector.evasion import Judge
+from idsenv.detector.evasion_after_training import attacker_for, with_evasion_tests
 from idsenv.detector.explain import roc_of
 from idsenv.detector.metrics import Tally
 from idsenv.detector.timing import microseconds_per_record
@@ -63,7 +65,12 @@ def has_abandoned_fit() -> bool:
 
 
 def report_of(
-    predict: Callable[[np.ndarray], np.ndarray], encoder: Encoder, config: RunConfig, split: Split, **facts: Any
+    predict: Callable[[np.ndarray], np.ndarray],
+    encoder: Encoder,
+    config: RunConfig,
+    split: Split,
+    should_stop: Callable[[], bool] = lambda: False,
+    **facts: Any,
 ) -> Report:
     """Score anything that turns encoded records into a score for each of the split's classes, or into their indices."""
     facts = {"parameters": None, "updates": 0, "train_seconds": 0, "stopped": False} | facts
@@ -71,14 +78,24 @@ def report_of(
     for part, records in (("validation", split.validation), ("test", split.test)):
         blocks = np.array_split(records.rows, len(records) // _BLOCK_ROWS + 1)
         answers = np.concatenate([predict(encoder.transform(records.frame, rows)) for rows in blocks])
-        verdicts = answers if answers.ndim == 1 else answers.argmax(axis=1)
-        scores[part] = Tally(split.classes, split.labels.normal).add(records.classes, verdicts).score()
+        scores[part] = Tally(split.classes, split.labels.normal).add(records.classes, _verdicts(answers)).score()
     if answers.ndim == 2:
         facts["test_roc"] = roc_of(answers, split.classes, split.labels.normal, split.test)
     facts["scores"] = {"model": scores}
     protocol, notes = split.described_for(encoder)
     kept = list(encoder.features) if config.top_features else []
-    return Report(config=config, protocol=protocol, kept_features=kept, notes=notes, **facts)
+    report = Report(config=config, protocol=protocol, kept_features=kept, notes=notes, **facts)
+    judge = Judge(
+        lambda frame: _verdicts(predict(encoder.transform(frame))),
+        split.classes,
+        split.labels.normal,
+        list(encoder.features),
+    )
+    return with_evasion_tests(report, judge, attacker_for(config, split), split, should_stop)
+
+
+def _verdicts(answers: np.ndarray) -> np.ndarray:
+    return answers if answers.ndim == 1 else np.asarray(answers.argmax(axis=1))
 
 
 def _fit(name: str, config: RunConfig, split: Split, should_stop: Callable[[], bool]) -> Report | None:
@@ -117,7 +134,7 @@ def _fit(name: str, config: RunConfig, split: Split, should_stop: Callable[[], b
         facts["scoring_microseconds"] = microseconds_per_record(
             lambda frame, rows: predict(encoder.transform(frame, rows)), encoder, split
         )
-        report = report_of(predict, encoder, config, split, **facts)
+        report = report_of(predict, encoder, config, split, should_stop, **facts)
         return report.model_copy(update={"notes": [*report.notes, *notes]})
 
 

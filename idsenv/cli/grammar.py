@@ -94,6 +94,8 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument(
         "--baselines", metavar="A,B", nargs="?", const="all", help="add baselines; default: the quick ones"
     )
+    text = "attack each run after its training; the same as --set evasion_test=true"
+    sweep.add_argument("--evasion-test", action="store_true", help=text)
     _add_study_options(sweep)
     _add_ranking_option(sweep, "macro_f1, or alarm_f1 for a binary task")
 

@@ -11,6 +11,7 @@ from idsenv.baselines.fitting import fit_baseline
 from idsenv.data import Dataset, Split
 from idsenv.detector import Model
 from idsenv.detector.evaluation import evaluate
+from idsenv.detector.evasion_after_training import attacker_for, with_evasion_tests
 from idsenv.detector.report import Observer, Point
 from idsenv.errors import UserError
 from idsenv.kinds import Experiment
@@ -53,7 +54,9 @@ def apply_rule(order: WorkOrder) -> Outcome:
     ruled = parent.detector.with_rule(config.alarm_threshold, config.novelty_budget)
     with one_run_at_a_time():  # as after training, so that the scoring times can be compared
         detector, scores = evaluate(ruled, order.split)
-    report = parent.report.model_copy(update={"config": config, "change": None, **scores})
+    report = parent.report.model_copy(update={"config": config, "change": None, "evasion_tests": {}, **scores})
+    if parent.report.evasion_tests:  # the parent's findings were about its own rule
+        report = with_evasion_tests(report, detector, attacker_for(config, order.split), order.split, order.should_stop)
     return _outcome_of(Model(detector, report, parent.dqn_zip))
 
 

@@ -8,8 +8,10 @@ from idsenv.analysis import ablation
 from idsenv.analysis.estimate import study_seconds
 from idsenv.analysis.papers import experiments
 from idsenv.config import PRESETS, PUBLISHED_RATIOS, RunConfig, as_one_feature, suggested_values
+from idsenv.data.attacker import default_controls
 from idsenv.methods import baseline_titles
 from idsenv.results import DetectionResult
+from idsenv.results.metrics import metrics_of
 from idsenv.store import StoredDataset, Workspace
 from idsenv.store.plan import Grid, Plan, every_algorithm
 from idsenv.ui import actions, address
@@ -58,6 +60,7 @@ def new_study(workspace: Workspace) -> None:
     )
     with ranking:
         pick_metric("rank", DetectionResult.ranking_choices(), "")
+    _evasion_test(dataset)
     if address.value("kind") == _OWN:
         _own_axes()
     if address.value("kind") == _SEARCH:
@@ -104,7 +107,43 @@ def _plan() -> Plan:
 
 
 def _base_config() -> RunConfig:
-    return PRESETS.get(_base()) or form.current()
+    base = PRESETS.get(_base()) or form.current()
+    if not _asks_for_evasion():
+        return base
+    columns = address.value("controls", [])
+    return base.changed({"evasion_test": True} | ({"attacker_controls": columns} if columns else {}))
+
+
+def _asks_for_evasion() -> bool:
+    return bool(address.value("evasion", False)) or _ranks_by_evasion()
+
+
+def _ranks_by_evasion() -> bool:
+    return address.value("rank") in [one.key for one in metrics_of("evasion", "ranking")]
+
+
+def _evasion_test(dataset: StoredDataset) -> None:
+    label, summary = "Test each run for evasion", dataset.summary
+    text = "After its training, each model is attacked. For hardening, choose My own question and the axis harden."
+    switch, picker = st.columns([1, 3], vertical_alignment="center")
+    if _ranks_by_evasion():
+        switch.toggle(label, True, disabled=True, help="This ranking needs the test.")
+    else:
+        switch.toggle(label, help=text, key=address.kept("evasion", False))
+    if not _asks_for_evasion():
+        return
+    numbers = [column.name for column in summary.columns if column.kind == "number" and column.name in summary.features]
+    usual = [name for name in default_controls(column.name for column in summary.columns) if name in numbers]
+    otherwise = (PRESETS.get(_base()) or form.current()).attacker_controls or ", ".join(usual)
+    key = address.kept("controls", [], numbers)
+    if any(name not in numbers for name in address.value("controls", [])):  # they were chosen for another dataset
+        address.choose("controls", [name for name in address.value("controls", []) if name in numbers])
+    picker.multiselect(
+        "Columns that an attacker can raise",
+        numbers,
+        key=key,
+        placeholder=otherwise or "Choose them, such as the duration and the bytes sent",
+    )
 
 
 def _seeds() -> int:

@@ -5,11 +5,13 @@ from functools import partial
 
 import streamlit as st
 
+from idsenv.analysis import robustness
 from idsenv.analysis.comparison import compare
 from idsenv.analysis.lessons import Lesson, lessons
 from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.ui import actions
 from idsenv.ui.actions import Done, Press
+from idsenv.ui.charts.robustness import robustness_charts
 from idsenv.ui.charts.studies import band_charts, comparison_source, matrix_charts
 from idsenv.ui.compare.comparison import follow
 from idsenv.ui.compare.new_study import cost
@@ -42,8 +44,8 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
             link("Compare", "Open these runs in Compare, or add repeats", study=study.id)
     if all(started):
         return
-    if not lesson.fits(dataset):
-        st.info("This lesson needs a dataset with a test file of its own, such as the demo or NSL-KDD.")
+    if reason := lesson.why_unfit(dataset):
+        st.info(reason)
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         look = {"type": "primary", "icon": ":material/play_arrow:"}
@@ -95,7 +97,10 @@ def _answer(workspace: Workspace, lesson: Lesson, runs: list[Run]) -> None:
             st.caption(plain(note))
         st.markdown(f"**How it works.** {lesson.why}")
     charts = [replace(chart, height=210) for chart in band_charts(workspace, comparisons[0], lesson.curves)]
-    if not lesson.curves:
+    if attacked := robustness_charts(comparisons[0], lesson.part):
+        charts = attacked
+        left.caption(plain(f"{robustness.budget_text(comparisons[0])} {robustness.limits(comparisons[0])}"))
+    elif not lesson.curves:
         matrices = [
             chart
             for comparison in comparisons
