@@ -12,6 +12,7 @@ SECTIONS = {
     "rejax": "peer",
     "papers": "published",
     "lab": "lab",
+    "evasion": "evasion",
     **dict.fromkeys(
         [
             "algorithms",
