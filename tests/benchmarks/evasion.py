@@ -35,7 +35,7 @@ class Margin(torch.nn.Module):
     """From places between 0 and 1, which stand for additions, to the scores of "normal" and "alarm".
 
     The derived columns and the scaling are NumPy code, so their slopes come from small differences. Rounding is left
-    out of those, or most would be 0. It keeps every record that it sees get through, since PGD gives only its last step.
+    out of those, or most would be 0. A success at any step counts, though PGD itself gives only its last.
     """
 
     def __init__(self, detector, attacks, rows, is_log_scale):
