@@ -1,0 +1,1 @@
+"""The Evasion tab of Results, and the view of an evasion test."""
