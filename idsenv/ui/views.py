@@ -7,7 +7,8 @@ from idsenv.results import CurveResult, DetectionResult, EvasionResult, Response
 from idsenv.store import Run, Workspace
 from idsenv.ui.charts.chart import ChartGroup
 from idsenv.ui.defend import panel as response
-from idsenv.ui.results import curve, detection, evasion_run
+from idsenv.ui.evasion import findings as evasion
+from idsenv.ui.results import curve, detection
 from idsenv.ui.train.live import Show, show_learning
 
 
@@ -22,7 +23,7 @@ VIEWS: dict[type[Result], View] = {
     DetectionResult: View("Train", show_learning, detection.show_scores, detection.report_charts),
     ResponseResult: View("Defend", response.show_defender, None, response.report_charts),
     CurveResult: View("Detect", curve.show_curve, None, curve.report_charts),
-    EvasionResult: View("Results", evasion_run.show_test, None, evasion_run.report_charts),
+    EvasionResult: View("Results", evasion.show_waiting, evasion.show_test, evasion.report_charts),
 }
 
 

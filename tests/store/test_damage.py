@@ -23,7 +23,7 @@ DAMAGES = {
     "emptied": lambda path: path.write_bytes(b""),
     "missing": lambda path: path.unlink(),
 }
-RESULTS_TABS = ("Scores", "Inside", "Alarms", "Methods")
+RESULTS_TABS = ("Scores", "Inside", "Alarms", "Evasion", "Methods")
 
 
 @pytest.fixture(scope="module")

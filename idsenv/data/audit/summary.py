@@ -62,6 +62,10 @@ class Summary(BaseModel):
         return f"<Summary: {self.rows:,} records, {len(self.features)} features, {len(self.classes)} classes>"
 
     @property
+    def number_features(self) -> list[str]:
+        return [column.name for column in self.columns if column.kind == "number" and column.name in self.features]
+
+    @property
     def inputs(self) -> int:
         return sum(column.inputs for column in self.columns)
 

@@ -19,6 +19,7 @@ from idsenv.ui.charts.importance import importance_charts
 from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.runs import confusion_chart, curve_charts, recall_chart, run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.evasion.tab import evasion_tab
 from idsenv.ui.frame import link, show_tabs
 from idsenv.ui.inside.tab import inside
 from idsenv.ui.opened import ONE_SPLIT_AT_A_TIME
@@ -46,6 +47,7 @@ def show_scores(workspace: Workspace, run: Run) -> None:
         tabs["Learning"] = partial(overview.learning, workspace, run)
     tabs["Inside"] = partial(inside, workspace, run)
     tabs["Alarms"] = partial(_alarms, workspace, run, result)
+    tabs["Evasion"] = partial(evasion_tab, workspace, run)
     tabs["Methods"] = partial(overview.settings, run)
     show_tabs(tabs)
     if run.has_model and run.workspace == workspace.id:

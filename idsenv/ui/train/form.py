@@ -9,6 +9,7 @@ from pydantic import Field, FiniteFloat
 
 from idsenv.config import HOST_KEYS, PRESETS, RunConfig, SettingsError, as_one_feature, choices_of, facts_of, keys_where
 from idsenv.data import Summary
+from idsenv.data.attacker import default_controls
 from idsenv.errors import UserError
 from idsenv.kinds import Train
 from idsenv.methods import algorithm_names
@@ -209,6 +210,12 @@ def _field(name: str, problems: dict[str, str], summary: Summary | None = None) 
         chosen_features = RunConfig.model_construct(without=text).left_out
         options = list(dict.fromkeys([*map(as_one_feature, summary.features), *chosen_features]))
         st.multiselect(label, options, key=key(chosen_features), help=meaning, placeholder="None")
+    elif name == "attacker_controls" and summary:
+        controls = [control.strip() for control in text.split(";") if control.strip()]
+        options = list(dict.fromkeys([*map(as_one_feature, summary.number_features), *controls]))
+        usual = ", ".join(default_controls(summary.number_features))
+        placeholder = f"The usual ones: {usual}" if usual else "Pick the columns"
+        st.multiselect(label, options, key=key(controls), help=meaning, placeholder=placeholder)
     elif name == "hide" and summary:
         hidden = RunConfig.model_construct(hide=text).hidden_attacks
         options = list(dict.fromkeys([*summary.attacks, *hidden]))

@@ -65,7 +65,7 @@ def live_panel(workspace: Workspace, run: Run, show: Show) -> None:
             if now.detection and not was_slow:
                 link("Results", "See the results", run=now.id)
         with st.container():
-            _progress(workspace, now, curves, was_slow)
+            show_progress(workspace, now, curves, was_slow)
             if now.detection and not was_slow:
                 st.markdown(plain(now.detection.conclusion(now)))
         show(workspace, now, curves, until)
@@ -98,7 +98,7 @@ def _stop(workspace: Workspace, run: Run, _: Press) -> Done:
     )
 
 
-def _progress(workspace: Workspace, run: Run, curves: Curves, is_slow: bool) -> None:
+def show_progress(workspace: Workspace, run: Run, curves: Curves, is_slow: bool = False) -> None:
     if run.status == "failed":
         st.error(plain(run.error), icon=":material/error:")
     elif run.status == "queued":
