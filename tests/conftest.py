@@ -144,6 +144,13 @@ def no_workers(store, monkeypatch):
 
 
 @pytest.fixture
+def short_search(monkeypatch):
+    monkeypatch.setattr("idsenv.detector.evasion.MOST_ATTACKS", 200)
+    monkeypatch.setattr("idsenv.detector.evasion._MOST_ROUNDS", 1)
+    monkeypatch.setattr("idsenv.detector.evasion_moves.RANDOM_TRIES", 20)
+
+
+@pytest.fixture
 def few_hosts(monkeypatch):
     """For a defender whose scores need not be exact."""
     monkeypatch.setattr("idsenv.agent.defending.TUNING_HOSTS", 200)
