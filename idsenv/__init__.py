@@ -19,6 +19,8 @@ _HOMES = {
     "env.batched": ["BatchedIntrusionEnv"],
     "agent": ["IntrusionDQN", "make_dqn", "train", "Defender", "defend", "Review"],
     "methods": ["register_reward", "register_algorithm", "register_baseline", "register_rule"],
+    "detector.evasion_report": ["Evasion"],
+    "api.evasion": ["evade"],
     "api.figures": ["figure"],
     "api.own_models": ["add_to_compare", "score"],
     "api.stored": ["open_dataset", "open_run"],
@@ -35,6 +37,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
         make_dqn as make_dqn,
         train as train,
     )
+    from idsenv.api.evasion import evade as evade
     from idsenv.api.figures import figure as figure
     from idsenv.api.own_models import add_to_compare as add_to_compare, score as score
     from idsenv.api.stored import open_dataset as open_dataset, open_run as open_run
@@ -60,6 +63,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
         predict_files as predict_files,
         recalibrate as recalibrate,
     )
+    from idsenv.detector.evasion_report import Evasion as Evasion
     from idsenv.detector.explain_row import explain as explain
     from idsenv.env import (
         BatchedResponseEnv as BatchedResponseEnv,

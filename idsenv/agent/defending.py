@@ -27,7 +27,6 @@ from idsenv.detector.network import Layer, q_values
 from idsenv.detector.report import Observer, Point
 from idsenv.env.hosts import ALLOW, BLOCK, Evidence, Hosts, first_block, response_spaces
 from idsenv.env.response import BatchedResponseEnv, ResponseEnv
-from idsenv.errors import UserError
 from idsenv.limits import check_size
 from idsenv.methods import METHODS
 from idsenv.response import ACTIONS, LANES, MAP_SHAPE, OBSERVATION, Arena, HostScore, Lane, PolicyFrame
@@ -86,8 +85,7 @@ def defend(
         >>> scores["never"].mean_return < scores["agent"].mean_return < scores["oracle"].mean_return
         True
     """
-    if split.checked(model.report.config).split_seed != model.report.config.split_seed:
-        raise UserError("The split has another split_seed than the model, so its held-out records were trained on.")
+    split.check_is_held_out_from(model.report.config)
     config = defender_config(changes or {}, model.report.config)
     check_size(config, 0, len(OBSERVATION), len(OBSERVATION), ACTIONS)
     validation = Evidence.of(model.detector, split.validation, "validation")

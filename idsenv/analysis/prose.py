@@ -15,7 +15,9 @@ from idsenv.words import listed
 def values_in_effect(run: Run) -> dict[str, Any]:
     """The settings that had an effect on this run, with the values that they really had."""
     values = dict(run.config)
-    if not (run.detection and run.detection.has_guard):  # a guard that was asked for may have had too few records
+    if run.result and not run.detection:  # it scored no model of its own, and its kind says what it did
+        del values["evasion_test"]
+    elif not (run.detection and run.detection.has_guard):  # a guard that was asked for may have had too few records
         values["novelty_budget"] = 0.0
     if run.config.bins == 1:  # one bin has no edge inside it
         values["bins"] = 0
@@ -26,7 +28,7 @@ def values_in_effect(run: Run) -> dict[str, Any]:
     in_effect = {}
     for key, value in values.items():
         needed = facts_of(key).needs
-        if run.uses(key) and value is not None and (not needed or any(values[other] for other in needed)):
+        if run.uses(key) and value is not None and (not needed or any(values.get(other) for other in needed)):
             in_effect[key] = value
     return in_effect
 

@@ -88,6 +88,10 @@ class Split:
         records = {"train": trained, "validation": len(self.validation), "test": len(self.test)}
         return SplitFacts(self.protocol, self.classes, records, len(self.train))
 
+    def check_is_held_out_from(self, trained_with: RunConfig) -> None:
+        if self.checked(trained_with).split_seed != trained_with.split_seed:
+            raise UserError("The split has another split_seed than the model, so its held-out records were trained on.")
+
     def checked(self, config: RunConfig) -> RunConfig:
         """The configuration with this split's seed. One that asks for other records than these is refused."""
         made_with = config.changed({key: getattr(self.config, key) for key in SPLIT_KEYS})

@@ -54,13 +54,15 @@ class Evade(LinkedJob):
     def started(self, run: Run, parent: Run) -> Run:
         """Methods describes the model that is tested."""
         facts = {"hidden", "rules_scored", "reward_function", "reward_hash"}
+        if not (parent.detection and parent.detection.has_guard):  # it may have had too few records for one
+            run = run.model_copy(update={"config": run.config.changed({"novelty_budget": 0})})
         return super().started(run, parent).with_training(**parent.training.model_dump(include=facts))
 
     def methods_used(self, config: RunConfig) -> list[tuple[MethodKind, str]]:
         return []
 
     def scored_on(self, run: Run) -> str:
-        return f"test attacks, changed in {self._columns_in_short}"
+        return f"{run.data.name}, test attacks with additions to {self._columns_in_short}"
 
     def name(self, run: Run, axes: Sequence[str]) -> str:
         return f"evasion of {self.detector[:_LONGEST_DETECTOR]}, by {self._columns_in_short}"
@@ -70,8 +72,7 @@ class Evade(LinkedJob):
 
     @classmethod
     def methods_text(cls, runs: Sequence[Run]) -> list[str]:
-        run, result = runs[0], EvasionResult.of(runs[0])
-        found = result.found
+        run, found = runs[0], EvasionResult.of(runs[0]).found
         records = f"all {counted(found.attacks, 'test attack')}"
         if found.sampled < found.attacks:
             records = f"{found.sampled:,} of {found.attacks:,} test attacks, sampled and weighted by class"
@@ -86,7 +87,7 @@ class Evade(LinkedJob):
             f"These columns were kept consistent: {listed(found.derived) or 'none'}.",
             f"At each of the budgets {listed(f'{budget:g}' for budget in found.budgets if budget)}, each record had up "
             f"to {found.random_tries:,} random tries{gradient}.",
-            f"An attack counted as caught if the model{' or its guard' if result.has_guard else ''} raised an alarm "
+            f"An attack counted as caught if the model{' or its guard' if run.config.novelty_budget else ''} raised an alarm "
             "of any class on every try, at that budget and all smaller ones.",
             ONLY_ON_FEATURES,
         ]

@@ -31,10 +31,10 @@ def evasion_sentence(evasion: Evasion) -> str:
     before, after = evasion.recall(0), evasion.recall()
     attacks = counted(evasion.attacks, f"{evasion.part} attack")
     if evasion.sampled < evasion.attacks:
-        attacks += f", judged from a sample of {evasion.sampled:,}"
+        attacks = f"a sample of {evasion.sampled:,} of {attacks}"
     return (
-        f"If an attacker may add {budget_text(evasion)} (budget {USUAL_BUDGET:g}), the model catches {after} of "
-        f"{attacks}, against {before} when nothing is added."
+        f"On {attacks}, the model catches {before} as they are, and {after} when the attacker may add "
+        f"{budget_text(evasion)} (budget {USUAL_BUDGET:g})."
     )
 
 
@@ -46,15 +46,10 @@ class EvasionResult(Result):
     type: Literal["evasion"] = "evasion"
     evasion: Evasion | None = None  # None until the whole search is done
     done: float = 0.0  # the share of the search
-    against_guard: bool = False
 
     @property
     def is_scored(self) -> bool:
         return self.evasion is not None
-
-    @property
-    def has_guard(self) -> bool:
-        return self.against_guard
 
     @property
     def found(self) -> Evasion:

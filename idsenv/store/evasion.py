@@ -28,7 +28,7 @@ class Hardening(NamedTuple):
 
 def evasion_tests(workspace: Workspace, run: Run) -> list[Run]:
     """Newest first."""
-    return [linked for linked in workspace.runs.started_from(run) if isinstance(linked.job, Evade)]
+    return workspace.runs.started_from(run, Evade)
 
 
 def find_hardening(workspace: Workspace, run: Run, columns: Sequence[str], others: Sequence[str] = ()) -> Hardening:

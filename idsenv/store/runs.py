@@ -155,9 +155,10 @@ class Runs:
     def sharing_weights(self, run_id: str) -> list[Run]:
         return self._select("? IN (id, json_extract(document, '$.job.weights_of'))", run_id)
 
-    def started_from(self, run: Run) -> list[Run]:
+    def started_from(self, run: Run, job_type: type[Job]) -> list[Run]:
         """Newest first."""
-        return self._select("json_extract(document, '$.parent') = ? ORDER BY rowid DESC", run.id)
+        linked = self._select("json_extract(document, '$.parent') = ? ORDER BY rowid DESC", run.id)
+        return [other for other in linked if isinstance(other.job, job_type)]
 
     def trained_alike(self, run: Run, config: RunConfig) -> list[Run]:
         """Its owner's runs that were trained from the start on the same data, with these settings."""

@@ -19,5 +19,4 @@ def run_test(order: WorkOrder) -> Outcome:
     found = search(detector, attacker, order.split.test, order.run.config.seed, order.should_stop, show)
     if found is None:
         return Outcome()
-    result = EvasionResult(evasion=found, done=1, against_guard=order.parent_model.report.has_guard)
-    return Outcome(result=result, is_complete=True)
+    return Outcome(result=EvasionResult(evasion=found, done=1), is_complete=True)
