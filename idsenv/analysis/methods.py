@@ -217,7 +217,8 @@ def _earlier_training(runs: Sequence[Run]) -> list[str]:
     sentences = []
     for run in runs:
         subject, final = ("The model", "the final model") if len(runs) == 1 else (f"Run {run.id}", f"run {run.id}")
-        for stage in reversed(run.earlier):
+        # A run that only examines a detector has that detector's settings, and so tells its history too.
+        for stage in reversed(run.stages[:-1] if run.config.game == "detection" else []):
             before = f"{subject} went on from the weights and encoder of run {stage.run}"
             if stage.config:
                 differences = stage.config.differences(run.config).items()

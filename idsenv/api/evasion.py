@@ -20,7 +20,7 @@ def evade(model: Model, split: Split, attacker_controls: str | Sequence[str] | N
         attacker_controls: the columns that the attacker can raise. The default is the model's own setting.
 
     Returns:
-        What was found: `recall(budget)` is the share of attacks that are caught, and `units` is what a budget of 1 adds.
+        `recall(budget)`, the share of attacks that are caught. Beside it, `units` is what a budget of 1 adds.
     """
     config = model.report.config
     split.check_is_held_out_from(config)

@@ -146,6 +146,11 @@ def _parser() -> argparse.ArgumentParser:
     defend.add_argument("--seeds", type=int, metavar="N", help="make it a study, with this many repeats")
     _add_trials_option(defend)
 
+    evade = command("evade", "evade:evade", "test whether an attacker can hide from a run's detector, as a linked run")
+    evade.add_argument("run", metavar="RUN")
+    text = 'the columns that the attacker can raise, such as "attacker_controls=duration; src_bytes"'
+    evade.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help=text)
+
     stop = command("stop", "store:stop", "stop a run or a study, and keep what it has learned")
     stop.add_argument("id", metavar="ID", help="of a run or a study")
 

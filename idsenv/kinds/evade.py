@@ -77,6 +77,7 @@ class Evade(LinkedJob):
         if found.sampled < found.attacks:
             records = f"{found.sampled:,} of {found.attacks:,} test attacks, sampled and weighted by class"
         units = listed(f"{unit:g} for {name}" for name, unit in found.units.items())
+        judge = "the model or its guard" if run.config.novelty_budget else "the model"
         gradient = "" if found.is_random_only else " and a search that followed the model's gradient"
         return [
             f"The model of run {run.parent}, after {run.lineage[-1].updates:,} updates, was given an evasion test on "
@@ -87,8 +88,8 @@ class Evade(LinkedJob):
             f"These columns were kept consistent: {listed(found.derived) or 'none'}.",
             f"At each of the budgets {listed(f'{budget:g}' for budget in found.budgets if budget)}, each record had up "
             f"to {found.random_tries:,} random tries{gradient}.",
-            f"An attack counted as caught if the model{' or its guard' if run.config.novelty_budget else ''} raised an alarm "
-            "of any class on every try, at that budget and all smaller ones.",
+            f"An attack counted as caught if {judge} raised an alarm of any class on every try, at that budget and all "
+            "smaller ones.",
             ONLY_ON_FEATURES,
         ]
 
