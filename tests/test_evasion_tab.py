@@ -80,7 +80,10 @@ def test_from_picking_columns_to_a_hardened_twin(store, workspace, dataset):
 
 
 def test_a_baseline_shows_only_the_test_that_it_carries(store, workspace, dataset):
-    job, tested = Baseline(baseline="naive-bayes"), QUICK.changed({"evasion_test": True, "attacker_controls": "seconds"})
+    job, tested = (
+        Baseline(baseline="naive-bayes"),
+        QUICK.changed({"evasion_test": True, "attacker_controls": "seconds"}),
+    )
     without, carrying = (workspace.runs.submit(dataset, config, job=job) for config in (QUICK, tested))
     drain(store)
     assert "keeps its scores but not its model" in page("Results", run=without.id, tab="Evasion").info[0].value

@@ -14,6 +14,7 @@ from idsenv.store.pool import core_count
 _SECONDS_PER_UPDATE, _SECONDS_PER_PRODUCT = 3e-4, 9e-11
 _SECONDS_PER_CELL, _BASELINE_SECONDS_PER_CELL = 3e-8, 7e-7
 _SECONDS_PER_RUN, _SECONDS_TO_START_A_WORKER = 0.5, 5
+_SECONDS_PER_EVASION_TEST = 3  # on a sample of the attacks, so it does not grow with the records
 
 
 def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> float:
@@ -32,6 +33,8 @@ def study_seconds(dataset: StoredDataset, plan: Plan, recent: Sequence[Run]) -> 
         if not variant.is_agent:
             work_seconds = _BASELINE_SECONDS_PER_CELL * rows * summary.inputs
         other_seconds = _SECONDS_PER_RUN + _SECONDS_PER_CELL * rows * summary.inputs
+        if config.evasion_test:
+            other_seconds += _SECONDS_PER_EVASION_TEST
         seconds.append(METHODS[variant.method].cost * work_seconds + other_seconds)
     pace = median(paces) if paces else 1
     repeated, trials = seconds[: len(plan.variants)], seconds[len(plan.variants) :]

@@ -50,9 +50,9 @@ def under_evasion(comparison: Comparison) -> list[str]:
     sentences = []
     for contest in contests:
         if contest.ranking.metric is not comparison.metric and len(contest.ranking.groups) > 1:
-            sentence = answer(contest.ranking)
-            through = f"With an attacker who raises {listed(contest.columns)}: " if names_columns else ""
-            sentences.append(through + sentence)
+            opening = f"An attacker raised {listed(contest.columns)}." if names_columns else ""
+            found = [opening, answer(contest.ranking), beside_the_ranking(contest.ranking)]
+            sentences.append(" ".join(filter(None, found)))
     return sentences
 
 

@@ -42,9 +42,8 @@ def _under_evasion(comparison: Comparison) -> list[str | None]:
     for contest in contests:
         if contest.ranking.metric is not comparison.metric:  # or the verdict has said it
             opening = f"An attacker raised {listed(contest.columns)}, with {contest.search}."
-            sentences.append(
-                " ".join(filter(None, [opening, verdict(contest.ranking), against_baselines(contest.ranking)]))
-            )
+            found = (say(contest.ranking) for say in (verdict, against_baselines, beside_the_ranking))
+            sentences.append(" ".join([opening, *filter(None, found)]))
     return [*sentences, robustness.budget_text(comparison), robustness.limits(comparison)]
 
 
@@ -112,10 +111,14 @@ def beside_the_ranking(comparison: Comparison) -> str | None:
     """The first group's figures for the metrics that must be read with the ranked one."""
     if not comparison.beside:
         return None
-    best = comparison.ranked[0]
-    shown = [comparison.metric, *comparison.beside]
-    figures = listed(f"{one.title} {decimal(fmean(best.measured(one)))}" for one in shown)
-    return f"On validation, {best.in_words} has {figures}."
+    leaders = [comparison.ranked[0]]
+    if comparison.metric.read_with:  # a baseline may lead only because it is useless
+        leaders.append(comparison.groups[0])
+    shown, clauses = [comparison.metric, *comparison.beside], []
+    for group in dict.fromkeys(leaders):
+        figures = listed(f"{one.title} {decimal(fmean(group.measured(one)))}" for one in shown)
+        clauses.append(f"{group.in_words} has {figures}")
+    return f"On validation, {'; '.join(clauses)}."
 
 
 def metric_warning(comparison: Comparison) -> str | None:

@@ -115,10 +115,9 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
 
 
 def _conclusion(comparison: Comparison) -> None:
-    answer = " ".join(
-        [in_short.answer(comparison), *in_short.under_evasion(comparison), *in_short.warnings(comparison)]
-    )
-    st.info(f"**{plain(in_short.question(comparison))}**  \n{plain(answer)}", icon=":material/balance:")
+    answer = " ".join([in_short.answer(comparison), *in_short.warnings(comparison)])
+    paragraphs = "\n\n".join(map(plain, [answer, *in_short.under_evasion(comparison)]))
+    st.info(f"**{plain(in_short.question(comparison))}**  \n{paragraphs}", icon=":material/balance:")
     with st.expander("The figures behind this answer"):
         st.markdown("\n\n".join(map(plain, findings(comparison))))
 

@@ -132,8 +132,8 @@ def _evasion_test(dataset: StoredDataset) -> None:
         switch.toggle(label, help=text, key=address.kept("evasion", False))
     if not _asks_for_evasion():
         return
-    numbers = [column.name for column in summary.columns if column.kind == "number" and column.name in summary.features]
-    usual = [name for name in default_controls(column.name for column in summary.columns) if name in numbers]
+    numbers = list(map(as_one_feature, summary.number_features))
+    usual = default_controls(summary.number_features)
     otherwise = (PRESETS.get(_base()) or form.current()).attacker_controls or ", ".join(usual)
     key = address.kept("controls", [], numbers)
     if any(name not in numbers for name in address.value("controls", [])):  # they were chosen for another dataset
