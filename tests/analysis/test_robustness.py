@@ -18,6 +18,7 @@ from idsenv.kinds import Rule
 from idsenv.results.metrics import RANDOM_TRIES_ALONE, WHOLE_SEARCH
 from idsenv.store.plan import Plan
 from idsenv.ui.report import study_report
+from idsenv.ui.server.hosting import the_store
 from tests.support import QUICK, ROOT, drain, flows, same_weights
 
 TESTED = QUICK.changed({"evasion_test": True, "attacker_controls": "seconds"})
@@ -38,11 +39,17 @@ def finished(store, workspace, dataset, plan, **options):
     return study, runs
 
 
-def compare_page(**address):
-    app = AppTest.from_file(ROOT / "app.py", default_timeout=60).switch_page("pages/4_Compare.py")
-    app.query_params.update(address)
-    assert not app.run().exception
-    return app
+@pytest.fixture
+def compare_page():
+    def opened(**address):
+        app = AppTest.from_file(ROOT / "app.py", default_timeout=60).switch_page("pages/4_Compare.py")
+        app.query_params.update(address)
+        assert not app.run().exception
+        return app
+
+    the_store.cache_clear()
+    yield opened
+    the_store.cache_clear()
 
 
 def test_the_test_changes_no_weight_keeps_no_record_and_is_dropped_whole_when_stopped():
@@ -59,7 +66,7 @@ def test_the_test_changes_no_weight_keeps_no_record_and_is_dropped_whole_when_st
     assert stopped.stopped and not stopped.evasion_tests and "evasion test" in stopped.notes[-1]
 
 
-def test_baselines_meet_the_agent_under_random_tries_alone_and_without_its_guard(store, workspace, dataset):
+def test_baselines_meet_the_agent_under_random_tries_alone_and_without_its_guard(store, workspace, dataset, compare_page):
     plan = Plan.of(TESTED.changed({"novelty_budget": 0.2}), {"harden": [0, 10]}, 2)
     study, runs = finished(store, workspace, dataset, plan, rank_by="recall under evasion")
     [before] = compare(runs, rank_by=study.rank_by)
@@ -128,7 +135,7 @@ def test_what_cannot_be_tested_is_refused_before_anything_is_queued(workspace, d
     assert workspace.runs.all() == [] and workspace.studies.all() == []
 
 
-def test_the_form_asks_for_the_test_and_its_columns(workspace):
+def test_the_form_asks_for_the_test_and_its_columns(workspace, compare_page):
     app = compare_page(evasion="true", controls=json.dumps(["seconds"]), seeds="1")
     assert not next(button for button in app.button if button.label == "Start the study").click().run().exception
     configs = [run.config for run in workspace.runs.all()]

@@ -37,9 +37,11 @@ FINDINGS = {
     "accuracy": "Data theft recall rose",
     "split": "accuracy rose",
     "costs": "attacks caught rose",
+    "evasion": "recall under evasion rose",
 }
 
 
+@pytest.mark.usefixtures("short_search")
 @pytest.mark.parametrize("name", lessons())
 def test_a_lesson_shows_its_effect_on_the_demo_and_says_only_what_its_runs_show(store, workspace, name):
     shorter = lessons()[name].settings | {"episodes": 8 if name != "accuracy" else 40, "batch_size": 100}
@@ -87,3 +89,9 @@ def test_every_runs_command_repeats_it(store, workspace, cli, no_workers):
     for run in workspace.runs.all():
         again = cli(*shlex.split(command_for(workspace, run))[1:])
         assert again.get("runs", [again])[-1]["test"] == run.result.test.model_dump()
+
+
+def test_the_lesson_on_hiding_is_not_offered_where_the_attackers_columns_are_unknown(workspace):
+    unknown = workspace.datasets.add(load_dataset(flows()))
+    assert "what an attacker can raise" in lessons()["evasion"].why_unfit(unknown)
+    assert lessons()["evasion"].fits(workspace.datasets.get("demo"))
