@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from idsenv.data.attacker import columns_of_interest
 from idsenv.data.dataset import Dataset, check_kinds
 from idsenv.data.extend import check_same_columns, check_same_timeouts, joined_records, without_copies
 from idsenv.data.frames import Frame, in_memory, view
@@ -136,7 +137,7 @@ def with_answers(
         place_in_class = pd.Series(order).groupby(old.classes.codes[order]).cumcount().to_numpy()
         old = old.where(np.sort(order[place_in_class < _OLD_PER_CLASS]))
     copies = max(1, round(len(old) * _ANSWERS_PER_OLD_RECORD / len(new)))
-    train = joined_records(old, new, features, copies)
+    train = joined_records(old, new, [*features, *columns_of_interest(split)], copies)
     if repeats_small_classes:
         train = train.where(np.concatenate([np.arange(len(train)), _further_copies(old, len(new), copies)]))
     classes = list(dict.fromkeys([*split.classes, *new.classes]))

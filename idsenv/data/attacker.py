@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from idsenv.config import SettingsError
-from idsenv.data.controls import controls_of
+from idsenv.data.controls import Controls, controls_of
 from idsenv.data.formulas import Formula
 from idsenv.data.frames import holds_numbers, values_at
 from idsenv.data.reading.cells import as_numbers
@@ -26,9 +26,18 @@ def default_controls(features: Iterable[str]) -> list[str]:
 def other_controls(features: Split | Iterable[str], used: Collection[str]) -> list[str]:
     """Further columns that a sender could plausibly raise, besides those `used`. Empty where none is known."""
     if isinstance(features, Split):
-        features = [name for name, kind in features.features.items() if kind == "number"]
-    known = controls_of(features)
-    return [name for name in (*known.usual, *known.others) if name not in used]
+        known = _known(features)
+        names = [name for name in (*known.usual, *known.others) if name in _numbers(features)]
+    else:
+        known = controls_of(features)
+        names = [*known.usual, *known.others]
+    return [name for name in names if name not in used]
+
+
+def columns_of_interest(split: Split) -> list[str]:
+    """The numbers that an attacker might raise or change, whether or not a model reads them."""
+    wanted = {*split.dataset.features, *_known(split).names}
+    return [name for name in _numbers(split) if name in wanted]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +57,11 @@ class Attacker:
         """From training records alone. `controls` has semicolons between names, and empty means the layout's."""
         frame, rows = split.train.frame, split.train.rows
         columns = _chosen(split, controls)
-        known = controls_of(name for name in frame if holds_numbers(frame, name))
+        known, numbers = _known(split), set(_numbers(split))
         formulas, changing = [], set(columns)
         for formula in known.formulas:
-            if changing.intersection(formula.sources):
+            is_usable = formula.column not in columns and numbers.issuperset(formula.names)
+            if is_usable and changing.intersection(formula.sources):
                 formulas.append(formula)
                 changing.add(formula.column)
         is_normal = np.asarray(split.train.classes == split.labels.normal)
@@ -68,7 +78,7 @@ class Attacker:
     @property
     def derived(self) -> list[str]:
         """The other columns that change."""
-        return list(dict.fromkeys(formula.column for formula in self.formulas if formula.column not in self.columns))
+        return list(dict.fromkeys(formula.column for formula in self.formulas))
 
     @property
     def needs(self) -> list[str]:
@@ -86,36 +96,49 @@ class Attacker:
 
         The frame must have the columns of `needs`. A missing value stays missing, unless its layout writes 0 so.
         """
-        before = {name: frame[name].to_numpy(dtype=float) for name in self.needs}
+        given = {name: frame[name].to_numpy(dtype=float) for name in self.needs}
+        unset = {name: np.isnan(values) for name, values in given.items() if name in self.unset_is_zero}
+        before = given | {name: np.where(is_unset, 0, given[name]) for name, is_unset in unset.items()}
         after = dict(before)
         for name, added in zip(self.columns, self.allowed(additions).T, strict=True):
-            values = np.nan_to_num(before[name]) if name in self.unset_is_zero else before[name]
-            after[name] = np.where(added > 0, values + added, before[name])
+            after[name] = before[name] + added
         for formula in self.formulas:
-            if formula.column not in self.columns:
-                values = formula.followed(before, after)
-                after[formula.column] = values.round() if formula.column in self.whole else values
+            after[formula.column] = formula.followed(before, after, formula.column in self.whole)
+        for name, is_unset in unset.items():
+            after[name] = np.where(is_unset & (after[name] == 0), np.nan, after[name])
         return frame.assign(**{name: after[name] for name in (*self.columns, *self.derived)})
+
+
+def _known(split: Split) -> Controls:
+    """By the dataset's own table, since a run that has learned from new traffic keeps fewer columns."""
+    return controls_of(split.dataset.train.columns)
+
+
+def _numbers(split: Split) -> list[str]:
+    return [name for name in split.train.frame if holds_numbers(split.train.frame, name)]
 
 
 def _chosen(split: Split, controls: str) -> list[str]:
     if split.labels.normal not in split.classes:
         raise SettingsError({_KEY: "The training records have no normal class, so an attack has nothing to pass for."})
-    names = [name.strip() for name in controls.split(";") if name.strip()]
-    if not names:
-        known = controls_of(split.train.frame.columns).usual
-        if columns := [name for name in known if split.features.get(name) == "number"]:
-            return columns
+    usable = columns_of_interest(split)
+    columns = chosen_controls(controls, [name for name in _known(split).usual if name in usable], [*split.features, *usable])
+    for name in columns:
+        if name not in usable:
+            raise SettingsError({_KEY: f"'{name}' holds text, and only a number can be raised."})
+    return columns
+
+
+def chosen_controls(controls: str, defaults: list[str], columns: Collection[str]) -> list[str]:
+    """The `columns` that the setting names, as the dataset spells them, or else the defaults."""
+    names = [feature_named(name.strip(), columns, _KEY) for name in controls.split(";") if name.strip()]
+    if not names and not defaults:
         problem = (
             "It is not known which columns of this table an attacker can raise. Name them, with semicolons between: "
             "such as the duration, and the bytes and packets that the attacker sends."
         )
         raise SettingsError({_KEY: problem})
-    columns = list(dict.fromkeys(feature_named(name, split.features, _KEY) for name in names))
-    for name in columns:
-        if split.features[name] != "number":
-            raise SettingsError({_KEY: f"'{name}' holds text, and only a number can be raised."})
-    return columns
+    return list(dict.fromkeys(names)) or defaults
 
 
 def _unit(values: np.ndarray, is_normal: np.ndarray) -> float:

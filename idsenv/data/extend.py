@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from idsenv.config import RunConfig
+from idsenv.data.attacker import columns_of_interest
 from idsenv.data.cutting import cut
 from idsenv.data.dataset import Dataset, check_has_features, check_kinds, check_labels
 from idsenv.data.frames import in_memory_if_small, stacked, view
@@ -88,10 +89,11 @@ def extend_split(old: Split, new: Dataset, config: RunConfig) -> Split:
         "A test attack counts as never seen if no training label names it. The new traffic may hold the same attack "
         "under another name."
     )
+    columns = [*old.features, *columns_of_interest(old)]
     return replace(
         old,
-        train=joined_records(old.train, train, old.features, copies),
-        validation=joined_records(old.validation, validation.where(validation.classes.isin(classes)), old.features),
+        train=joined_records(old.train, train, columns, copies),
+        validation=joined_records(old.validation, validation.where(validation.classes.isin(classes)), columns),
         added_test=joined_records(old.added_test, test, old.features) if old.added_test else test,
         hidden_attacks=frozenset(),  # the new traffic may hold them, under any name
         notes=tuple(dict.fromkeys(notes)),
@@ -132,8 +134,11 @@ def without_copies(records: Records, others: Sequence[Records], features: dict[s
     return records.where(~pd.Series(record_keys(records.frame, features, records.rows)).isin(taken).to_numpy())
 
 
-def joined_records(old: Records, new: Records, features: dict[str, Kind], copies: int = 1) -> Records:
-    frame = in_memory_if_small(stacked([view(part.frame, part.rows, list(features)) for part in (old, new)]))
+def joined_records(old: Records, new: Records, columns: Iterable[str], copies: int = 1) -> Records:
+    """A column that one of the two lacks is missing in its records."""
+    wanted = list(columns)
+    parts = [view(part.frame, part.rows, [name for name in wanted if name in part.frame]) for part in (old, new)]
+    frame = in_memory_if_small(stacked(parts))
     rows = np.concatenate([np.arange(len(old)), len(old) + np.tile(np.arange(len(new)), copies)])
     classes = _one_after_another(old.classes, new.classes)[rows]
     names = _one_after_another(old.names, new.names)[rows]

@@ -1,11 +1,14 @@
-"""What a learner trains on: the encoded training records and, with SMOTE, synthetic ones beside them."""
+"""What a learner trains on: the encoded training records, then SMOTE's synthetic ones and hardening's copies."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from idsenv.config import RunConfig
 from idsenv.data.encoder import Encoder, NumberInput
+from idsenv.data.frames import Frame
+from idsenv.data.hardening import raised_copies
 from idsenv.data.inputs import Inputs
 from idsenv.data.split import Split
 
@@ -13,25 +16,42 @@ SMOTE_RECORDS = 10_000  # a class is filled up to the largest one's size, or to 
 _NEIGHBOURS = 5
 
 
-def training_set(split: Split, config: RunConfig, encoder: Encoder) -> tuple[Inputs, np.ndarray]:
-    """The inputs, and each record's index among the split's classes."""
+@dataclass(frozen=True)
+class TrainingSet:
+    inputs: Inputs
+    truth: np.ndarray  # each row's index among the split's classes
+    class_sizes: np.ndarray  # without hardening's copies, so that those change no class's share of training
+    originals: np.ndarray  # for each of those copies, which are the last rows, the training record that it is of
+    copies: Frame | None = None  # in the table's own units
+
+    def source_rows(self, real: int) -> np.ndarray:
+        """Each row's place among the `real` training records followed by the copies.
+
+        A synthetic row gets the nearest real one of its class.
+        """
+        rows = np.arange(len(self.truth))
+        is_real, is_copy = rows < real, rows >= len(rows) - len(self.originals)
+        is_synthetic, plain = ~is_real & ~is_copy, self.inputs.plain
+        rows[is_copy] = real + np.arange(len(self.originals))
+        for code in np.unique(self.truth[is_synthetic]):
+            from sklearn.metrics import pairwise_distances_argmin  # slow to import
+
+            found, synthetic = (np.flatnonzero(kind & (self.truth == code)) for kind in (is_real, is_synthetic))
+            rows[synthetic] = found[pairwise_distances_argmin(plain[synthetic], plain[found])]
+        return rows
+
+
+def training_set(split: Split, config: RunConfig, encoder: Encoder) -> TrainingSet:
     plain = split.once("inputs", encoder.without_bins(), lambda: encoder.plain(split.train.frame, split.train.rows))
     truth = split.train.codes(split.classes)
     if config.class_balance == "smote":
         plain, truth = _with_smote(plain, truth, encoder, config.seed)
-    return Inputs(plain, encoder.hats()), truth
-
-
-def source_rows(split: Split, inputs: Inputs, truth: np.ndarray) -> np.ndarray:
-    """The training record behind each row of a training set. A synthetic row gets the nearest real one of its class."""
-    rows = np.arange(len(truth))
-    is_real = rows < len(split.train)
-    for code in np.unique(truth[~is_real]):
-        from sklearn.metrics import pairwise_distances_argmin  # slow to import
-
-        real, synthetic = np.flatnonzero(is_real & (truth == code)), np.flatnonzero(~is_real & (truth == code))
-        rows[synthetic] = real[pairwise_distances_argmin(inputs.plain[synthetic], inputs.plain[real])]
-    return rows
+    class_sizes = np.bincount(truth, minlength=len(split.classes))
+    originals, copies = np.empty(0, dtype=int), None
+    if config.harden:
+        originals, copies = raised_copies(split, config, class_sizes)
+        plain, truth = np.concatenate([plain, encoder.plain(copies)]), np.concatenate([truth, truth[originals]])
+    return TrainingSet(Inputs(plain, encoder.hats()), truth, class_sizes, originals, copies)
 
 
 def _with_smote(plain: np.ndarray, truth: np.ndarray, encoder: Encoder, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idsenv.data.frames import columns_at, holds_numbers
+from idsenv.data.frames import Frame, Rows, columns_at, holds_numbers
 from idsenv.data.records import Records
 from idsenv.errors import UserError
 
@@ -36,16 +36,15 @@ def for_batches(function: RewardFunction) -> RewardFunction:
     return each_in_turn
 
 
-def source_table(records: Records) -> pd.DataFrame:
+def source_table(frame: Frame, rows: Rows = None) -> pd.DataFrame:
     """Every column, in its own units. The numbers lie in one block, a record at a time, so rows are quick to take."""
-    frame = records.frame
     number_columns = [name for name in frame.columns if holds_numbers(frame, name)]
-    numbers = np.empty((len(records), len(number_columns)))
-    for place, values in enumerate(columns_at(frame, number_columns, records.rows)):
+    numbers = np.empty((len(frame if rows is None else rows), len(number_columns)))
+    for place, values in enumerate(columns_at(frame, number_columns, rows)):
         numbers[:, place] = values
     table = pd.DataFrame(numbers, columns=number_columns, copy=False)
     text_columns = [name for name in frame.columns if name not in number_columns]
-    words = pd.DataFrame(dict(zip(text_columns, columns_at(frame, text_columns, records.rows), strict=True)))
+    words = pd.DataFrame(dict(zip(text_columns, columns_at(frame, text_columns, rows), strict=True)))
     return pd.concat([table, words], axis=1)
 
 

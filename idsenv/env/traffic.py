@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from gymnasium import spaces
 
 from idsenv.config import RunConfig
@@ -12,7 +13,7 @@ from idsenv.data.encoder import CLIP, Encoder
 from idsenv.data.inputs import Inputs
 from idsenv.data.sampling import class_shares, class_weights
 from idsenv.data.split import Split
-from idsenv.data.training_set import source_rows, training_set
+from idsenv.data.training_set import training_set
 from idsenv.env.adversary import Adversary
 from idsenv.env.rewards import OwnReward, RewardFunction, for_batches, source_table
 from idsenv.methods import REWARDS, TABLE
@@ -52,6 +53,8 @@ class Traffic:
     rewards: np.ndarray  # for each true class and verdict. With a reward function, these are its means
     config: RunConfig
     rows_by_class: list[np.ndarray]
+    class_sizes: np.ndarray  # without hardening's copies
+    originals: np.ndarray  # the training record that each of those copies is of
     own_reward: OwnReward | None = None
 
     @classmethod
@@ -73,18 +76,21 @@ class Traffic:
         config = split.checked(config) if config else split.config
         classes = split.classes
         encoder = encoder or split.encoder(config)
-        records, truth = training_set(split, config, encoder)
+        made = training_set(split, config, encoder)
+        truth = made.truth
         normal = classes.index(split.labels.normal) if split.labels.normal in classes else None
         rewards = reward_table(config, len(classes), normal)
         rows_by_class = [np.flatnonzero(truth == code) for code in range(len(classes))]
         function = for_batches(reward) if reward else _registered_reward(config)
         own_reward = None
         if function:
-            table = split.once("source columns", None, lambda: source_table(split.train))
-            own_reward = OwnReward(function, table, source_rows(split, records, truth), classes)
+            table = split.once("source columns", None, lambda: source_table(split.train.frame, split.train.rows))
+            if made.copies is not None:
+                table = pd.concat([table, source_table(made.copies)], ignore_index=True)
+            own_reward = OwnReward(function, table, made.source_rows(len(split.train)), classes)
             rewards = own_reward.means(rows_by_class)
         rewards *= class_weights(config, classes)[:, None]
-        return cls(split, encoder, records, truth, classes, rewards, config, rows_by_class, own_reward)
+        return cls(split, encoder, made.inputs, truth, classes, rewards, config, rows_by_class, made.class_sizes, made.originals, own_reward)
 
     def __repr__(self) -> str:
         return f"<Traffic: {len(self.records):,} records of {self.encoder.width} inputs, {len(self.classes)} classes>"
@@ -100,16 +106,18 @@ class Traffic:
 
     def mean_reward(self, confusion: np.ndarray) -> float:
         """What verdicts with this confusion matrix earn per record, when the classes come as often as in training."""
-        sizes = np.array([len(rows) for rows in self.rows_by_class]) * confusion.any(axis=1)
+        sizes = self.class_sizes * confusion.any(axis=1)
         by_class = (confusion * self.rewards).sum(axis=1) / np.maximum(confusion.sum(axis=1), 1)
         return float(class_shares(sizes, self.config.class_balance) @ by_class)
 
     def draw_rows(self, rng: np.random.Generator) -> np.ndarray:
         """The next rows to show: a whole shuffled pass, or independent draws with the chosen class balance."""
         if self.config.steps_per_episode == "pass" and self.config.class_balance == "none":
-            return rng.permutation(len(self.truth))
-        sizes = np.array([len(rows) for rows in self.rows_by_class])
-        counts = rng.multinomial(_DRAWN_AT_ONCE, class_shares(sizes, self.config.class_balance))
+            if not self.config.harden:
+                return rng.permutation(len(self.truth))
+            sized = zip(self.rows_by_class, self.class_sizes, strict=True)  # copies take the place of some attacks
+            return rng.permutation(np.concatenate([rng.permutation(rows)[:size] for rows, size in sized]))
+        counts = rng.multinomial(_DRAWN_AT_ONCE, class_shares(self.class_sizes, self.config.class_balance))
         drawn = [rng.choice(rows, count) for rows, count in zip(self.rows_by_class, counts, strict=True)]
         return rng.permutation(np.concatenate(drawn))
 
@@ -121,7 +129,8 @@ class Episodes:
         self.traffic, self.size, self.steps, self.rng = traffic, size, steps, rng
         self.adversary = None
         if traffic.config.class_balance == "adversarial":
-            self.adversary = Adversary(traffic.split.train.names.codes, rng)
+            names = traffic.split.train.names.codes
+            self.adversary = Adversary(np.append(names, names[traffic.originals]), rng)
         self._upcoming = np.empty(0, dtype=np.int64)
         self._steps_done = 0
         self.shown = self._next_rows()
