@@ -328,8 +328,9 @@ class RunConfig(BaseModel):
         0.0, Group.DATA, "Hardening budget",
         "Also trains on copies of the attacks, with random amounts added to the columns that an attacker controls. "
         "A budget of 1 adds up to a column's usual value in normal traffic. 0 is off.",
-        methods="Training also had copies of its attacks, with random additions to the columns that an attacker "
-        "controls, of up to {} times the median of each column's positive values among normal training records.",
+        methods="Half of each attack class in training was copies of its records, with additions to the columns that "
+        "an attacker controls. Each addition was zero, the limit, uniform or log-uniform, with equal chances. The "
+        "limit was {} times the median of the column's positive values among normal training records.",
         off="hardening against evasion", ge=0, le=10_000,
         for_baselines=True, suggested=(0, 10), step=1,
     )  # fmt: skip

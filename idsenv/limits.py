@@ -11,6 +11,11 @@ MAX_BATCH_WORK = 4_000_000_000  # batch x parameters: keeps a step, and so Stop,
 _OTHER_BYTES_PER_ROW = 100  # its class, its key and its place in the split
 
 
+def most_rows(config: RunConfig, rows: int) -> int:
+    """Hardening adds a copy of each attack, and nearly every record may be one."""
+    return 2 * rows if config.harden else rows
+
+
 def check_size(config: RunConfig, rows: int, features: int, inputs: int, classes: int, held: int = 0) -> None:
     """`held` is how many numbers the learner holds for each record."""
     sizes = [inputs, *config.widths(features), classes]
@@ -28,4 +33,4 @@ def check_size(config: RunConfig, rows: int, features: int, inputs: int, classes
     largest_replay = usable_memory() // 2 // (8 * inputs)
     if method.replay_holds_records and config.replay_size > largest_replay:
         raise SettingsError({"replay_size": f"That replay needs too much memory; the limit is {largest_replay:,}."})
-    check_fits("Training on", rows, 4 * held + _OTHER_BYTES_PER_ROW)
+    check_fits("Training on", most_rows(config, rows), 4 * held + _OTHER_BYTES_PER_ROW)

@@ -31,6 +31,7 @@ _ONE_AT_A_TIME = {
     "learning_schedule": "constant",
     "dropout": 0,
     "output_relu": False,
+    "harden": 0,  # each decision shows a real record
 }
 
 

@@ -108,11 +108,13 @@ def _fit(name: str, config: RunConfig, split: Split, should_stop: Callable[[], b
         raise UserError(
             f"The baseline {name} must return a scikit-learn classifier, but it returned {type(classifier).__name__}."
         )
-    inputs, truth = training_set(split, config, encoder)
+    made = training_set(split, config, encoder)
+    inputs, truth = made.inputs, made.truth
     used = subsample(np.arange(len(truth)), truth, method.most_records)
     weights = None
-    if config.class_balance != "none" or config.class_weights:  # each class weighs as much as it does for the agent
-        shares = class_shares(np.bincount(truth), config.class_balance) * class_weights(config, split.classes)
+    # Each class weighs as much as it does for the agent.
+    if config.class_balance != "none" or config.class_weights or config.harden:
+        shares = class_shares(made.class_sizes, config.class_balance) * class_weights(config, split.classes)
         class_totals = len(used) * shares / shares.sum()
         weight_by_class = class_totals / np.bincount(truth[used])
         weights = weight_by_class[truth[used]]

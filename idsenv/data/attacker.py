@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from idsenv.config import SettingsError
+from idsenv.data.audit.summary import Summary
 from idsenv.data.controls import Controls, controls_of
 from idsenv.data.formulas import Formula
 from idsenv.data.frames import holds_numbers, values_at
@@ -56,11 +57,11 @@ class Attacker:
     def fit(cls, split: Split, controls: str = "") -> Self:
         """From training records alone. `controls` has semicolons between names, and empty means the layout's."""
         frame, rows = split.train.frame, split.train.rows
-        columns = _chosen(split, controls)
-        known, numbers = _known(split), set(_numbers(split))
+        known, numbers = _known(split), columns_of_interest(split)
+        columns = _chosen(controls, known, split.features, numbers, split.labels.normal in split.classes)
         formulas, changing = [], set(columns)
         for formula in known.formulas:
-            is_usable = formula.column not in columns and numbers.issuperset(formula.names)
+            is_usable = formula.column not in columns and set(formula.names) <= set(numbers)
             if is_usable and changing.intersection(formula.sources):
                 formulas.append(formula)
                 changing.add(formula.column)
@@ -118,27 +119,28 @@ def _numbers(split: Split) -> list[str]:
     return [name for name in split.train.frame if holds_numbers(split.train.frame, name)]
 
 
-def _chosen(split: Split, controls: str) -> list[str]:
-    if split.labels.normal not in split.classes:
+def check_controls(controls: str, summary: Summary) -> None:
+    """Refuse what `Attacker.fit` would, before a run is queued. A summary does not say what an ignored column holds."""
+    known = controls_of([*summary.features, *summary.ignored])
+    numbers = [column.name for column in summary.columns if column.kind == "number"]
+    _chosen(controls, known, summary.features, [*numbers, *known.names], summary.normal in summary.classes)
+
+
+def _chosen(controls: str, known: Controls, features: Iterable[str], numbers: list[str], has_normal: bool) -> list[str]:
+    """The columns that the setting names, as the dataset spells them, or else the layout's."""
+    if not has_normal:
         raise SettingsError({_KEY: "The training records have no normal class, so an attack has nothing to pass for."})
-    usable = columns_of_interest(split)
-    columns = chosen_controls(controls, [name for name in _known(split).usual if name in usable], [*split.features, *usable])
-    for name in columns:
-        if name not in usable:
+    names = [feature_named(name.strip(), [*features, *numbers], _KEY) for name in controls.split(";") if name.strip()]
+    for name in names:
+        if name not in numbers:
             raise SettingsError({_KEY: f"'{name}' holds text, and only a number can be raised."})
-    return columns
-
-
-def chosen_controls(controls: str, defaults: list[str], columns: Collection[str]) -> list[str]:
-    """The `columns` that the setting names, as the dataset spells them, or else the defaults."""
-    names = [feature_named(name.strip(), columns, _KEY) for name in controls.split(";") if name.strip()]
-    if not names and not defaults:
-        problem = (
-            "It is not known which columns of this table an attacker can raise. Name them, with semicolons between: "
-            "such as the duration, and the bytes and packets that the attacker sends."
-        )
-        raise SettingsError({_KEY: problem})
-    return list(dict.fromkeys(names)) or defaults
+    if columns := list(dict.fromkeys(names)) or [name for name in known.usual if name in numbers]:
+        return columns
+    problem = (
+        "It is not known which columns of this table an attacker can raise. Name them, with semicolons between: "
+        "such as the duration, and the bytes and packets that the attacker sends."
+    )
+    raise SettingsError({_KEY: problem})
 
 
 def _unit(values: np.ndarray, is_normal: np.ndarray) -> float:

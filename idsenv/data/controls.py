@@ -10,7 +10,6 @@ import numpy as np
 
 from idsenv.data.formulas import Formula, at_least, at_most, between, in_proportion, ratio, total
 from idsenv.data.reading.flow_tools import FLOW_TOOLS, FlowTool, closest_flow_tool, flow_tool_of
-from idsenv.data.reading.layouts import KDD, KDD_EXTRACTOR, KYOTO, layout_of
 from idsenv.data.reading.names import is_cic, is_python_port, match_names
 
 # These stand for the column that has this role in `FLOW_TOOLS`, however a tool names it.
@@ -75,7 +74,9 @@ def _cicflowmeter(is_java: bool) -> Controls:
             ),
             ratio("Avg Fwd Segment Size", [BYTES], [PACKETS]),
             *between(
-                ratio("Packet Length Mean", ALL_BYTES, ALL_PACKETS, less=-twice), "Min Packet Length", "Max Packet Length"
+                ratio("Packet Length Mean", ALL_BYTES, ALL_PACKETS, less=-twice),
+                "Min Packet Length",
+                "Max Packet Length",
             ),
             at_most("Min Packet Length", "Fwd Packet Length Min"),
             at_least("Max Packet Length", "Fwd Packet Length Max"),
@@ -147,7 +148,9 @@ _ZEEK_FLOWMETER = Controls(
             formula
             for way, packets in (("fwd", [PACKETS]), ("flow", ALL_PACKETS))
             for name, less in ((f"{way}_pkts_payload", 0), (f"{way}_iat", 1))
-            for formula in between(ratio(f"{name}.avg", [f"{name}.tot"], packets, 1, less), f"{name}.min", f"{name}.max")
+            for formula in between(
+                ratio(f"{name}.avg", [f"{name}.tot"], packets, 1, less), f"{name}.min", f"{name}.max"
+            )
         ),
         at_most("flow_pkts_payload.min", "fwd_pkts_payload.min"),
         at_least("flow_pkts_payload.max", "fwd_pkts_payload.max"),
@@ -156,8 +159,12 @@ _ZEEK_FLOWMETER = Controls(
 
 # Known by three of their columns, since other columns may have been left out.
 _BY_MARKS = {
-    ("dst_bytes", "dst_host_srv_count", "srv_count"): Controls(("duration", "src_bytes"), ("count", "srv_count")),  # KDD
-    ("Source bytes", "Destination bytes", "Dst host count"): Controls(("Duration", "Source bytes"), ("Count",)),  # Kyoto
+    ("dst_bytes", "dst_host_srv_count", "srv_count"): Controls(
+        ("duration", "src_bytes"), ("count", "srv_count")
+    ),  # KDD
+    ("Source bytes", "Destination bytes", "Dst host count"): Controls(
+        ("Duration", "Source bytes"), ("Count",)
+    ),  # Kyoto
     ("bytes_received", "recent_connections", "ports_tried"): Controls(  # the demo
         ("seconds", "bytes_sent", "packets_sent"), ("recent_connections", "ports_tried")
     ),

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from idsenv.data.frames import Frame, Rows, columns_at, holds_numbers
-from idsenv.data.records import Records
 from idsenv.errors import UserError
 
 # From a data frame of records and two arrays of names, the true classes and the verdicts, to a reward for each record.

@@ -90,7 +90,19 @@ class Traffic:
             own_reward = OwnReward(function, table, made.source_rows(len(split.train)), classes)
             rewards = own_reward.means(rows_by_class)
         rewards *= class_weights(config, classes)[:, None]
-        return cls(split, encoder, made.inputs, truth, classes, rewards, config, rows_by_class, made.class_sizes, made.originals, own_reward)
+        return cls(
+            split,
+            encoder,
+            made.inputs,
+            truth,
+            classes,
+            rewards,
+            config,
+            rows_by_class,
+            made.class_sizes,
+            made.originals,
+            own_reward,
+        )
 
     def __repr__(self) -> str:
         return f"<Traffic: {len(self.records):,} records of {self.encoder.width} inputs, {len(self.classes)} classes>"

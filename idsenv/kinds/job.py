@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import BaseModel
 
 from idsenv.config import METHOD_KEYS, RunConfig, SettingsError, check_is_detection
+from idsenv.data.attacker import check_controls
 from idsenv.data.sampling import class_weights
 from idsenv.data.selection import left_out
 from idsenv.data.times import NO_TIMESTAMP, time_column
@@ -90,6 +91,8 @@ class Job(BaseModel):
         if problem := summary.why_untrainable(config.task):
             raise UserError(problem)
         left_out(config, summary.features)  # which refuses a wrong name
+        if config.harden:
+            check_controls(config.attacker_controls, summary)
         if config.test_on == "time" and not time_column(dataset.choices.ignored | dataset.choices.overruled):
             raise SettingsError({"test_on": NO_TIMESTAMP})
         classes, inputs = dataset.trained_classes(config), summary.inputs + summary.hats(config.bins)

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from idsenv.detector.network import parameter_count
 from idsenv.errors import UserError
+from idsenv.limits import most_rows
 from idsenv.methods import METHODS
 from idsenv.store.database import Database
 from idsenv.store.run_record import Run
@@ -66,5 +67,5 @@ def check_run(database: Database, dataset: StoredDataset, run: Run) -> None:
             f"run may have {most:,} updates, in at most {EPISODES:,} episodes. "
             "Lower the episodes, steps, batch or hidden layer sizes."
         )
-    if rows * min(dataset.summary.inputs, run.job.numbers_held(config, dataset)) > ENCODED_CELLS:
+    if most_rows(config, rows) * min(dataset.summary.inputs, run.job.numbers_held(config, dataset)) > ENCODED_CELLS:
         raise UserError("That dataset is too large for a student's run. Use a subsample, or fewer columns.")

@@ -185,7 +185,8 @@ def test_smote_never_blends_categories(columns):
     config = preset(class_balance="smote")
     split = make_split(load_dataset(frame[[*columns, "label"]]).with_choices(split="repeats"), config)
     encoder = split.encoder(config)
-    inputs, truth = training_set(split, config, encoder)
+    made = training_set(split, config, encoder)
+    inputs, truth = made.inputs, made.truth
     assert len(set(np.bincount(truth))) == 1
     for name, span in encoder.spans.items():
         if encoder.features[name] == "text":
