@@ -91,7 +91,7 @@ class Job(BaseModel):
         if problem := summary.why_untrainable(config.task):
             raise UserError(problem)
         left_out(config, summary.features)  # which refuses a wrong name
-        if config.harden:
+        if config.harden or config.evasion_test:
             check_controls(config.attacker_controls, summary)
         if config.test_on == "time" and not time_column(dataset.choices.ignored | dataset.choices.overruled):
             raise SettingsError({"test_on": NO_TIMESTAMP})

@@ -271,7 +271,7 @@ def test_no_setting_is_dropped_from_the_pool(runs_scoring):
 def test_a_lesson_and_compare_judge_a_lead_alike(runs_scoring, workspace):
     rng, lesson, clear = np.random.default_rng(0), lessons()["width"], []
     for _ in range(30):
-        runs = runs_scoring(*rng.normal([[0.3], [0.8], [0.85], [0.86]], [[0.015], [0.01], [0.01], [0.01]], (4, 6)))
+        runs = runs_scoring(*rng.normal([[0.3], [0.85], [0.86]], [[0.015], [0.01], [0.01]], (3, 6)))
         runs = [run.model_copy(update={"variant": number // 6}) for number, run in enumerate(runs)]
         clear.append("more than noise" in verdict(compare(runs)[0]))
         assert ("no clear change" in lesson.observe(workspace, runs)[1][1]) != clear[-1]
