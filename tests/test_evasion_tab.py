@@ -10,6 +10,7 @@ from idsenv.detector.evasion_report import BUDGETS, ClassEvasion, Evasion
 from idsenv.kinds import Baseline
 from idsenv.results.evasion import ONLY_ON_FEATURES, evasion_sentence
 from idsenv.store.evasion import evasion_tests, find_hardening
+from idsenv.store.queue import end_run, with_fields
 from idsenv.ui.charts.evasion import Curve, budget_chart
 from idsenv.ui.report import run_report
 from idsenv.ui.server import hosting
@@ -122,3 +123,22 @@ def test_a_curve_of_several_seeds_has_their_mean_and_range():
     [trace] = budget_chart("recall", "Recall", [Curve("model", [found(1000, 600), found(1000, 800)], 0)]).traces
     assert trace["x"] == [-2, -1, 0, 1, 2] and trace["y"] == pytest.approx([1, 0.7, 0.7, 0.7, 0.7])
     assert trace["error_y"]["array"][-1] == pytest.approx(0.1) and "bytes: up to +500" in trace["hovertext"][3]
+
+
+def test_a_miss_in_a_rare_class_is_not_rounded_to_a_perfect_recall():
+    evasion = found(10, 9, records=10)
+    evasion.classes["scan"] = ClassEvasion(attacks=90_000, sampled=100, caught=[100] * 5, caught_at_random=[100] * 5)
+    assert evasion.recall(0).value == 1 > evasion.recall(10).value
+
+
+def test_a_twin_that_failed_or_was_stopped_gives_no_figures(store, workspace, dataset):
+    run = workspace.runs.submit(dataset, QUICK.changed({"evasion_test": True, "attacker_controls": "seconds"}))
+    drain(store)
+    app = press(press(page("Results", run=run.id, tab="Evasion"), "Train the hardened twin"), "Stop")
+    assert "was stopped" in words(app) and not workspace.runs.active()
+    press(app, "Train the hardened twin")
+    twin = find_hardening(workspace, run, ["seconds"]).twin
+    end_run(store.database, twin.id, with_fields(status="failed", error="No memory."))
+    drain(store)
+    assert "Training the twin failed" in app.run().error[0].value
+    assert "Train the hardened twin" in [button.label for button in app.button]

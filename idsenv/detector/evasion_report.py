@@ -80,7 +80,10 @@ class Evasion(BaseModel):
         caught = sum(
             (own.caught_at_random if at_random else own.caught)[step] * own.attacks / own.sampled for own in classes
         )
-        return Rate.of_share(caught / sum(own.attacks for own in classes), sum(own.sampled for own in classes))
+        share, sampled = caught / sum(own.attacks for own in classes), sum(own.sampled for own in classes)
+        if 0 < share < 1:  # so that a miss in a rare class is not rounded away, to a perfect score
+            share = min(max(share, 1 / sampled), 1 - 1 / sampled)
+        return Rate.of_share(share, sampled)
 
     def curve(self, of_class: str | None = None, at_random: bool = False) -> list[Rate]:
         """The recall at each budget."""

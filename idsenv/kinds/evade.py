@@ -119,8 +119,7 @@ def why_untestable(run: Run) -> str | None:
 
 def number_features(workspace: Workspace, run: Run) -> list[str]:
     """Those that the user can pick from."""
-    summary = workspace.datasets.as_it_was(run.data.id, run.data.choices).summary
-    return [column.name for column in summary.columns if column.kind == "number" and column.name in summary.features]
+    return workspace.datasets.as_it_was(run.data.id, run.data.choices).summary.number_features
 
 
 def controls_for(workspace: Workspace, run: Run, controls: str = "") -> list[str]:

@@ -66,7 +66,9 @@ def test_the_test_changes_no_weight_keeps_no_record_and_is_dropped_whole_when_st
     assert stopped.stopped and not stopped.evasion_tests and "evasion test" in stopped.notes[-1]
 
 
-def test_baselines_meet_the_agent_under_random_tries_alone_and_without_its_guard(store, workspace, dataset, compare_page):
+def test_baselines_meet_the_agent_under_random_tries_alone_and_without_its_guard(
+    store, workspace, dataset, compare_page
+):
     plan = Plan.of(TESTED.changed({"novelty_budget": 0.2}), {"harden": [0, 10]}, 2)
     study, runs = finished(store, workspace, dataset, plan, rank_by="recall under evasion")
     [before] = compare(runs, rank_by=study.rank_by)

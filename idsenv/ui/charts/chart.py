@@ -16,6 +16,7 @@ _COLOURS = (
 DARK_COLOURS = frozenset(["#0072b2", "#7766cc", "#aa4466", "#117733", "#aa4499"])  # these take white text
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down")
+_SYMBOLS_AS_TEXT = "●■◆▲✕★▼"
 PLOTLY_FOLDER = Path(str(getattr(find_spec("plotly"), "origin", ""))).parent / "package_data"
 
 
@@ -56,6 +57,11 @@ def line_style(index: int) -> dict[str, Any]:
         "line": {"color": colour(index), "dash": _DASHES[index % len(_DASHES)], "width": 2.2},
         "marker": {"color": colour(index), "symbol": _SYMBOLS[index % len(_SYMBOLS)], "size": 7},
     }
+
+
+def key_entry(index: int, meaning: str) -> tuple[str, str, str]:
+    """For a series that is drawn in `line_style(index)`."""
+    return _SYMBOLS_AS_TEXT[index % len(_SYMBOLS)], colour(index), meaning
 
 
 def axes(x: str = "", y: str = "", **more: dict[str, Any]) -> dict[str, Any]:

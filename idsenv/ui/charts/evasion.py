@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from idsenv.detector.evasion_report import Evasion
 from idsenv.detector.typical import value_text
 from idsenv.rates import SMALL_TOTAL, Rate, percent
-from idsenv.ui.charts.chart import Chart, axes, colour, line_style
+from idsenv.ui.charts.chart import Chart, axes, colour, key_entry, line_style
 from idsenv.ui.charts.runs import bar_chart, rows_height
-from idsenv.ui.text import for_chart
+from idsenv.ui.text import for_chart, shortened
 from idsenv.words import counted
 
 _MOST_UNITS_IN_A_HOVER = 4
@@ -24,7 +24,7 @@ class Curve(NamedTuple):
     at_random: bool = False  # under the random tries alone
 
 
-def budget_chart(name: str, title: str, curves: Sequence[Curve], height: int = 300) -> Chart:
+def budget_chart(name: str, title: str, curves: Sequence[Curve], height: int = 260) -> Chart:
     """All the tests must have the same budgets."""
     budgets = curves[0].tests[0].budgets
     places = _places(budgets)
@@ -53,8 +53,9 @@ def budget_chart(name: str, title: str, curves: Sequence[Curve], height: int = 3
     x_axis = {"tickvals": places, "ticktext": [f"{budget:g}" for budget in budgets], "zeroline": False}
     y_axis = {"range": [-0.04, 1.04], "tickformat": ".0%"}
     layout = axes("attacker's budget (0, then a log scale)", "attacks caught", xaxis=x_axis, yaxis=y_axis)
-    table = {key: [row[key] for row in rows] for key in rows[0]}
-    return Chart(name, title, traces, table, layout | {"showlegend": True}, height)
+    table = {heading: [row[heading] for row in rows] for heading in rows[0]}
+    key = [key_entry(curve.style, shortened(curve.name, 50)) for curve in curves]
+    return Chart(name, title, traces, table, layout | {"showlegend": False}, height, key=key)
 
 
 def overall_chart(evasion: Evasion) -> Chart:
@@ -71,14 +72,14 @@ def class_chart(evasion: Evasion, classes: Sequence[str] = ()) -> Chart:
     for name, own in evasion.classes.items():
         label = f"{name} (of {own.sampled})" if own.sampled < SMALL_TOTAL else name
         curves.append(Curve(label, [evasion], order.index(name), of_class=name))
-    return budget_chart("evasion-classes", "Recall of each class", curves, rows_height(len(curves), 24, 300))
+    return budget_chart("evasion-classes", "Recall of each class", curves)
 
 
 def columns_chart(evasion: Evasion) -> Chart:
     needed = dict(sorted(evasion.needed.items(), key=lambda item: -item[1]))
     return bar_chart(
         "evasion-columns",
-        f"Columns that the search used to hide {counted(evasion.evaded, 'attack')}",
+        f"Columns that the search used to hide {counted(evasion.evaded, 'attack')}, at any budget",
         needed,
         [f"{count:,}" for count in needed.values()],
         "hidden attacks that needed the column",

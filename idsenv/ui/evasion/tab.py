@@ -97,5 +97,5 @@ def _why_no_test(run: Run) -> str | None:
         return "This run kept no model, so there is nothing to attack."
     return (
         "A baseline keeps its scores but not its model, so it can be attacked only when it is fitted. "
-        "Start a study with the setting Evasion test on."
+        "On Compare, start a study that tests each run for evasion."
     )

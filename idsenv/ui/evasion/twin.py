@@ -99,7 +99,7 @@ def _show_both(run: Run, found: Hardening) -> bool:
     figures_table(cost_table({"this model": (clean[0], own), "hardened twin": (clean[1], hardened)}))
     st.caption(
         "On test records, with one seed for each model, so a small difference may be luck. "
-        "To be sure, vary the hardening budget in a study on Compare, with the setting Evasion test on."
+        "To be sure, vary the hardening budget in a study on Compare, and test each run for evasion."
     )
     return True
 
