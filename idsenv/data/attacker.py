@@ -119,11 +119,11 @@ def _numbers(split: Split) -> list[str]:
     return [name for name in split.train.frame if holds_numbers(split.train.frame, name)]
 
 
-def check_controls(controls: str, summary: Summary) -> None:
-    """Refuse what `Attacker.fit` would, before a run is queued. A summary does not say what an ignored column holds."""
+def checked_controls(controls: str, summary: Summary) -> list[str]:
+    """What `Attacker.fit` would choose or refuse, without records. A summary omits what an ignored column holds."""
     known = controls_of([*summary.features, *summary.ignored])
     numbers = [column.name for column in summary.columns if column.kind == "number"]
-    _chosen(controls, known, summary.features, [*numbers, *known.names], summary.normal in summary.classes)
+    return _chosen(controls, known, summary.features, [*numbers, *known.names], summary.normal in summary.classes)
 
 
 def _chosen(controls: str, known: Controls, features: Iterable[str], numbers: list[str], has_normal: bool) -> list[str]:
@@ -134,8 +134,11 @@ def _chosen(controls: str, known: Controls, features: Iterable[str], numbers: li
     for name in names:
         if name not in numbers:
             raise SettingsError({_KEY: f"'{name}' holds text, and only a number can be raised."})
-    if columns := list(dict.fromkeys(names)) or [name for name in known.usual if name in numbers]:
-        return columns
+    usual = [name for name in known.usual if name in numbers]
+    if names and set(names) != set(usual):
+        return list(dict.fromkeys(names))
+    if usual:  # in one order however they were named, since the random tries depend on it
+        return usual
     problem = (
         "It is not known which columns of this table an attacker can raise. Name them, with semicolons between: "
         "such as the duration, and the bytes and packets that the attacker sends."

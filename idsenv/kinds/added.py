@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class Added(Job):
     title = "a detector that was trained in Python"
     worker = ""
+    empty_json = {"model_name": ""}
 
     kind: Literal["added"] = "added"
     model_name: str  # runs that share it, their settings and their reward are its repeats

@@ -23,6 +23,7 @@ class Defend(LinkedJob):
     model_file = "policy"
     adds_stage = False
     waits_for_parent = True
+    empty_json = {"detector": ""}
 
     kind: Literal["defend"] = "defend"
     detector: str = ""  # its parent's name

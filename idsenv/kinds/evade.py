@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from idsenv.config import RunConfig, as_one_feature
-from idsenv.data.attacker import default_controls
-from idsenv.data.selection import feature_named
+from idsenv.data.attacker import checked_controls
+from idsenv.data.audit.summary import Summary
 from idsenv.errors import UserError
 from idsenv.kinds.job import Command, LinkedJob
 from idsenv.results import EvasionResult
@@ -119,21 +119,19 @@ def why_untestable(run: Run) -> str | None:
 
 def number_features(workspace: Workspace, run: Run) -> list[str]:
     """Those that the user can pick from."""
-    return workspace.datasets.as_it_was(run.data.id, run.data.choices).summary.number_features
+    return _summary(workspace, run).number_features
 
 
 def controls_for(workspace: Workspace, run: Run, controls: str = "") -> list[str]:
-    """The columns that a value of `attacker_controls` means. It reads no record."""
-    summary = workspace.datasets.as_it_was(run.data.id, run.data.choices).summary
-    numbers = number_features(workspace, run)
-    usual = [name for name in default_controls([*summary.features, *summary.ignored]) if name in numbers]
-    named = sorted({feature_named(name.strip(), summary.features, CONTROLS) for name in controls.split(";") if name})
-    if texts := [name for name in named if name not in numbers]:
-        raise UserError(f"'{texts[0]}' holds text, and only a number can be raised.")
-    if not (named or usual):
-        raise UserError(f"It is not known which columns of this table an attacker can raise. Name them in {CONTROLS}.")
-    # The random tries depend on the order, so the same columns always get the same one.
-    return usual if not named or set(named) == set(usual) else named
+    """The columns that a value of `attacker_controls` means."""
+    summary = _summary(workspace, run)
+    # Once more in the dataset's spelling, which gives them the order that the run's command will.
+    spelled = run.config.changed({CONTROLS: checked_controls(controls, summary)})
+    return checked_controls(spelled.attacker_controls, summary)
+
+
+def _summary(workspace: Workspace, run: Run) -> Summary:
+    return workspace.datasets.as_it_was(run.data.id, run.data.choices).summary
 
 
 def controls_text(columns: Sequence[str]) -> str:

@@ -25,6 +25,7 @@ class Experiment(LinkedJob):
     model_file = None
     adds_stage = False
     trains_detector = True
+    empty_json = {"traffic": None, "most_answers": 0}
 
     kind: Literal["experiment"] = "experiment"
     traffic: Answered  # the labelled file

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import BaseModel
 
 from idsenv.config import METHOD_KEYS, RunConfig, SettingsError, check_is_detection
-from idsenv.data.attacker import check_controls
+from idsenv.data.attacker import checked_controls
 from idsenv.data.sampling import class_weights
 from idsenv.data.selection import left_out
 from idsenv.data.times import NO_TIMESTAMP, time_column
@@ -49,6 +49,7 @@ class Job(BaseModel):
     is_brief: ClassVar[bool] = False  # its recipe suits this stage alone, and is not passed on
     is_incidental: ClassVar[bool] = False  # a page made it for its own use, so no page opens on it
     has_form: ClassVar[bool] = False  # the Train page can make it from its settings alone
+    empty_json: ClassVar[Mapping[str, Any]] = {}  # its own keys of `as_json`, as runs of other kinds have them
 
     kind: str
 
@@ -92,7 +93,7 @@ class Job(BaseModel):
             raise UserError(problem)
         left_out(config, summary.features)  # which refuses a wrong name
         if config.harden or config.evasion_test:
-            check_controls(config.attacker_controls, summary)
+            checked_controls(config.attacker_controls, summary)
         if config.test_on == "time" and not time_column(dataset.choices.ignored | dataset.choices.overruled):
             raise SettingsError({"test_on": NO_TIMESTAMP})
         classes, inputs = dataset.trained_classes(config), summary.inputs + summary.hats(config.bins)

@@ -19,6 +19,7 @@ class OwnModel(Job):
     worker = ""
     model_file = None
     adds_stage = False
+    empty_json = {"model_name": ""}
 
     kind: Literal["own"] = "own"
     model_name: str  # runs that share it are its repeats

@@ -18,6 +18,7 @@ class Rule(LinkedJob):
     link_text = "A new rule for"
     adds_stage = False
     shares_weights = True
+    empty_json = {"weights_of": None}
 
     kind: Literal["rule"] = "rule"
     weights_of: str = ""  # the run that trained them

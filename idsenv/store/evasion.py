@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from idsenv.config import RunConfig
-from idsenv.data.attacker import default_controls, other_controls
+from idsenv.data.attacker import other_controls
 from idsenv.detector.evasion_report import USUAL_BUDGET
 from idsenv.errors import UserError
 from idsenv.kinds.evade import CONTROLS, Evade, controls_for, controls_text, number_features
@@ -108,7 +108,10 @@ def _start_twin(workspace: Workspace, run: Run, columns: Sequence[str]) -> Run:
 
 
 def _twin_config(workspace: Workspace, run: Run, columns: Sequence[str]) -> RunConfig:
-    is_usual = set(columns) == set(default_controls(number_features(workspace, run)))
+    try:
+        is_usual = set(columns) == set(controls_for(workspace, run))
+    except UserError:  # an unknown table has no usual columns
+        is_usual = False
     return run.config.changed({"harden": USUAL_BUDGET, CONTROLS: "" if is_usual else controls_text(columns)})
 
 

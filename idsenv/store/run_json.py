@@ -8,8 +8,9 @@ from idsenv.kinds.taught import Taught
 if TYPE_CHECKING:
     from idsenv.store.run_record import Run
 
-_JOB_KEYS = {"model_name": "", "detector": "", "weights_of": None, "traffic": None, "most_answers": 0}
-_RESULT_KEYS = {key: value for job in KINDS.values() for key, value in job.result_type.empty_json.items()}
+_EMPTY = {
+    key: value for job in KINDS.values() for key, value in {**job.empty_json, **job.result_type.empty_json}.items()
+}
 
 
 def run_as_json(run: Run) -> dict[str, Any]:
@@ -33,7 +34,7 @@ def run_as_json(run: Run) -> dict[str, Any]:
         "earlier": _earlier(run),
         "notes": run.result.notes if run.result else [],
     }
-    return values | _JOB_KEYS | _RESULT_KEYS | run.job.as_json(run) | (run.result.as_json() if run.result else {})
+    return values | _EMPTY | run.job.as_json(run) | (run.result.as_json() if run.result else {})
 
 
 def _earlier(run: Run) -> list[dict[str, Any]]:

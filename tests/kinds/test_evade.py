@@ -23,7 +23,15 @@ CONFIG = QUICK.changed({"episodes": 2, "learning_rate": 0.02})
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def short_search():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("idsenv.detector.evasion_moves.RANDOM_TRIES", 20)
+        patch.setattr("idsenv.detector.evasion._MOST_ROUNDS", 1)
+        yield
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, short_search):
     """The normal flows are the longest, so an attack can hide by lasting longer."""
     store = Store(tmp_path_factory.mktemp("evade") / "home")
     workspace = store.workspace()

@@ -88,6 +88,8 @@ def short_jobs():
         patch.setattr("idsenv.config.REVIEW_RECIPE", TINY | {"class_balance": "none"})
         patch.setattr("idsenv.agent.defending.TUNING_HOSTS", 100)
         patch.setattr("idsenv.agent.defending.SCORED_HOSTS", 100)
+        patch.setattr("idsenv.detector.evasion_moves.RANDOM_TRIES", 20)
+        patch.setattr("idsenv.detector.evasion._MOST_ROUNDS", 1)
         yield patch
 
 

@@ -20,7 +20,7 @@ from stable_baselines3 import DQN
 from idsenv.analysis.comparison import compare
 from idsenv.data import load_dataset, make_split
 from idsenv.detector import load_model, predict_file
-from idsenv.kinds import Continue, RecordTrace, Rule
+from idsenv.kinds import Continue, Evade, RecordTrace, Rule
 from idsenv.store import Store
 from idsenv.store.plan import Plan
 from idsenv.store.schema import FORMAT
@@ -193,6 +193,7 @@ def make_fixture(folder, home):
     drain(store)
     first = workspace.runs.get(first.id)
     workspace.linked.start(Rule(), first, {"alarm_threshold": 0.5})
+    workspace.linked.start(Evade(), first, {"attacker_controls": "seconds; bytes"})
     added = workspace.datasets.add(load_dataset(flows(60, seed=2, classes=("normal", "worm"))))
     workspace.linked.start(Continue.with_traffic(added), first, {"episodes": 2})
     drain(store)
