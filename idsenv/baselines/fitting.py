@@ -112,9 +112,8 @@ def _fit(name: str, config: RunConfig, split: Split, should_stop: Callable[[], b
     inputs, truth = made.inputs, made.truth
     used = subsample(np.arange(len(truth)), truth, method.most_records)
     weights = None
-    # Each class weighs as much as it does for the agent.
-    if config.class_balance != "none" or config.class_weights or config.harden:
-        shares = class_shares(made.class_sizes, config.class_balance) * class_weights(config, split.classes)
+    if config.class_balance != "none" or config.class_weights:  # each class weighs as much as it does for the agent
+        shares = class_shares(np.bincount(truth), config.class_balance) * class_weights(config, split.classes)
         class_totals = len(used) * shares / shares.sum()
         weight_by_class = class_totals / np.bincount(truth[used])
         weights = weight_by_class[truth[used]]

@@ -20,8 +20,7 @@ _NEIGHBOURS = 5
 class TrainingSet:
     inputs: Inputs
     truth: np.ndarray  # each row's index among the split's classes
-    class_sizes: np.ndarray  # without hardening's copies, so that those change no class's share of training
-    originals: np.ndarray  # for each of those copies, which are the last rows, the training record that it is of
+    originals: np.ndarray  # for each of hardening's copies, which are the last rows, the training record that it is of
     copies: Frame | None = None  # in the table's own units
 
     def source_rows(self, real: int) -> np.ndarray:
@@ -46,12 +45,11 @@ def training_set(split: Split, config: RunConfig, encoder: Encoder) -> TrainingS
     truth = split.train.codes(split.classes)
     if config.class_balance == "smote":
         plain, truth = _with_smote(plain, truth, encoder, config.seed)
-    class_sizes = np.bincount(truth, minlength=len(split.classes))
     originals, copies = np.empty(0, dtype=int), None
     if config.harden:
-        originals, copies = raised_copies(split, config, class_sizes)
+        originals, copies = raised_copies(split, config, np.bincount(truth))
         plain, truth = np.concatenate([plain, encoder.plain(copies)]), np.concatenate([truth, truth[originals]])
-    return TrainingSet(Inputs(plain, encoder.hats()), truth, class_sizes, originals, copies)
+    return TrainingSet(Inputs(plain, encoder.hats()), truth, originals, copies)
 
 
 def _with_smote(plain: np.ndarray, truth: np.ndarray, encoder: Encoder, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -64,7 +64,7 @@ class IntrusionEnv(gymnasium.Env[np.ndarray, np.int64]):
         if self._episodes is None or self._episodes.rng is not self.np_random:
             steps = self.traffic.config.steps_per_episode
             if steps == "pass":
-                steps = int(self.traffic.class_sizes.sum())
+                steps = len(self.traffic.truth)
             self._episodes = Episodes(self.traffic, 1, steps, self.np_random)
         self._episodes.restart()
         return self.traffic.records[self._episodes.shown[0]], {}

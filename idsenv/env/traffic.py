@@ -53,8 +53,7 @@ class Traffic:
     rewards: np.ndarray  # for each true class and verdict. With a reward function, these are its means
     config: RunConfig
     rows_by_class: list[np.ndarray]
-    class_sizes: np.ndarray  # without hardening's copies
-    originals: np.ndarray  # the training record that each of those copies is of
+    originals: np.ndarray  # the training record that each of hardening's copies is of
     own_reward: OwnReward | None = None
 
     @classmethod
@@ -99,7 +98,6 @@ class Traffic:
             rewards,
             config,
             rows_by_class,
-            made.class_sizes,
             made.originals,
             own_reward,
         )
@@ -118,18 +116,16 @@ class Traffic:
 
     def mean_reward(self, confusion: np.ndarray) -> float:
         """What verdicts with this confusion matrix earn per record, when the classes come as often as in training."""
-        sizes = self.class_sizes * confusion.any(axis=1)
+        sizes = np.array([len(rows) for rows in self.rows_by_class]) * confusion.any(axis=1)
         by_class = (confusion * self.rewards).sum(axis=1) / np.maximum(confusion.sum(axis=1), 1)
         return float(class_shares(sizes, self.config.class_balance) @ by_class)
 
     def draw_rows(self, rng: np.random.Generator) -> np.ndarray:
         """The next rows to show: a whole shuffled pass, or independent draws with the chosen class balance."""
         if self.config.steps_per_episode == "pass" and self.config.class_balance == "none":
-            if not self.config.harden:
-                return rng.permutation(len(self.truth))
-            sized = zip(self.rows_by_class, self.class_sizes, strict=True)  # copies take the place of some attacks
-            return rng.permutation(np.concatenate([rng.permutation(rows)[:size] for rows, size in sized]))
-        counts = rng.multinomial(_DRAWN_AT_ONCE, class_shares(self.class_sizes, self.config.class_balance))
+            return rng.permutation(len(self.truth))
+        sizes = np.array([len(rows) for rows in self.rows_by_class])
+        counts = rng.multinomial(_DRAWN_AT_ONCE, class_shares(sizes, self.config.class_balance))
         drawn = [rng.choice(rows, count) for rows, count in zip(self.rows_by_class, counts, strict=True)]
         return rng.permutation(np.concatenate(drawn))
 

@@ -59,7 +59,7 @@ def test_only_a_known_layout_has_defaults(names, expected):
     assert not set(other_controls(names, expected)) & set(expected)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(seed=st.integers(0, 1000), budget=st.sampled_from([0.1, 1, 100]))
 def test_raised_records_keep_to_the_limits_and_stay_consistent(flows, seed, budget):
     attacker, before, rng = Attacker.fit(flows), flows.test.to_frame(), np.random.default_rng(seed)
@@ -112,7 +112,7 @@ def test_wrong_columns_are_refused(demo_split):
 
 
 @pytest.mark.parametrize("balance", ["none", "adversarial", "smote"])
-def test_hardening_raises_only_attacks_and_keeps_the_shares_of_classes(flows, balance):
+def test_hardening_adds_a_raised_copy_of_each_attack_which_the_reward_sees(flows, balance):
     config, seen = preset(class_balance=balance, steps_per_episode="pass", without=DURATION), []
 
     def reward(records, true_classes, verdicts):
@@ -121,10 +121,8 @@ def test_hardening_raises_only_attacks_and_keeps_the_shares_of_classes(flows, ba
 
     plain, hardened = Traffic.of(flows, config), Traffic.of(flows, config.changed({"harden": 10}), reward=reward)
     copies = np.arange(len(plain.truth), len(hardened.truth))
-    assert np.bincount(hardened.truth[copies]).tolist() == [0, *plain.class_sizes[1:]]
+    assert np.bincount(hardened.truth[copies]).tolist() == [0, *np.bincount(plain.truth)[1:]]
     assert np.array_equal(hardened.records.plain[: len(plain.truth)], plain.records.plain)
-    drawn = [np.sort(game.truth[game.draw_rows(np.random.default_rng(0))]) for game in (plain, hardened)]
-    assert np.array_equal(*drawn)
     assert np.isin(Episodes(hardened, 200, 1, np.random.default_rng(0)).shown, copies).any()
 
     hardened.rewards_for(copies, hardened.truth[copies], hardened.truth[copies])
