@@ -37,12 +37,10 @@ FINDINGS = {
     "accuracy": "Data theft recall rose",
     "split": "accuracy rose",
     "costs": "attacks caught rose",
-    "evasion": "recall under evasion rose",
 }
 
 
-@pytest.mark.usefixtures("short_search")
-@pytest.mark.parametrize("name", lessons())
+@pytest.mark.parametrize("name", [name for name in lessons() if name != "evasion"])
 def test_a_lesson_shows_its_effect_on_the_demo_and_says_only_what_its_runs_show(store, workspace, name):
     shorter = lessons()[name].settings | {"episodes": 8 if name != "accuracy" else 40, "batch_size": 100}
     lesson = lessons()[name].model_copy(update={"settings": shorter, "in_response_game": None})
@@ -89,6 +87,16 @@ def test_every_runs_command_repeats_it(store, workspace, cli, no_workers):
     for run in workspace.runs.all():
         again = cli(*shlex.split(command_for(workspace, run))[1:])
         assert again.get("runs", [again])[-1]["test"] == run.result.test.model_dump()
+
+
+def test_one_seed_of_the_lesson_on_hiding_shows_evasion_and_hardening(store, workspace, monkeypatch, short_search):
+    monkeypatch.setattr("idsenv.analysis.lessons._REPEATS", 1)
+    lesson = lessons()["evasion"]
+    study = lesson.start(workspace, workspace.datasets.get("demo"))
+    drain(store)
+    table, _ = lesson.observe(workspace, workspace.runs.of_study(study.id))
+    plain, hardened = map(float, table["recall under evasion"])
+    assert plain + 0.05 < min(hardened, float(table["attacks caught"][0]))
 
 
 def test_the_lesson_on_hiding_is_not_offered_where_the_attackers_columns_are_unknown(workspace):
