@@ -94,8 +94,8 @@ class AlarmStrength:
             gradient = (gradient @ weights) * (outputs > 0)
         return np.asarray(gradient)
 
-    def _guard_gradient(self, white: np.ndarray) -> np.ndarray:
+    def _guard_gradient(self, sums: np.ndarray) -> np.ndarray:
         assert self._guard and self._cutoff is not None
-        away = white - self._guard.nearest(white)
+        away = sums - self._guard.nearest(sums)
         novelty = np.linalg.norm(away, axis=1, keepdims=True)
         return np.divide(away, novelty * (1 + novelty), out=np.zeros_like(away), where=novelty > self._cutoff)
