@@ -95,7 +95,7 @@ class Result(BaseModel):
 
     def measured(self, metric: Metric, part: str) -> float | None:
         """None if it has no such figure."""
-        return metric.measured(self.score_on(part))
+        return None if metric.subject == "evasion" else metric.measured(self.score_on(part))
 
     def compared_figures(self, first: Sequence[Metric], with_test: bool) -> dict[ComparedColumn, float]:
         """The columns of a comparison's table: those of the `first` metrics, and then the usual ones."""
