@@ -54,7 +54,8 @@ def evasion_tab(workspace: Workspace, run: Run) -> None:
     else:
         st.markdown(_QUESTION)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.multiselect("Columns that the attacker can raise", options, key=address.kept(_COLUMNS, first, options))
+        key = address.kept(_COLUMNS, first, options)
+        st.multiselect("Columns that the attacker can raise", options, key=key, wrap=True)
         if evasion is None and not (test and test.is_active) and run.workspace == workspace.id:
             start = partial(_start, workspace, run, columns)
             actions.button("Run the evasion test", f"evade-{run.id}", start, type="primary", disabled=not columns)

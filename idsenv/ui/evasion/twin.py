@@ -54,7 +54,7 @@ def show_twin(workspace: Workspace, run: Run, columns: list[str], options: list[
     show_trouble(steps)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = "Other columns to attack through, which the twin is not hardened for"
-        st.multiselect(label, free, key=address.kept(_OTHERS, first, free), help=_WHY_OTHERS)
+        st.multiselect(label, free, key=address.kept(_OTHERS, first, free), help=_WHY_OTHERS, wrap=True)
         is_complete = all(step and step.status == "finished" for step in steps.values())
         if not is_complete and run.workspace == workspace.id:
             start = partial(_start, workspace, run, columns, others)
