@@ -328,8 +328,8 @@ class RunConfig(BaseModel):
         0.0, Group.DATA, "Hardening budget",
         "Also trains on copies of the attacks, with random amounts added to the columns that an attacker controls. "
         "A budget of 1 adds up to a column's usual value in normal traffic. 0 is off.",
-        methods="Half of each attack class in training was copies of its records, with additions to the columns that "
-        "an attacker controls. Each addition was zero, the limit, uniform or log-uniform, with equal chances. The "
+        methods="Half of each attack class in training was hardening copies of its records, with additions to the "
+        "attacker's columns. Each addition was zero, the limit, uniform or log-uniform, with equal chances. The "
         "limit was {} times the median of the column's positive values among normal training records.",
         off="hardening against evasion", ge=0, le=10_000,
         for_baselines=True, suggested=(0, 10), step=1,
@@ -347,7 +347,7 @@ class RunConfig(BaseModel):
         "After training, measures how many attacks are still caught when an attacker adds to the columns that it "
         "controls. It changes no weight. In a study, Compare then shows which setting is hardest to fool.",
         methods=lambda _: "Each final model was given an evasion test.",
-        role="scoring", off="evasion test", for_baselines=True,
+        role="scoring", off="evasion test at the end of training", for_baselines=True,
     )  # fmt: skip
     test_on: Literal["dataset", "random", "k-fold", "time"] = setting(
         "dataset", Group.DATA, "Test records",

@@ -11,6 +11,7 @@ from idsenv.analysis.verdict import (
     rare_class_warning,
     verdict,
 )
+from idsenv.results.metrics import RANDOM_TRIES_ALONE
 from idsenv.words import listed
 
 
@@ -54,6 +55,13 @@ def under_evasion(comparison: Comparison) -> list[str]:
             found = [opening, answer(contest.ranking), beside_the_ranking(contest.ranking)]
             sentences.append(" ".join(filter(None, found)))
     return sentences
+
+
+def with_evasion(comparison: Comparison, main_answer: str) -> list[str]:
+    """All paragraphs. The stronger attack comes before the random tries, which make every model look better."""
+    if comparison.metric is RANDOM_TRIES_ALONE:
+        return [*under_evasion(comparison), main_answer]
+    return [main_answer, *under_evasion(comparison)]
 
 
 def warnings(comparison: Comparison) -> list[str]:

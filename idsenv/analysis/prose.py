@@ -44,6 +44,10 @@ def settings_prose(runs: Sequence[Run], keys: Iterable[str]) -> list[str]:
                 runs_by_value.setdefault(values[key], []).append(run)
         facts = facts_of(key)
         if len(runs_by_value) > 1 and isinstance(facts.methods, str):
+            # A technique is described even where its amount varies.
+            amounts = listed((f"{value:g}" for value in runs_by_value if value and isinstance(value, float)), "or")
+            if facts.off and amounts:
+                sentences.append(f"In the runs with {facts.off}, {_in_lower_case(facts.sentence(amounts))}")
             continue
         for value, all_its_runs in runs_by_value.items():
             its_runs = [run for run in all_its_runs if not _is_only_offered(key, run)]

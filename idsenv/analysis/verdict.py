@@ -112,8 +112,8 @@ def beside_the_ranking(comparison: Comparison) -> str | None:
     if not comparison.beside:
         return None
     leaders = [comparison.ranked[0]]
-    if comparison.metric.read_with:  # a baseline may lead only because it is useless
-        leaders.append(comparison.groups[0])
+    if comparison.metric.read_with:  # either may lead only because it raises more alarms
+        leaders += [lead.baseline for lead in baseline_leads(comparison)[:1]]
     shown, clauses = [comparison.metric, *comparison.beside], []
     for group in dict.fromkeys(leaders):
         figures = listed(f"{one.title} {decimal(fmean(group.measured(one)))}" for one in shown)

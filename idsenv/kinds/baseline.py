@@ -64,6 +64,8 @@ class Baseline(Job):
     def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         balancing = listed((_BALANCING[run.config.class_balance] for run in runs), "or")
         sentences = [f"The baselines had the split and encoder that an agent gets, and {balancing}."]
+        if any(run.config.harden for run in runs):
+            sentences.append("At each hardening budget, the baselines were hardened as an agent is.")
         used = [METHODS[name] for name in dict.fromkeys(run.method for run in runs)]
         for method in used:
             if method.is_built_in:

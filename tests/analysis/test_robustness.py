@@ -89,7 +89,9 @@ def test_baselines_meet_the_agent_under_random_tries_alone_and_without_its_guard
 
     assert "Attacks caught on test" not in for_print.study_results(after, False)
     assert for_print.study_results(after, True).count("Attacks caught on test records under") == 2
-    assert "got the random search alone" in methods(after.runs)
+    for words in ("got the random search alone", "The limit was 10 times", "the baselines were hardened"):
+        assert words in methods(after.runs)
+    assert in_short.with_evasion(after, "by random tries")[0].startswith("By recall under evasion")
     assert "under random tries alone, raising seconds" in study_report(workspace, "", runs, False, False)
     assert "By recall under evasion" in compare_page(study=study.id).info[0].value
 

@@ -116,7 +116,7 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
 
 def _conclusion(comparison: Comparison) -> None:
     answer = " ".join([in_short.answer(comparison), *in_short.warnings(comparison)])
-    paragraphs = "\n\n".join(map(plain, [answer, *in_short.under_evasion(comparison)]))
+    paragraphs = "\n\n".join(map(plain, in_short.with_evasion(comparison, answer)))
     st.info(f"**{plain(in_short.question(comparison))}**  \n{paragraphs}", icon=":material/balance:")
     with st.expander("The figures behind this answer"):
         st.markdown("\n\n".join(map(plain, findings(comparison))))

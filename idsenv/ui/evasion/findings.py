@@ -95,7 +95,7 @@ def _open_example(workspace: Workspace, tested: Run, example: EvasionExample, pa
         versions = {_BEFORE: example.before, _AFTER: example.after}
         key = address.kept(_VERSION, _AFTER, list(versions))
         version = st.segmented_control("Version", list(versions), required=True, label_visibility="collapsed", key=key)
-        state = "as it was" if version == _BEFORE else "after the search changed it"
+        state = "as it was" if version == _BEFORE else f"after the search changed {listed(example.changed)}"
         about = f"A {part} record of {example.true_class}, {state}."
         opened = open_run(workspace, tested.id)
         values = versions[str(version)]

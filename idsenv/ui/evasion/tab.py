@@ -25,7 +25,7 @@ _QUESTION = (
 )
 _PICK = (
     "It is not known which columns of this table an attacker can raise. Pick them, such as the duration, and the "
-    "bytes and packets that the attacker sends."
+    "bytes and packets that the attacker sends. Do not pick a flag or a share: nothing would keep it at 1 or below."
 )
 
 
@@ -71,12 +71,13 @@ def evasion_tab(workspace: Workspace, run: Run) -> None:
 
 
 def _first_columns(workspace: Workspace, run: Run, options: list[str], carried: Evasion | None) -> list[str]:
-    """Those of its first test, or else of its settings, or else of its layout. An unknown table has none."""
+    """Those of a test, the layout's before its first, or else of its settings or layout. An unknown table has none."""
     if carried:
         return carried.columns
     if tests := evasion_tests(workspace, run):
         usable = [test for test in tests if test.has_result or test.is_active]
-        return Evade.of((usable or tests)[-1]).columns
+        tested = [Evade.of(test).columns for test in usable or tests]
+        return next((columns for columns in tested if set(columns) == set(default_controls(options))), tested[-1])
     if run.config.attacker_controls and run.config.applies("attacker_controls"):
         return controls_for(workspace, run, run.config.attacker_controls)
     return default_controls(options)
