@@ -338,7 +338,10 @@ class RunConfig(BaseModel):
         "", Group.DATA, "Columns that an attacker controls",
         "The numbers that an attacker can raise in its own flows, with semicolons between, for hardening and the "
         "evasion test. Empty means the duration and what the sender sent, in a known layout.",
-        methods=lambda names: f"The attacker controlled these columns: {names or 'those usual for the layout'}.",
+        methods={
+            "": "The attacker controlled the columns that are usual for the layout.",
+            ANY_OTHER: "The attacker controlled these columns: {}.",
+        },
         needs=("harden", "evasion_test"), max_length=2000,
         for_baselines=True, example="duration; src_bytes",
     )  # fmt: skip

@@ -158,10 +158,10 @@ def _load(file: File, is_our_own: bool) -> Model:
                 has_dqn = is_our_own and not has_new_inputs and "dqn.zip" in archive.namelist()
                 dqn_zip = archive.read("dqn.zip") if has_dqn else None
             manifest = _checked_manifest(values)
-            guard = _guard(arrays, manifest)
+            layers, guard = _layers(arrays, manifest), _guard(arrays, manifest)
             detector = Detector(
                 manifest.encoder,
-                _layers(arrays, manifest),
+                layers,
                 manifest.classes,
                 manifest.labels,
                 _typical(manifest, guard),

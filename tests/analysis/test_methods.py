@@ -87,10 +87,11 @@ def test_each_setting_that_is_changed_is_found_in_the_text(run_with, method):
     keys = [key for key in RunConfig.model_fields if base.applies(key) and key != "game"]
     if fields:
         keys = [*SPLIT_KEYS, *BASELINE_KEYS, "seed"]
-    first = run_with(base, **fields)
     for key in keys:
+        needed = {"harden": 10} if key == "attacker_controls" else {}
+        first = run_with(base.changed(needed), **fields)
         for value in other_values(key, base):
-            second = run_with(base.changed({key: value}), **fields)
+            second = run_with(base.changed(needed | {key: value}), **fields)
             alone, study = methods([second]), methods([first, second])
             assert pattern_for(key, value).search(new_sentences(methods([first]), alone)), (key, value)
             in_study = second.learner if key in VARIANT_KEYS else "(off, on)" if value is True else value

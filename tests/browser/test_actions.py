@@ -190,7 +190,7 @@ def test_starting_and_extending_studies(tabs, store, workspace):
             ("Compare?new=true", "Start the study", "Started '", 1),
             ("Papers", "Run it here", "Started '", 1),
             ("Learn?lesson=gamma", "Find out", "Started '", 2),
-            ("Learn?lesson=gamma", "Prepare all lessons", "Started the lessons", 5),
+            ("Learn?lesson=gamma", "Prepare all lessons", "Started the lessons", 6),
         ):
             before = len(workspace.studies.all())
             tabs.press_in_both(path, label, says, again)
