@@ -30,6 +30,7 @@ WORDS = {
     "time": "latest",
     "double": "those of Double DQN",
     "dueling": "had a dueling head",
+    "evasion_test": "was given an evasion test",
     "output_relu": "output had a ReLU",
     "confidence_reward": "scaled by the agent's confidence",
 }
