@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/idsenv app
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

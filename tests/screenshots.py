@@ -113,13 +113,14 @@ def use_the_best_model(page, folder):
 
 
 def answer_the_questions_on_home(page, url):
-    page.set_viewport_size(TALL)
+    page.set_viewport_size(TALL | {"height": 1050})
     page.goto(url)
     position = page.get_by_label("Position")
     press(page, "What does the hidden size change?")
     expect(page.get_by_text("from 3 paired repeats")).to_be_attached()  # in the folded figures
-    position.fill(position.get_attribute("max"))
+    page.get_by_role("button", name="Next record").wait_for()
     save(page, "compare")
+    page.set_viewport_size(TALL)
     page.goto(f"{url}/Defend")
     press(page, "Train a defender")
     shows(page, "The best rule is")

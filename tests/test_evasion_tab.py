@@ -47,6 +47,15 @@ def found(before, after, records=1000):
     )
 
 
+def test_the_tab_opens_on_the_layouts_columns_if_they_were_tested(workspace, cli, no_workers, short_search):
+    hosting.the_store.cache_clear()
+    run = cli("train", "demo", "--set", "episodes=1")
+    cli("evade", run["id"], "--set", "attacker_controls=seconds")
+    usual = cli("evade", run["id"])["evasion_columns"]
+    assert len(page("Results", run=run["id"], tab="Evasion").multiselect[0].value) == len(usual) > 1
+    hosting.the_store.cache_clear()
+
+
 def test_from_picking_columns_to_a_hardened_twin(store, workspace, dataset):
     run = workspace.runs.submit(dataset, QUICK)
     drain(store)
