@@ -1,6 +1,8 @@
 """Claims jobs from the store's queue and does them."""
 
+import atexit
 import gc
+import sys
 from importlib import import_module
 
 # For the guard, the bins, and any optimiser.
@@ -14,5 +16,7 @@ def warm_up() -> None:
         for module in ("idsenv.worker.jobs", *_IMPORTED_LATE):
             import_module(module)
         gc.freeze()
+        if "triton" in sys.modules:  # it comes with PyTorch's CUDA build, and reports frozen objects as leaks
+            atexit.register(gc.unfreeze)
     finally:
         gc.enable()
