@@ -62,8 +62,9 @@ def test_installed_outside_the_checkout_from_a_wheel_or_from_git(home, tmp_path)
 
     idsenv = Path(folders["scripts"], "idsenv")
     done = subprocess.run(
-        [idsenv, "train", "demo", "--json", *QUICK_FLAGS], cwd=tmp_path, env=environment(home), stdout=-1
+        [idsenv, "train", "demo", "--json", *QUICK_FLAGS], cwd=tmp_path, env=environment(home), capture_output=True
     )
+    assert done.returncode == 0 and b"leaked" not in done.stderr, done.stderr
     assert json.loads(done.stdout)["status"] == "finished"
     installed = Path(folders["purelib"], "idsenv", "dashboard")
     for pattern in ("app.py", "pages/*.py", "assets/*.*", ".streamlit/config.toml"):
