@@ -6,6 +6,7 @@ SECTIONS = {
     **dict.fromkeys(["first_point", "watched", "refresh", "decision_map", "compare", "classroom"], "pages"),
     **dict.fromkeys(["features", "more_features"], "features"),
     **dict.fromkeys(["other_tools", "cross_dataset"], "tools"),
+    **dict.fromkeys(["research_features", "flow_features", "many_runs"], "research"),
     "own_reward": "training",
     "streaming": "streaming",
     **dict.fromkeys(["reasons", "reasons_time"], "reasons"),
