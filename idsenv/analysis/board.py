@@ -6,6 +6,7 @@ import pandas as pd
 
 from idsenv.analysis.comparison import data_title, protocol_key
 from idsenv.store import Run
+from idsenv.store.run_record import data_identity
 from idsenv.words import layer_sizes
 
 
@@ -23,8 +24,7 @@ def boards(runs: list[Run], students: dict[str, str]) -> dict[str, Board]:
     for run in runs:
         is_own_choice = not (run.purpose or run.job.is_incidental or run.taught.answered)
         if run.workspace in students and run.is_agent and run.has_result and run.ranked_name and is_own_choice:
-            # Each student has a copy of the demo, and the copies are alike.
-            data = (run.data.origin.fingerprint if run.data.origin.synthetic else run.data.id, *run.data_key[1:])
+            data = (data_identity(run.data.id, run.data.origin), *run.data_key[1:])
             groups.setdefault(protocol_key(data, run.config), {}).setdefault(run.workspace, []).append(run)
     return {key: _board(group, students) for key, group in sorted(groups.items(), key=_order)}
 

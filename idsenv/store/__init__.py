@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from idsenv.paths import store_home
+from idsenv.store.assignments import Assignment, Assignments
 from idsenv.store.classroom import Classroom, Person
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
@@ -15,7 +16,7 @@ from idsenv.store.runs import Runs
 from idsenv.store.schema import LOCAL
 from idsenv.store.studies import Studies, Study
 
-__all__ = ["Claim", "Run", "Store", "StoredDataset", "Study", "Workspace"]
+__all__ = ["Assignment", "Claim", "Run", "Store", "StoredDataset", "Study", "Workspace"]
 
 
 class Workspace:
@@ -27,6 +28,7 @@ class Workspace:
             raise database.damaged()
         self.id, self.role, self.name = found[0]
         self.datasets = Datasets(database, identifier)
+        self.assignments = Assignments(database, identifier, self.datasets)
         self.runs = Runs(database, identifier)
         self.linked = Linked(database, self)
         self.reviews = Reviews(database, self)

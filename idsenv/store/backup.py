@@ -13,6 +13,7 @@ from idsenv.data.audit.summary import Summary
 from idsenv.errors import UserError
 from idsenv.files import ScratchFile, replacing_path
 from idsenv.review.questions import Question
+from idsenv.store.assignments import Assignment
 from idsenv.store.checksum import format_of
 from idsenv.store.copies import DamageError, changes_in, copy_checked, opened
 from idsenv.store.database import BACKUP_NAME, RESTORE_ADVICE, Database, has_lost_changes, is_in_use, lock_in
@@ -29,6 +30,7 @@ DOCUMENTS: dict[str, type[BaseModel]] = {
     "runs": Run,
     "traces": Trace,
     "questions": Question,
+    "assignments": Assignment,
 }
 _SPARE_BYTES = 10_000_000  # a backup must not take the room that running work needs
 

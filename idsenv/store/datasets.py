@@ -200,7 +200,10 @@ class Datasets:
     def share(self, stored: StoredDataset, is_shared: bool = True) -> StoredDataset:
         if self._workspace != TEACHER:
             raise UserError("Only the teacher can share a dataset.")
-        return self._change(stored, shared=is_shared)
+        with self._db.transaction():
+            if not is_shared:
+                self._check_is_not_assigned(stored)
+            return self._change(stored, shared=is_shared)
 
     def run_count(self, stored: StoredDataset) -> int:
         return int(self._db.value("SELECT count(*) FROM run_datasets WHERE dataset = ?", stored.id))
@@ -208,6 +211,7 @@ class Datasets:
     def delete(self, stored: StoredDataset) -> None:
         """Take it off the list. Its tables stay for as long as a run, or an answer in a review, refers to them."""
         with self._db.transaction():
+            self._check_is_not_assigned(self._own(stored))
             self._db.rows("UPDATE datasets SET deleted = 1 WHERE id = ?", self._change(stored).id)
             self.drop_unused()
 
@@ -238,6 +242,11 @@ class Datasets:
             stored.summary.model_dump_json(),
             stored.id,
         )
+
+    def _check_is_not_assigned(self, stored: StoredDataset) -> None:
+        query = "SELECT json_extract(document, '$.title') FROM assignments WHERE dataset = ?"
+        if title := self._db.value(query, stored.id):
+            raise UserError(f"The assignment '{title}' needs '{stored.name}'. Delete the assignment first, on Class.")
 
     def _own(self, seen: StoredDataset) -> StoredDataset:
         if seen.workspace != self._workspace:

@@ -14,6 +14,18 @@ _TRAINING = ("version", "hidden", "planned_updates", "untrained", "updates", "tr
 _DETECTION = ("matched_threshold", "attacks", "test_roc", "kept_features", "change", "notes")
 _ALGORITHMS = ("dqn", "qr-dqn", "ppo", "a2c", "supervised")
 _REVIEW_RECIPE = {"episodes": 4, "steps_per_episode": 100, "batch_size": 256, "learning_rate": 0.003}
+_NEW_TABLES = (
+    "ALTER TABLE jobs ADD COLUMN needs TEXT NOT NULL DEFAULT '[]'",  # hashes of a user's methods
+    "ALTER TABLE workspaces ADD COLUMN number TEXT NOT NULL DEFAULT ''",  # a student's, at their university
+    "CREATE TABLE assignments (id TEXT PRIMARY KEY, dataset TEXT NOT NULL REFERENCES datasets, document TEXT NOT NULL)",
+    """CREATE TABLE hand_ins (
+        assignment TEXT NOT NULL REFERENCES assignments ON DELETE CASCADE,
+        workspace TEXT NOT NULL REFERENCES workspaces,
+        document TEXT NOT NULL,
+        report BLOB NOT NULL,
+        PRIMARY KEY (assignment, workspace)
+    )""",
+)
 
 
 def migrate(connection: sqlite3.Connection) -> None:
@@ -36,7 +48,8 @@ def migrate(connection: sqlite3.Connection) -> None:
     for table, documents in {"datasets": datasets, "studies": studies, "runs": new_runs}.items():
         changes = [(json.dumps(document), identifier) for identifier, document in documents.items()]
         connection.executemany(f"UPDATE {table} SET document = ? WHERE id = ?", changes)
-    connection.execute("ALTER TABLE jobs ADD COLUMN needs TEXT NOT NULL DEFAULT '[]'")  # hashes of a user's methods
+    for statement in _NEW_TABLES:
+        connection.execute(statement)
 
 
 def _keep_split(choices: Json, dataset: Json | None) -> None:

@@ -18,6 +18,13 @@ def checked_name(name: str) -> str:
     return name
 
 
+def checked_text(text: str, what: str, most: int) -> str:
+    text = text.strip()
+    if len(text) > most:
+        raise UserError(f"{what} may have {most:,} characters, and has {len(text):,}.")
+    return text
+
+
 def name_of_files(files: Sequence[str]) -> str:
     """Several files are not named after the first, since `benign.pcap` would then stand for the attacks too."""
     stems = [_stem(file) for file in files]

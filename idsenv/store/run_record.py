@@ -234,6 +234,11 @@ class Run(BaseModel):
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
 
 
+def data_identity(dataset_id: str, origin: Origin) -> str:
+    """Equal for the same data in any workspace. Each student has a copy of the demo, and the copies are alike."""
+    return origin.fingerprint if origin.synthetic else dataset_id
+
+
 def fair_metric(asked: Metric, runs: Iterable[Run]) -> Metric:
     """If an evasion test could give one of these runs only random tries, then those tries rank them all."""
     tests = (run.detection.evasion_on("validation") for run in runs if run.detection)
