@@ -27,12 +27,16 @@ def activations(
         outputs = values[-1] @ weights.T if depth else _first_product(inputs, weights, sparse_product)
         outputs += biases
         if depth < len(layers) - 1:
-            # ReLU. Comparing with an array of zeros is several times faster than with the number 0.
-            np.maximum(outputs, np.zeros(outputs.shape, outputs.dtype), out=outputs)
+            _relu(outputs, out=outputs)
             if masks:
                 outputs *= masks[depth]
         values.append(outputs)
     return values
+
+
+def _relu(sums: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Comparing with an array of zeros is several times faster than with the number 0."""
+    return np.asarray(np.maximum(sums, np.zeros(sums.shape, sums.dtype), out=out))
 
 
 def _first_product(inputs: np.ndarray | InputRows, weights: np.ndarray, sparse_product: SparseProduct) -> np.ndarray:
@@ -65,7 +69,7 @@ def q_values(
 
 def q_values_from_sums(layers: Sequence[Layer], sums: np.ndarray) -> np.ndarray:
     """The rest of the forward pass, from the first layer's values before ReLU."""
-    return activations(layers[1:], np.maximum(sums, 0))[-1] if len(layers) > 1 else sums
+    return activations(layers[1:], _relu(sums))[-1] if len(layers) > 1 else sums
 
 
 def alarm_margins(scores: np.ndarray, normal: int) -> tuple[np.ndarray, np.ndarray]:

@@ -34,11 +34,21 @@ def shapley_values(start: np.ndarray, changes: np.ndarray, value_of: ValueOfSums
     totals, base = np.zeros(count), value_of(start[None])[0]
     every_order = _random_orders(count, orders)
     for some_orders in np.array_split(every_order, min(orders, math.ceil(orders * count / _ROWS_AT_A_TIME))):
-        sums = start + changes[some_orders].cumsum(axis=1)
-        values = value_of(sums.reshape(-1, len(start))).reshape(some_orders.shape)
-        gains = np.diff(values, axis=1, prepend=base)
-        totals += np.bincount(some_orders.ravel(), gains.ravel(), count)
+        steps = some_orders.T  # for each step, the feature that each order changes
+        sums = _running_sums(start, changes[steps])
+        values = value_of(sums.reshape(-1, len(start))).reshape(steps.shape)
+        gains = np.diff(values, axis=0, prepend=base)
+        totals += np.bincount(steps.ravel(), gains.ravel(), count)
     return totals / len(every_order)
+
+
+def _running_sums(start: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """`start + changes.cumsum(axis=0)`, in place. NumPy's own is several times slower, since it adds one at a time."""
+    before = start
+    for change in changes:
+        change += before
+        before = change
+    return changes
 
 
 def _is_exact_cheaper(count: int, orders: int) -> bool:
