@@ -8,6 +8,7 @@ from idsenv.store.assignments import Assignment, Assignments
 from idsenv.store.classroom import Classroom, Person
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
+from idsenv.store.hand_ins import HandIns
 from idsenv.store.linked import Linked
 from idsenv.store.queue import Claim, Queue
 from idsenv.store.reviews import Reviews
@@ -33,6 +34,7 @@ class Workspace:
         self.linked = Linked(database, self)
         self.reviews = Reviews(database, self)
         self.studies = Studies(database, self)
+        self.hand_ins = HandIns(database, self)
         self._db = database
 
     def all_or_nothing(self) -> AbstractContextManager[None]:
@@ -61,5 +63,6 @@ class Store:
                 theirs.runs.delete(run)
             for dataset in theirs.datasets.owned():
                 theirs.datasets.delete(dataset)
+            theirs.hand_ins.delete_own()
             self.classroom.revoke(student)
         return True

@@ -52,6 +52,11 @@ class Assignment(BaseModel):
         return preset().changed(self.fixed)
 
     @property
+    def fixed_in_effect(self) -> dict[str, Any]:
+        """Without the number of folds, unless there are folds."""
+        return {key: value for key, value in self.fixed.items() if key != "folds" or self.fixed["test_on"] == "k-fold"}
+
+    @property
     def split(self) -> tuple[Any, ...]:
         """Equal for assignments that cut the same data in the same way."""
         config = self.config.in_effect()
@@ -70,6 +75,12 @@ class Assignments:
         if self._workspace == LOCAL:
             return []
         return self._db.documents(Assignment, "SELECT document FROM assignments ORDER BY rowid DESC")
+
+    def dataset_of(self, assignment: Assignment) -> StoredDataset:
+        """Its data in this workspace, with today's choices. Those of the assignment may differ."""
+        if shared := self._datasets.find(assignment.dataset_id):
+            return shared
+        return self._datasets.get(DEMO)
 
     def find(self, assignment_id: str | None) -> Assignment | None:
         return next((assignment for assignment in self.all() if assignment.id == assignment_id), None)
@@ -175,5 +186,7 @@ class Assignments:
 def _check_can_be_done(config: RunConfig, fixed: Mapping[str, Any], grid: Grid, dataset: StoredDataset) -> None:
     if clash := [key for key in grid if key in fixed or key in SPLIT_KEYS]:
         raise UserError(f"{RunConfig.model_fields[clash[0]].title} is fixed, so it cannot also be varied.")
+    if {"hidden", "hidden_ratio"} <= {*fixed, *grid}:
+        raise UserError("The hidden layer sizes and the ratio replace each other, so fix or vary only one of them.")
     for variant in Plan.of(config, grid, repeats=1).variants:
         Train().check(variant.config, dataset)

@@ -17,6 +17,7 @@ from idsenv.store.assignments import Assignment
 from idsenv.store.checksum import format_of
 from idsenv.store.copies import DamageError, changes_in, copy_checked, opened
 from idsenv.store.database import BACKUP_NAME, RESTORE_ADVICE, Database, has_lost_changes, is_in_use, lock_in
+from idsenv.store.hand_ins import HandIn
 from idsenv.store.run_record import Run
 from idsenv.store.schema import FORMAT, upgrade
 from idsenv.store.stored_dataset import StoredDataset
@@ -31,6 +32,7 @@ DOCUMENTS: dict[str, type[BaseModel]] = {
     "traces": Trace,
     "questions": Question,
     "assignments": Assignment,
+    "hand_ins": HandIn,
 }
 _SPARE_BYTES = 10_000_000  # a backup must not take the room that running work needs
 

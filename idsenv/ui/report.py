@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from functools import partial
 from html import escape
+from typing import Any
 
 from idsenv import __version__
 from idsenv.analysis import robustness, tables
@@ -25,22 +26,47 @@ from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.ui.html_table import html_table
 from idsenv.ui.views import view_of
 
+PLOTLY = PLOTLY_FOLDER / "plotly.min.js"
 _MOST_MATRICES = 12
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; \
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'{beside}; \
 style-src 'unsafe-inline'; img-src data: blob:">
 <title>{title}</title><style>{style}</style>
-<h1>{title}</h1><p class="quiet">{byline}</p>
 {body}
-<script>{plotly}</script>
+{plotly}
 <script>{charts}
-for (const grid of document.querySelectorAll(".idsenv-charts")) drawCharts(grid, JSON.parse(grid.dataset.charts));
+for (const grid of document.querySelectorAll(".idsenv-charts")) {{
+  if (window.Plotly) drawCharts(grid, JSON.parse(grid.dataset.charts));
+  else grid.textContent = "To see these charts, unpack the whole zip, so that plotly.min.js is beside this file.";
+}}
 </script></html>
 """
 
 
 def run_report(workspace: Workspace, run: Run) -> str:
+    return report_page(run.name, run_body(workspace, run))
+
+
+def study_report(workspace: Workspace, title: str, runs: list[Run], *choices: Any, **named: Any) -> str:
+    """The choices are those of `study_body`."""
+    return report_page(title, study_body(workspace, title, runs, *choices, **named))
+
+
+def report_page(title: str, body: str, holds_plotly: bool = True) -> str:
+    """Many reports in one folder can share one copy of plotly.js, which is most of each file."""
+    inside = holds_plotly and f"<script>{PLOTLY.read_text(encoding='utf-8')}</script>"
+    return _PAGE.format(
+        title=escape(title),
+        beside="" if holds_plotly else " 'self' file:",
+        style=asset("report.css") + asset("charts.css") + asset("tables.css"),
+        body=body,
+        plotly=inside or f'<script src="{PLOTLY.name}"></script>',
+        charts=scripts(),
+    )
+
+
+def run_body(workspace: Workspace, run: Run) -> str:
     assert run.result is not None
     charts = partial(_charts, run_source(run))
     body = [
@@ -54,10 +80,10 @@ def run_report(workspace: Workspace, run: Run) -> str:
         body += [_text(group.heading, "h2"), charts(group.charts, group.columns)]
     body += [_text("Methods", "h2"), _text(methods([run])), _text(command_for(workspace, run), "pre")]
     body += _sources([run])
-    return _page(workspace.runs.owner_name(run), run.name, body)
+    return _with_heading(workspace.runs.owner_name(run), run.name, body)
 
 
-def study_report(
+def study_body(
     workspace: Workspace,
     title: str,
     runs: list[Run],
@@ -112,7 +138,7 @@ def study_report(
             body.append(_charts(trials_source(trials), trial_charts(study, trials), 2))
         body += [_text("Methods", "h3"), _text(methods(comparison.runs, comparison.metric, search_prose(study, runs)))]
         body += _sources(comparison.runs)
-    return _page(workspace.runs.owner_name(runs[0]), title, body)
+    return _with_heading(workspace.runs.owner_name(runs[0]), title, body)
 
 
 def _sources(runs: Sequence[Run]) -> list[str]:
@@ -123,16 +149,10 @@ def _sources(runs: Sequence[Run]) -> list[str]:
     return parts
 
 
-def _page(owner: str, title: str, body: list[str]) -> str:
+def _with_heading(owner: str, title: str, body: list[str]) -> str:
     author = f"By {owner}. " if owner else ""
-    return _PAGE.format(
-        title=escape(title),
-        byline=escape(f"{author}Made with idsenv {__version__} on {date.today()}."),
-        style=asset("report.css") + asset("charts.css") + asset("tables.css"),
-        body="\n".join(body),
-        plotly=(PLOTLY_FOLDER / "plotly.min.js").read_text(encoding="utf-8"),
-        charts=scripts(),
-    )
+    byline = escape(f"{author}Made with idsenv {__version__} on {date.today()}.")
+    return "\n".join([_text(title, "h1"), f'<p class="quiet">{byline}</p>', *body])
 
 
 def _text(text: str, tag: str = "p") -> str:
