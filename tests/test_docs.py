@@ -4,6 +4,7 @@
 """
 
 import re
+import tomllib
 
 import pytest
 
@@ -52,8 +53,27 @@ def test_the_snippets_run(page, tmp_path, monkeypatch, capsys, no_workers):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_students_are_sent_to_controls_that_exist():
+    files = [*(ROOT / "idsenv").rglob("*.py"), *(ROOT / "pages").glob("*.py"), ROOT / "assets" / "join.html"]
+    source = "".join(file.read_text("utf-8") for file in files).lower()
+    labels = re.findall(r"\*\*(.+?)\*\*", (ROOT / "docs" / "lab.md").read_text("utf-8"))
+    for ready in tomllib.loads((ROOT / "assets" / "assignments.toml").read_text("utf-8")).values():
+        labels += re.findall(r'"(.+?)"', ready["text"])
+    not_in_one_piece = {"bold", "Values of gamma, with commas between"}
+    assert [label for label in labels if label.lower() not in source and label not in not_in_one_piece] == []
+
+
+def test_only_the_teachers_guide_links_to_the_answers():
+    linking = [page.name for page in PAGES if "answers.md)" in page.read_text("utf-8")]
+    assert linking == ["teaching.md"]
 
 
 def test_the_glossary_explains_every_algorithm():
