@@ -10,6 +10,7 @@ from idsenv.ui import actions, address
 from idsenv.ui.actions import Done
 from idsenv.ui.data import adding, captures, choices as data_choices, views as data_views
 from idsenv.ui.frame import run_page, show_tabs
+from idsenv.ui.held_back import show_held
 from idsenv.ui.pickers import pick_dataset
 
 
@@ -30,7 +31,7 @@ def show(workspace: Workspace) -> None:
 
     tabs: dict[str, Callable[[], object]] = {"Classes": partial(classes, workspace, dataset)} if summary.label else {}
     tabs["Columns"] = partial(columns, workspace, dataset)
-    tabs["Preview"] = lambda: st.dataframe(workspace.datasets.preview(dataset), hide_index=True, placeholder="")
+    tabs["Preview"] = partial(preview, workspace, dataset)
     tabs["One feature"] = partial(data_views.one_feature, workspace, dataset)
     if is_mine:
         tabs["Split"] = partial(data_choices.split, workspace, dataset)
@@ -61,6 +62,13 @@ def classes(workspace: Workspace, dataset: StoredDataset) -> None:
     if dataset.workspace == workspace.id:
         data_choices.classes(workspace, dataset)
     captures.label_stored(workspace, dataset)
+
+
+def preview(workspace: Workspace, dataset: StoredDataset) -> None:
+    if (held := workspace.holds.on(dataset)) and held.hides_records:
+        show_held(held, "The first rows can be test records. A run's Inside tab shows its validation records.")
+    else:
+        st.dataframe(workspace.datasets.preview(dataset), hide_index=True, placeholder="")
 
 
 def columns(workspace: Workspace, dataset: StoredDataset) -> None:

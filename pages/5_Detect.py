@@ -32,6 +32,7 @@ def show(workspace: Workspace) -> None:
     conclusion = st.container(gap="xsmall")  # filled last, since a recalibration below changes it
     with conclusion, refusals():
         if chosen and file:
+            verdicts.check_not_held(workspace, upload)
             traffic = TrafficFile(file, verdicts.judged(chosen, file).prediction)
         else:
             st.info("Choose a model and a file of traffic. Each record gets a verdict, Q-values and a novelty score.")

@@ -10,6 +10,7 @@ from idsenv.analysis.comparison import compare
 from idsenv.analysis.methods import PAPERS
 from idsenv.analysis.papers import PaperExperiment
 from idsenv.csv_files import csv_bytes
+from idsenv.errors import UserError
 from idsenv.references import REFERENCES
 from idsenv.store import Run, StoredDataset, Study, Workspace
 from idsenv.store.plan import kept_on_resume
@@ -20,6 +21,7 @@ from idsenv.ui.compare.comparison import follow
 from idsenv.ui.compare.new_study import cost
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link, refusals, run_page
+from idsenv.ui.held_back import show_held
 from idsenv.ui.pickers import pick
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.server.downloads import download
@@ -41,7 +43,8 @@ def show(workspace: Workspace) -> None:
         experiment = experiments[pick("experiment", "Experiment", titles)]
     with right:
         dataset = pick_data(workspace, experiment)
-    study = papers.study_of(workspace, experiment, dataset) if dataset else None
+    held = workspace.holds.on(dataset) if dataset else None
+    study = papers.study_of(workspace, experiment, dataset) if dataset and not held else None
     runs = workspace.runs.of_study(study.id) if study else []
 
     conclusion = st.empty()
@@ -50,6 +53,8 @@ def show(workspace: Workspace) -> None:
         if dataset is None:
             st.markdown(f"To measure it, first add {experiment.data} with its test file.", width="content")
             link("Data", "Go to Data", add="true")
+        elif held:
+            show_held(held, "A reproduction compares test scores, so yours waits until then.")
         else:
             run_controls(workspace, experiment, dataset, study, len(kept_on_resume(runs)))
     with st.container():
@@ -102,6 +107,8 @@ def pick_data(workspace: Workspace, experiment: PaperExperiment) -> StoredDatase
 
 def start(workspace: Workspace, experiment: PaperExperiment, dataset: StoredDataset, press: Press) -> Done:
     workspace.datasets.check_unchanged(dataset)
+    if held := workspace.holds.on(dataset):
+        raise UserError(held.why)
     seeds = address.value("seeds", SEEDS)
     if study := papers.study_of(workspace, experiment, dataset):
         added = workspace.studies.resume(study, seeds)

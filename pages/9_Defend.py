@@ -63,9 +63,9 @@ def list_defenders(workspace: Workspace, shown: Run) -> None:
     for run in filter(None, map(workspace.runs.find, defenders[:MOST_LISTED])):
         detector = workspace.runs.find(run.parent)
         behind = f"Detector: {detector.name}" if detector else "Its detector has been deleted"
-        outcome = (
-            f"Mean return on test hosts: {run.ranked_value('test'):.2f}" if run.has_result else f"It is {run.status}"
-        )
+        outcome = f"It is {run.status}"
+        if run.has_result:
+            outcome = f"Mean return on {run.part} hosts: {run.ranked_value(run.part):.2f}"
         with st.container(gap=None):
             link("Defend", plain(run.name) + (" (on show)" if run.id == shown.id else ""), run=run.id)
             st.caption(plain(f"{behind}. {outcome}."))

@@ -28,7 +28,7 @@ def baselines_beside(workspace: Workspace, run: Run) -> list[Run]:
     """The other scored runs that are not agents, and had the same training, validation and test records."""
     found = []
     for line in workspace.runs.listing():
-        if line.is_detector or line.test_accuracy is None or line.task != run.config.task or line.id == run.id:
+        if line.is_detector or not line.has_scores or line.task != run.config.task or line.id == run.id:
             continue
         if (other := workspace.runs.find(line.id)) and _split_key(other) == _split_key(run):
             found.append(other)
@@ -40,9 +40,9 @@ def against_baselines(run: Run, baselines: list[Run]) -> str:
     if not baselines:
         return "No baseline has been trained on the same split, so a simpler model may do as well."
     result = DetectionResult.of(run)
-    own = ranked_figure(result.without_guard("test"), run.config.task)
+    own = ranked_figure(result.without_guard(run.part), run.config.task)
     best = max(baselines, key=Run.ranked_value)
-    rivals = best.ranked_value("test")
+    rivals = best.ranked_value(run.part)
     subject = "Without its guard, it" if result.has_guard else "It"
     if decimal(own) == decimal(rivals):
         standing = "does as well as"
@@ -51,9 +51,9 @@ def against_baselines(run: Run, baselines: list[Run]) -> str:
     which = "a baseline" if len(baselines) == 1 else f"the best of {len(baselines)} baseline runs"
     text = (
         f"{subject} {standing} {best.learner}, {which} on the same split: "
-        f"test {run.ranked_name} {decimal(own)} against {decimal(rivals)}."
+        f"{run.part} {run.ranked_name} {decimal(own)} against {decimal(rivals)}."
     )
-    ahead = [other.learner for other in baselines if other.ranked_value("test") > own]
+    ahead = [other.learner for other in baselines if other.ranked_value(run.part) > own]
     if ahead and own >= rivals:
         text += f" That baseline was chosen on validation; on test, this run loses to {listed(ahead)}."
     helping = (key for key in BASELINE_KEYS if facts_of(key).role != "scoring")
@@ -64,7 +64,7 @@ def against_baselines(run: Run, baselines: list[Run]) -> str:
 
 def why_test_differs(run: Run) -> str:
     result = DetectionResult.of(run)
-    validation, test = run.ranked_value("validation"), run.ranked_value("test")
+    validation, test = run.ranked_value("validation"), run.ranked_value(run.part)
     figures = f"Its {run.ranked_name} is {decimal(validation)} on validation and {decimal(test)} on test"
     if abs(validation - test) < _SMALL_GAP:
         return f"{figures}, so the two agree."

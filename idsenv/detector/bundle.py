@@ -84,6 +84,7 @@ class Model:
 
     def to_bytes(self, portable: bool = True) -> bytes:
         """The bundle. The store keeps it without the portable parts, which it can make again at any time."""
+        self.report.on("test")  # a bundle holds its test scores, so it is refused while they are held back
         detector, guard = self.detector, self.detector.guard
         manifest = _Manifest(
             format=FORMAT,

@@ -1,12 +1,13 @@
 """What training tells about itself: a point for each episode, and a report at the end."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, field_validator
 
 from idsenv.config import RunConfig
 from idsenv.data.protocol import Protocol
 from idsenv.detector.evasion_report import Evasion
+from idsenv.detector.held_parts import WithoutTest
 from idsenv.detector.metrics import Score
 from idsenv.rates import Rate
 
@@ -127,6 +128,22 @@ class Scores(BaseModel):
         return self.scores["model"]["test"]
 
     @property
+    def has_test(self) -> bool:
+        return "test" in self.scores["model"]
+
+    def without_test(self, why: str) -> Self:
+        """Without all that was measured on test. Its notes stay: they count records, and quote no test score."""
+        return self.model_copy(
+            update={
+                "scores": {variant: WithoutTest(parts, why) for variant, parts in self.scores.items()},
+                "evasion_tests": {variant: WithoutTest(parts, why) for variant, parts in self.evasion_tests.items()},
+                "attacks": [],
+                "test_roc": None,
+                "change": None,
+            }
+        )
+
+    @property
     def has_guard(self) -> bool:
         return "agent" in self.scores
 
@@ -197,7 +214,8 @@ class Report(Scores):
         return self.on("test").get("matched")
 
     def __repr__(self) -> str:
-        return f"<Report: test {self.test.summary}; {self.protocol.text}>"
+        part = "test" if self.has_test else "validation"
+        return f"<Report: {part} {self.scores['model'][part].summary}; {self.protocol.text}>"
 
     def __str__(self) -> str:
         notes = filter(None, [*self.notes, self.test.few_records_note("test records")])

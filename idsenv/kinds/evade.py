@@ -7,7 +7,7 @@ from idsenv.config import RunConfig, as_one_feature
 from idsenv.data.attacker import checked_controls
 from idsenv.data.audit.summary import Summary
 from idsenv.errors import UserError
-from idsenv.kinds.job import Command, LinkedJob
+from idsenv.kinds.job import Again, Command, LinkedJob
 from idsenv.results import EvasionResult
 from idsenv.results.evasion import ONLY_ON_FEATURES
 from idsenv.user_code import MethodKind
@@ -34,6 +34,7 @@ class Evade(LinkedJob):
     detector: str = ""  # its parent's name
     # Those that are raised. They are not in the run's settings, which say what the model was hardened for.
     columns: list[str] = []
+    with_validation: bool = False  # validation attacks are searched too, since test scores were held back
 
     @classmethod
     def may_change(cls, key: str) -> bool:
@@ -46,7 +47,15 @@ class Evade(LinkedJob):
         if problem := why_untestable(parent):
             raise UserError(problem)
         columns = controls_for(workspace, parent, controls)
-        return self.model_copy(update={"detector": parent.name, "columns": columns}), parent.config
+        facts = {"detector": parent.name, "columns": columns, "with_validation": parent.held is not None}
+        return self.model_copy(update=facts), parent.config
+
+    def again(self, run: Run) -> Again:
+        return Again(self.model_copy(update={"with_validation": run.held is not None}), run.parent, run.lineage)
+
+    def can_be_shown(self, run: Run) -> bool:
+        """False for a test of test attacks alone, while those are held back."""
+        return self.with_validation or not run.held
 
     def check(self, config: RunConfig, dataset: StoredDataset) -> None:
         """The settings are those of a model that has already passed."""
@@ -62,7 +71,7 @@ class Evade(LinkedJob):
         return []
 
     def scored_on(self, run: Run) -> str:
-        return f"{run.data.name}, test attacks with additions to {self._columns_in_short}"
+        return f"{run.data.name}, {run.part} attacks with additions to {self._columns_in_short}"
 
     def name(self, run: Run, axes: Sequence[str]) -> str:
         return f"evasion of {self.detector[:_LONGEST_DETECTOR]}, by {self._columns_in_short}"
@@ -73,9 +82,9 @@ class Evade(LinkedJob):
     @classmethod
     def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         run, found = runs[0], EvasionResult.of(runs[0]).found
-        records = f"all {counted(found.attacks, 'test attack')}"
+        records = f"all {counted(found.attacks, f'{found.part} attack')}"
         if found.sampled < found.attacks:
-            records = f"{found.sampled:,} of {found.attacks:,} test attacks, sampled and weighted by class"
+            records = f"{found.sampled:,} of {found.attacks:,} {found.part} attacks, sampled and weighted by class"
         units = listed(f"{unit:g} for {name}" for name, unit in found.units.items())
         judge = "the model or its guard" if run.config.novelty_budget else "the model"
         gradient = "" if found.is_random_only else " and a search that followed the model's gradient"
@@ -97,8 +106,10 @@ class Evade(LinkedJob):
         done = EvasionResult.of(run).done if run.result else 0
         if run.has_result:
             return 1, "The search is done"
+        if run.held and not self.can_be_shown(run):
+            return done, "Its findings are on test attacks, and are held back. Train again searches validation attacks"
         if run.is_active:
-            return done, "Searching for changes that hide the test attacks"
+            return done, f"Searching for changes that hide the {run.part} attacks"
         return done, "Stopped. Half a search would flatter the model, so nothing was kept"
 
     @property
@@ -111,9 +122,9 @@ def why_untestable(run: Run) -> str | None:
     """For a run that has a detector, or will have one."""
     if run.data.normal is None:
         return "This model has no normal class, so an attack has nothing to pass for."
-    alarm = run.detection.test.alarm if run.detection else None
+    alarm = run.detection.score_on(run.part).alarm if run.detection else None
     if alarm and not alarm.support:
-        return "Its test records hold no attack, so there is nothing to hide."
+        return f"Its {run.part} records hold no attack, so there is nothing to hide."
     return None
 
 

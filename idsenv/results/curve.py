@@ -1,6 +1,6 @@
 """A review experiment's result: scores on new traffic, by the number of answers that were given."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 from pydantic import BaseModel
@@ -38,6 +38,10 @@ class CurveResult(Result):
 
     type: Literal["curve"] = "curve"
     points: list[ReviewPoint]  # at least one
+
+    def without_test(self, why: str) -> Self:
+        """It is scored on new traffic and on validation alone."""
+        return self
 
     def conclusion(self, run: Run) -> str:
         chosen = [point for point in self.points if point.picked == "chosen"]

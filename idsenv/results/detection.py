@@ -90,14 +90,14 @@ class DetectionResult(Scores, Result):
         return f"accuracy {accuracy}, macro-F1 {decimal(curves['macro_f1'][-1])}"
 
     def conclusion(self, run: Run) -> str:
-        test, subject = self.test, "With its guard, it" if self.has_guard else "It"
-        accuracy, majority = test.rates["accuracy"], test.rates["largest_class_accuracy"]
+        score, subject = self.score_on(run.part), "With its guard, it" if self.has_guard else "It"
+        accuracy, majority = score.rates["accuracy"], score.rates["largest_class_accuracy"]
         text = (
-            f"{subject} gives {accuracy} of the test records their right class. "
+            f"{subject} gives {accuracy} of the {run.part} records their right class. "
             f"Always answering the largest class would get {majority}."
         )
-        if test.alarm and test.alarm.support and test.alarm.false_alarm_rate is not None:
-            caught, false_alarms = test.alarm.rates["recall"], test.alarm.rates["false_alarm_rate"]
+        if score.alarm and score.alarm.support and score.alarm.false_alarm_rate is not None:
+            caught, false_alarms = score.alarm.rates["recall"], score.alarm.rates["false_alarm_rate"]
             text += (
                 f" It catches {caught} of the attacks, and raises a false alarm on {false_alarms} of normal traffic."
             )
@@ -117,21 +117,21 @@ class DetectionResult(Scores, Result):
         return f"On held-out records of the new traffic, learning changed {listed(changes)}."
 
     def remarks(self, run: Run) -> list[str]:
-        remarks = [*self.notes, self.test.few_records_note("test records")]
+        remarks = [*self.notes, self.score_on(run.part).few_records_note(f"{run.part} records"), *run.held_notes]
         if self.has_guard:
-            remarks.append(guard_note(self.on("test")))
-        if (rules := run.training.rules_scored) > 1:
+            remarks.append(guard_note(self.on(run.part)))
+        if (rules := run.training.rules_scored) > 1 and not run.held:
             remarks.append(
                 f"{rules} rules have been scored on test with these weights. The best of them overestimates."
             )
         return [remark for remark in remarks if remark]
 
     def tables(self, run: Run) -> list[Table]:
-        overall = side_by_side({"validation": self.validation, "test": self.test})
+        overall = side_by_side({part: self.score_on(part) for part in run.parts})
         tables = [Table("Scores, with the guard" if self.has_guard else "Scores", overall)]
         if self.has_guard:
-            tables.append(Table("The guard beside the agent alone, on test", guard_table(self.on("test"))))
-        tables.append(Table("Each class on test", short_class_table(self.test)))
+            tables.append(Table(f"The guard beside the agent alone, on {run.part}", guard_table(self.on(run.part))))
+        tables.append(Table(f"Each class on {run.part}", short_class_table(self.score_on(run.part))))
         if "unseen" in self.caught():
             tables.append(Table("Test attacks caught, by whether training saw their name", self._caught_table()))
         if self.change:

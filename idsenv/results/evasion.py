@@ -1,6 +1,6 @@
 """An evasion test's result: how many attacks are still caught as the attacker's budget grows."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
@@ -45,6 +45,7 @@ class EvasionResult(Result):
 
     type: Literal["evasion"] = "evasion"
     evasion: Evasion | None = None  # None until the whole search is done
+    on_validation: Evasion | None = None  # the same search, for a student whose test scores were held back
     done: float = 0.0  # the share of the search
 
     @property
@@ -56,6 +57,13 @@ class EvasionResult(Result):
         assert self.evasion is not None
         return self.evasion
 
+    def without_test(self, why: str) -> Self:
+        return self.model_copy(update={"evasion": self.on_validation})
+
+    def without_records(self) -> Self:
+        found = self.evasion.model_copy(update={"example": None}) if self.evasion else None
+        return self.model_copy(update={"evasion": found, "on_validation": None})
+
     def conclusion(self, run: Run) -> str:
         return evasion_sentence(self.found)
 
@@ -65,7 +73,7 @@ class EvasionResult(Result):
             remarks.append("The sample favours rare classes, so overall each class counts by its size before sampling.")
         if self.found.derived:
             remarks.append(f"These columns were kept consistent with the changes: {listed(self.found.derived)}.")
-        return [*remarks, *self.notes]
+        return [*remarks, *self.notes, *run.held_notes]
 
     def tables(self, run: Run) -> list[Table]:
         found = self.found

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
 from idsenv.config import RunConfig
+from idsenv.detector.held_parts import WithoutTest
 from idsenv.detector.report import AsBuilt
 from idsenv.rates import Rate
 from idsenv.response import BUILT_IN_RULES, Arena, HostScore, policy_title
@@ -81,8 +82,12 @@ class ResponseResult(Result):
     def latest_point(cls, run: Run, curves: Mapping[str, list[float]]) -> str:
         return f"mean return {curves['greedy_reward'][-1]:.1f} on simulated hosts"
 
+    def without_test(self, why: str) -> Self:
+        """Test hosts are made of test records."""
+        return self.model_copy(update={"scores": WithoutTest(self.scores, why)})
+
     def conclusion(self, run: Run) -> str:
-        return self.rivals([run], "test").verdict
+        return self.rivals([run], run.part).verdict
 
     def remarks(self, run: Run) -> list[str]:
         tuned = " ".join(f"{policy_title(name)}: {text}." for name, text in self.arena.rules.items() if text)
@@ -92,16 +97,15 @@ class ResponseResult(Result):
             for name in self.arena.own_rules
             if name not in self.arena.rules
         ]
-        return [f"{how} {tuned}", *untuned, *self.notes]
+        return [f"{how} {tuned}", *untuned, *self.notes, *run.held_notes]
 
     def tables(self, run: Run) -> list[Table]:
-        return [self.rivals([run], "test").table]
+        return [self.rivals([run], run.part).table]
 
     def all_figures(self, run: Run) -> pd.DataFrame:
         tuned_to = [self.arena.rules.get(name, "") for name in self.arena.policies]
         parts = [
-            _policies([self], part).assign(**{"tuned to": tuned_to, "hosts": f"simulated {part}"})
-            for part in ("validation", "test")
+            _policies([self], part).assign(**{"tuned to": tuned_to, "hosts": f"simulated {part}"}) for part in run.parts
         ]
         table = pd.concat(parts, ignore_index=True)
         for name in [name for name in table if isinstance(table[name].iloc[0], Rate)]:

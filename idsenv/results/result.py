@@ -112,6 +112,14 @@ class Result(BaseModel):
         return ""
 
     @abstractmethod
+    def without_test(self, why: str) -> Self:
+        """A copy with nothing that was measured on test. Asking it for a test figure raises `why` as a `UserError`."""
+
+    def without_records(self) -> Self:
+        """A copy that holds no record of the data."""
+        return self
+
+    @abstractmethod
     def conclusion(self, run: Run) -> str:
         """What was found, in one or two plain sentences."""
 

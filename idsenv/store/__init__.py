@@ -9,6 +9,7 @@ from idsenv.store.classroom import Classroom, Person
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets, StoredDataset
 from idsenv.store.hand_ins import HandIns
+from idsenv.store.held_back import Holds
 from idsenv.store.linked import Linked
 from idsenv.store.queue import Claim, Queue
 from idsenv.store.reviews import Reviews
@@ -23,14 +24,16 @@ __all__ = ["Assignment", "Claim", "Run", "Store", "StoredDataset", "Study", "Wor
 class Workspace:
     """What one person may see and do. Every read goes through one."""
 
-    def __init__(self, database: Database, identifier: str) -> None:
+    def __init__(self, database: Database, identifier: str, is_worker: bool = False) -> None:
+        """A worker reads whole runs and splits, also those whose test is held back from their owner."""
         found = database.rows("SELECT id, role, name FROM workspaces WHERE id = ?", identifier)
         if not found:  # no workspace is ever deleted
             raise database.damaged()
         self.id, self.role, self.name = found[0]
-        self.datasets = Datasets(database, identifier)
+        self.holds = Holds(database, identifier, applies=self.role == "student" and not is_worker)
+        self.datasets = Datasets(database, identifier, self.holds)
         self.assignments = Assignments(database, identifier, self.datasets)
-        self.runs = Runs(database, identifier)
+        self.runs = Runs(database, identifier, self.holds)
         self.linked = Linked(database, self)
         self.reviews = Reviews(database, self)
         self.studies = Studies(database, self)
@@ -48,8 +51,8 @@ class Store:
         self.queue = Queue(self.database)
         self.classroom = Classroom(self.database)
 
-    def workspace(self, identifier: str = LOCAL) -> Workspace:
-        return Workspace(self.database, identifier)
+    def workspace(self, identifier: str = LOCAL, is_worker: bool = False) -> Workspace:
+        return Workspace(self.database, identifier, is_worker)
 
     def remove_student(self, student: Person) -> bool:
         """Their pass stops working, and everything of theirs is deleted. False if they had been removed already."""

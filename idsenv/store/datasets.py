@@ -21,6 +21,7 @@ from idsenv.data.relabelling import labelled
 from idsenv.errors import UserError
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
+from idsenv.store.held_back import Holds
 from idsenv.store.names import checked_name, name_of_files, unused_name
 from idsenv.store.run_record import Run
 from idsenv.store.schema import TEACHER
@@ -34,8 +35,8 @@ _IN_USE = f"id IN (SELECT dataset FROM {_USES} JOIN runs ON run = runs.id WHERE 
 
 
 class Datasets:
-    def __init__(self, database: Database, workspace: str) -> None:
-        self._db, self._workspace, self._tables = database, workspace, Tables(database)
+    def __init__(self, database: Database, workspace: str, holds: Holds) -> None:
+        self._db, self._workspace, self._tables, self._holds = database, workspace, Tables(database), holds
         # Where a large import waits. The system's own folder may be in memory.
         self.scratch = database.home / "datasets"
 
@@ -158,6 +159,9 @@ class Datasets:
 
     def split(self, run: Run, dataset: Dataset | None = None) -> Split:
         """The records that a run was trained and scored on. `dataset` saves reading its tables again."""
+        return self._holds.split(run, self._whole_split(run, dataset))
+
+    def _whole_split(self, run: Run, dataset: Dataset | None) -> Split:
         split = make_split(replace(dataset or self.load(self.get(run.data.id)), choices=run.data.choices), run.config)
         if not run.lineage:
             return split
@@ -179,6 +183,8 @@ class Datasets:
         return name if named and named.id == dataset_id and re.fullmatch(r"\w[\w +.,()=-]*", name) else dataset_id
 
     def preview(self, stored: StoredDataset, rows: int = 100) -> pd.DataFrame:
+        if (held := self._holds.on(stored)) and held.hides_records:
+            raise UserError(held.why)
         frame = self._tables.open(stored, "train")
         return in_memory(view(frame, np.arange(min(rows, len(frame)))))
 

@@ -27,8 +27,8 @@ class Hardening(NamedTuple):
 
 
 def evasion_tests(workspace: Workspace, run: Run) -> list[Run]:
-    """Newest first."""
-    return workspace.runs.started_from(run, Evade)
+    """Newest first, without those whose findings are held back."""
+    return [test for test in workspace.runs.started_from(run, Evade) if Evade.of(test).can_be_shown(test)]
 
 
 def find_hardening(workspace: Workspace, run: Run, columns: Sequence[str], others: Sequence[str] = ()) -> Hardening:

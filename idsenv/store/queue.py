@@ -107,7 +107,7 @@ def end_run(database: Database, run_id: str, change: RunUpdate) -> Run | None:
             from idsenv.store import Workspace  # which is built on this module
 
             # In this transaction, so that it happens exactly once, and the search is never without a job.
-            Workspace(database, run.workspace).studies.after_trial(run)
+            Workspace(database, run.workspace, is_worker=True).studies.after_trial(run)
     if run is None or not run.has_result:
         for leftover in database.model_path(run_id).parent.glob(f"{run_id}.*"):
             leftover.unlink(missing_ok=True)

@@ -30,12 +30,14 @@ class Reviews:
     def __init__(self, database: Database, workspace: Workspace) -> None:
         self._db, self._workspace = database, workspace.id
         self._runs, self._datasets, self._linked = workspace.runs, workspace.datasets, workspace.linked
+        self._holds = workspace.holds
 
     def keep_traffic(self, run: Run, file: File, is_synthetic: bool = False) -> StoredDataset:
         """A file under review is stored, since the runs that learn from it refer to its rows."""
         detector = self._runs.model(self._runs.owned(run)).detector
         meter, scratch = detector.meter or Meter(), self._datasets.scratch
         traffic = Loader(scratch=scratch, meter=meter, common_columns=detector.common_columns).load(file)
+        self._holds.check_traffic(traffic.origin)
         features_of(traffic, detector.encoder.features)
         traffic = replace(traffic, origin=traffic.origin.model_copy(update={"synthetic": is_synthetic}))
         known = [*self._under_review(run), *self._datasets.owned()]
@@ -43,6 +45,7 @@ class Reviews:
         return next(same, None) or self._datasets.add(traffic)
 
     def pick(self, run: Run, traffic: StoredDataset, count: int = ROUND, with_earlier: bool = False) -> list[Question]:
+        self._holds.check_traffic(traffic.origin)
         detector, known = self._runs.model(run).detector, self._datasets.split(run).train
         dataset, earlier = self._datasets.load(traffic), earlier_answers(run, traffic)
         questions = pick_questions(detector, known, dataset, count, earlier, run.config.seed)
@@ -71,6 +74,9 @@ class Reviews:
 
     def questions(self, run: Run, traffic: StoredDataset) -> list[tuple[Question, str | None]]:
         """Each with its answer so far, which is empty for a skip."""
+        self._holds.check_traffic(traffic.origin)
+        if held := self._holds.of(run):  # a question shows the nearest training record
+            held.check_records()
         query = "SELECT document, answer FROM questions WHERE run = ? AND dataset = ? ORDER BY rowid"
         return [(self._db.parsed(Question, row[0]), row[1]) for row in self._db.rows(query, run.id, traffic.id)]
 

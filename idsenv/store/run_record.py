@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from idsenv import __version__
 from idsenv.config import BASELINE_KEYS, REWARD_KEYS, SPLIT_KEYS, RunConfig
 from idsenv.data.dataset import Choices, Origin
 from idsenv.data.protocol import Protocol
 from idsenv.detector import Episode
+from idsenv.errors import UserError
 from idsenv.kinds import KINDS, AnyJob, Job
 from idsenv.kinds.taught import Taught
 from idsenv.results import AnyResult, DetectionResult
@@ -19,6 +20,25 @@ from idsenv.user_code import MethodSource
 
 Status = Literal["queued", "running", "finished", "stopped", "failed"]
 SearchRole = Literal["trial", "base", "finalist", "baseline"]
+
+
+OTHER_SPLIT = (
+    "This run is not on the assignment's split, so its validation records can be held-back test records, and none is "
+    "shown. In a study, only the first repeat has that split."
+)
+
+
+class Held(NamedTuple):
+    """An assignment's hold on a student's run or dataset. See `held_back.py`."""
+
+    title: str  # of the assignment
+    deadline: float
+    why: str  # as a sentence
+    hides_records: bool  # its training and validation records can be the assignment's test records
+
+    def check_records(self) -> None:
+        if self.hides_records:
+            raise UserError(f"{self.why} {OTHER_SPLIT}")
 
 
 class RunData(BaseModel):
@@ -99,6 +119,21 @@ class Run(BaseModel):
     lineage: list[Stage] = []  # the stages of that model's weights, oldest first
     training: Training
     result: AnyResult | None = None
+    held: Held | None = Field(None, exclude=True)  # set as it is read, with `result` cut to match, and never stored
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """Those that it has scores on."""
+        return ("validation",) if self.held else ("validation", "test")
+
+    @property
+    def part(self) -> str:
+        """The one that its pages, reports and tables lead with."""
+        return self.parts[-1]
+
+    @property
+    def held_notes(self) -> list[str]:
+        return [f"{self.held.why} The scores here are on validation."] if self.held else []
 
     @property
     def is_active(self) -> bool:
@@ -283,8 +318,13 @@ class Listed(NamedTuple):
         return self.job.model_file == "bundle"
 
     @property
+    def has_scores(self) -> bool:
+        """On records, as a detector and a baseline have."""
+        return self.validation_macro_f1 is not None
+
+    @property
     def has_model(self) -> bool:
-        return self.is_detector and self.test_accuracy is not None and not self.has_own_network
+        return self.is_detector and self.has_scores and not self.has_own_network
 
     @property
     def can_be_ranked(self) -> bool:

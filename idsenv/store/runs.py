@@ -26,6 +26,7 @@ from idsenv.method_changes import changed_since, sources_now
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
 from idsenv.store.datasets import Datasets, StoredDataset
+from idsenv.store.held_back import Holds
 from idsenv.store.names import checked_name, unused_name
 from idsenv.store.pool import complete_bundle
 from idsenv.store.queue import STUDENT_BASELINE, WORKER_DIED, Queue, change_run, end_run, with_fields
@@ -52,8 +53,9 @@ def from_untrained(curves: Curves, untrained: Episode | None) -> Curves:
 
 
 class Runs:
-    def __init__(self, database: Database, workspace: str) -> None:
-        self._db, self._workspace, self._queue = database, workspace, Queue(database)
+    def __init__(self, database: Database, workspace: str, holds: Holds) -> None:
+        self._db, self._workspace, self._queue, self._holds = database, workspace, Queue(database), holds
+        self._datasets = Datasets(database, workspace, holds)
 
     def submit(self, dataset: StoredDataset, config: RunConfig, axes: Sequence[str] = (), **fields: Any) -> Run:
         """Queue a run. `axes` are the settings that its study varies. `fields` are those of `Run`, such as `job`."""
@@ -72,6 +74,7 @@ class Runs:
             **fields,
         )
         with self._db.transaction():
+            self._holds.check_new(run)
             lane = "any"
             if caps.is_student(self._db, self._workspace):
                 caps.check_run(self._db, dataset, run)
@@ -127,7 +130,7 @@ class Runs:
         query = f"SELECT json_extract(document, {paths}), ({owner}) FROM runs WHERE {VISIBLE} ORDER BY rowid DESC"
         rows = self._db.rows(query, self._workspace)
         runs = [Listed._make([*json.loads(fields), owner_name or ""]) for fields, owner_name in rows]
-        return [run._replace(status="failed") if run.id in dead else run for run in runs]
+        return self._holds.listed([run._replace(status="failed") if run.id in dead else run for run in runs])
 
     def singles(self, limit: int = -1) -> list[Run]:
         """One's own runs that are not part of a study or a lesson, newest first."""
@@ -149,7 +152,9 @@ class Runs:
         return next((run for run in found if run.data.choices.for_new_runs() == dataset.choices), None)
 
     def trace(self, run: Run) -> Trace | None:
-        traces = self._db.documents(Trace, "SELECT document FROM traces WHERE run = ?", self.current(run).id)
+        if held := self.current(run).held:
+            held.check_records()
+        traces = self._db.documents(Trace, "SELECT document FROM traces WHERE run = ?", run.id)
         return traces[0] if traces else None
 
     def sharing_weights(self, run_id: str) -> list[Run]:
@@ -236,6 +241,8 @@ class Runs:
     def model_file(self, seen: Run) -> bytes:
         """What the user downloads: a detector's bundle, or else a file of Stable-Baselines3's, as it was stored."""
         run = self.current(seen)
+        if run.held and run.is_detector:
+            raise UserError(f"{run.held.why} A model's download holds its test scores.")
         if run.model_file in ("bundle", None) or not run.has_result:
             return complete_bundle(self.model_to_share(run))
         path, what = self._db.model_path(run.id), run.model_file
@@ -247,7 +254,7 @@ class Runs:
         """The stored model, unless its guard could give training records away."""
         if not run.training.guard_can_hold_records:
             return self.model(run)
-        return with_refitted_guard(self.model(run), Datasets(self._db, self._workspace).split(run))
+        return with_refitted_guard(self.model(run), self._datasets.split(run))
 
     def model(self, seen: Run) -> Model:
         run = self.current(seen)
@@ -266,6 +273,8 @@ class Runs:
         except UserError, OSError:
             advice = "Its scores and curves are kept. Train it again to get the same model."
             raise damaged_file(path, f"the model of '{run.name}'", advice) from None
+        if run.held:
+            model = replace(model, report=model.report.without_test(run.held.why))
         return model if model.detector.typical.is_from_records else self._with_typical(model, run)
 
     def _with_typical(self, model: Model, run: Run) -> Model:
@@ -273,7 +282,7 @@ class Runs:
         detector, path = model.detector, self._db.model_path(run.id)
         if path not in _TYPICAL_OF_OLD_MODELS:
             with suppress(UserError):  # a model must still give verdicts when its dataset cannot be read
-                split = Datasets(self._db, self._workspace).split(run)
+                split = self._datasets.split(run)
                 _TYPICAL_OF_OLD_MODELS[path] = typical_of(detector.encoder, split.train, split.labels.normal)
         return replace(model, detector=replace(detector, typical=_TYPICAL_OF_OLD_MODELS.get(path, detector.typical)))
 
@@ -301,7 +310,7 @@ class Runs:
         with self._db.transaction():
             self._db.rows("DELETE FROM runs WHERE id = ?", self.owned(run).id)
             self._db.remove_after_commit(self._db.model_path(run.id))
-            Datasets(self._db, self._workspace).drop_unused()
+            self._datasets.drop_unused()
 
     def _has_run_named(self, name: str) -> bool:
         query = f"SELECT 1 FROM runs WHERE {OWN} AND json_extract(document, '$.name') = ?2"
@@ -310,7 +319,7 @@ class Runs:
     def _select(self, condition: str, *values: Any) -> list[Run]:
         dead = self._queue.fail_orphans()
         query = f"SELECT document FROM runs WHERE {VISIBLE} AND {condition}"
-        runs = self._db.documents(Run, query, self._workspace, *values)
+        runs = self._holds.shown(self._db.documents(Run, query, self._workspace, *values))
         return [
             run.model_copy(update={"status": "failed", "error": WORKER_DIED}) if run.id in dead else run for run in runs
         ]

@@ -60,6 +60,7 @@ def run_page(title: str, show: Callable[[Workspace], object]) -> None:
         if st.session_state.setdefault("workspace", workspace.id) != workspace.id:
             st.session_state.clear()  # a session never passes from one person to another
             st.rerun()
+        st.session_state["holds"] = workspace.holds.now()  # before any run is read, for the page's downloads
         if address.read(title):
             actions.clear_notice()
         _navigation(title, workspace)

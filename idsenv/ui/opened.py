@@ -11,9 +11,11 @@ from idsenv.data.records import Records
 from idsenv.detector import Detector
 from idsenv.detector.explain import AlarmCurve, alarm_curve
 from idsenv.detector.explanation import ClassImportance, class_importance
+from idsenv.detector.held_parts import WithoutTest
 from idsenv.detector.model import Measures
 from idsenv.detector.neurons import Neurons, neurons_of
-from idsenv.store import Workspace
+from idsenv.store import Run, Workspace
+from idsenv.store.run_record import Held
 
 ONE_SPLIT_AT_A_TIME = threading.Lock()  # or the server needs the memory for a whole class at once
 
@@ -44,11 +46,17 @@ class Opened:
         return alarm_curve(margins, np.asarray(self.records[part].classes != self.detector.labels.normal))
 
 
+def open_run(workspace: Workspace, run_id: str) -> Opened:
+    run = workspace.runs.get(run_id)
+    return cached_run(workspace, run, run.id, run.held)
+
+
 @st.cache_resource(max_entries=3, ttl=900, show_spinner="Opening the run's model and records")
-def open_run(_workspace: Workspace, run_id: str) -> Opened:
-    """All users share this cache, so pass only the id of a run that was read through `_workspace`."""
-    run = _workspace.runs.get(run_id)
+def cached_run(_workspace: Workspace, _run: Run, run_id: str, held: Held | None) -> Opened:
+    """All users share this cache. `held` keeps what a student may open apart from what the teacher may."""
     with ONE_SPLIT_AT_A_TIME:
-        split = _workspace.datasets.split(run)
-        records = {"validation": split.validation.alone(), "test": split.test.alone()}
-    return Opened(_workspace.runs.model(run).detector, records)
+        split = _workspace.datasets.split(_run)
+        records = {part: getattr(split, part).alone() for part in _run.parts}
+    if held:
+        records = WithoutTest(records, held.why)
+    return Opened(_workspace.runs.model(_run).detector, records)

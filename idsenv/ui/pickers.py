@@ -85,7 +85,7 @@ def pick_run(workspace: Workspace, runs: list[Listed], **look: Any) -> Run:
 def usual_run(runs: list[Listed]) -> str | None:
     """The latest detector that was trained on its own, else the latest study's best: its last run may be its worst."""
     runs = [run for run in runs if not run.job.is_incidental]
-    runs = [run for run in runs if run.status != "stopped" or run.test_accuracy is not None]
+    runs = [run for run in runs if run.status != "stopped" or run.has_scores]
     runs = [run for run in runs if not run.owner] or runs
     runs = [run for run in runs if run.is_detector] or runs
     if single := next((run for run in runs if run.study is None and run.purpose is None), None):

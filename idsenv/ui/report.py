@@ -95,6 +95,7 @@ def study_body(
     """`against` is the label of the model that differences on test are measured from."""
     finished = sum(run.status == "finished" for run in runs)
     part, body = "test" if with_test else "validation", [_text(f"{finished} of its {len(runs)} runs finished.")]
+    body += map(_text, dict.fromkeys(note for run in runs for note in run.held_notes))
     study = None if by_name else workspace.studies.find(runs[0].study)
     for comparison in compare(runs, by_name, rank_by):
         charts = partial(_charts, study_charts.comparison_source(comparison))

@@ -30,7 +30,7 @@ def do_job(
 
     def work() -> Outcome:
         unpack_methods(methods, claim.run.sources)
-        workspace = store.workspace(claim.run.workspace)
+        workspace = store.workspace(claim.run.workspace, is_worker=True)
         parent = workspace.linked.parent_model(claim.run)
         if claim.run.parent:
             claim.record_parent(workspace.linked.parent(claim.run.parent))
@@ -83,13 +83,14 @@ def _split(store: Store, run: Run) -> Split:
     )
     if key not in _last_split:
         _last_split.clear()
-        _last_split[key] = store.workspace(run.workspace).datasets.split(run, dataset_of(store, run))
+        datasets = store.workspace(run.workspace, is_worker=True).datasets
+        _last_split[key] = datasets.split(run, dataset_of(store, run))
     return _last_split[key]
 
 
 @lru_cache(maxsize=1)
 def _dataset(store: Store, workspace: str, dataset_id: str) -> Dataset:
-    datasets = store.workspace(workspace).datasets
+    datasets = store.workspace(workspace, is_worker=True).datasets
     return datasets.load(datasets.get(dataset_id))
 
 

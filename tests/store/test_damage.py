@@ -13,7 +13,7 @@ from idsenv.store import Store
 from idsenv.store.backup import back_up
 from idsenv.store.plan import Plan
 from idsenv.ui.frame import PAGES
-from idsenv.ui.opened import open_run
+from idsenv.ui.opened import cached_run
 from idsenv.ui.server import hosting
 from tests.support import QUICK, QUICK_FLAGS, ROOT, drain, flows, saved
 
@@ -51,7 +51,7 @@ def copy(original, home):
 
 def errors_on(page, **query):
     hosting.the_store.cache_clear()
-    open_run.clear()
+    cached_run.clear()
     app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60).switch_page(PAGES[page][0])
     app.query_params.update(query)
     app.run()

@@ -134,23 +134,23 @@ def lanes_chart(run: Run, arena: Arena, frame: PolicyFrame, policy: str, name: s
     return Chart(name, f"Simulated hosts. Policy: {policy_title(policy)}", traces, table, layout, 290, film=film)
 
 
-def returns_chart(scores: dict[str, HostScore]) -> Chart:
+def returns_chart(scores: dict[str, HostScore], part: str) -> Chart:
     values = {policy_title(name): score.mean_return for name, score in scores.items()}
     styles = _styles(scores)
     texts, colours = [f"{value:.1f}" for value in values.values()], [colour(styles[name]) for name in scores]
-    chart = bar_chart("returns", "Mean return on simulated test hosts", values, texts, "mean return", colours)
+    chart = bar_chart("returns", f"Mean return on simulated {part} hosts", values, texts, "mean return", colours)
     chart.layout.update(_LARGE)
     return chart
 
 
-def hosts_matrix(score: HostScore, policy: str, name: str) -> Chart:
+def hosts_matrix(score: HostScore, part: str, policy: str, name: str) -> Chart:
     counts = np.array(score.confusion, dtype=float)
     shares = row_shares(counts)
     texts = [[str(Rate(hosts, sum(row))) for hosts in row] for row in score.confusion]
     texts[0][1:] = [f"{texts[0][1]}<br>by mistake", ""]
     counts[0, 2] = shares[0, 2] = np.nan  # an innocent host does no damage, so no block of it is late
     rows, columns = ("host", ["innocent", "attacker"]), ("outcome", ["allowed", "blocked in time", "blocked late"])
-    title = f"Simulated test hosts. Policy: {policy_title(policy)}"
+    title = f"Simulated {part} hosts. Policy: {policy_title(policy)}"
     chart = heat_map(name, title, counts, rows, columns, texts, shares, value="hosts", height=200)
     chart.layout["xaxis"] |= {"ticktext": [text.replace(" ", "<br>", 1) for text in columns[1]], "tickangle": 0}
     chart.layout["xaxis"]["title"] = chart.layout["yaxis"]["title"] = None  # a phone needs the room

@@ -33,6 +33,7 @@ from idsenv.ui.charts.studies import comparison_source
 from idsenv.ui.compare import search
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link, show_tabs
+from idsenv.ui.held_back import ICON, held_line
 from idsenv.ui.own_methods import show_sources
 from idsenv.ui.pickers import pick, pick_metric
 from idsenv.ui.report import study_report
@@ -78,18 +79,22 @@ def show_comparison(workspace: Workspace, runs: list[Run], study: Study | None) 
     if rank_by != comparison.metric.key:
         comparison = next(found for found in compare(runs_shown, not study, rank_by) if found.key == comparison.key)
     _conclusion(comparison)
+    held = next((run.held for run in runs if run.held), None)
     with st.container(horizontal=True, vertical_alignment="center"):
         if study and study.workspace == workspace.id:
             _extend(workspace, study, runs)
         if comparison.agents:
             best = comparison.agents[0].best_run
-            download("Best model", f"idsenv-{best.id}.zip", lambda: workspace.runs.model_file(best))
+            if not (best.held and best.is_detector):  # its download holds its test scores
+                download("Best model", f"idsenv-{best.id}.zip", lambda: workspace.runs.model_file(best))
             link("Results", "Its results", run=best.id)
         if comparison.is_search:
             search.link_to_train(comparison)
         report = st.container(width="content")
         text = "They are only reported. The ranking always uses validation."
-        with_test = st.toggle("Show test scores", help=text, key=address.kept("study.test", False))
+        with_test = not held and st.toggle("Show test scores", help=text, key=address.kept("study.test", False))
+    if held:
+        st.caption(f"{ICON} {held_line(held)} These scores are on validation.")
     with report:
         title = study.name if study else "Chosen runs"
         against, is_usual = address.value("study.against"), rank_by == comparison.usual_metric.key

@@ -14,6 +14,7 @@ from idsenv.ui.charts.chart import ChartGroup
 from idsenv.ui.charts.response import hosts_matrix, lanes_chart, policy_map, return_chart, returns_chart
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.held_back import ICON, held_line
 from idsenv.ui.own_methods import show_sources
 from idsenv.ui.results.scores import figures_table
 from idsenv.ui.text import plain
@@ -35,9 +36,11 @@ def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) 
     has_ended = result.is_scored and until == math.inf
     with st.container():
         if result.is_scored:  # even while its training is being replayed
-            rules = result.rivals([run], "test")
-            text = f"**In the test of this one seed, {rules.in_short}.** {plain(rules.verdict)}"
+            rules = result.rivals([run], run.part)
+            text = f"**In the {run.part} of this one seed, {rules.in_short}.** {plain(rules.verdict)}"
             st.info(text, icon=":material/balance:")
+            if run.held:
+                st.caption(f"{ICON} {held_line(run.held)} The agent learned on hosts made of these same records.")
     returns = return_chart(run, result.arena, curves, _with_another_gamma(workspace, run))
     draw("learning", [returns, policy_map(run, frame)], source, columns=2)
     st.caption(_TERMS)
@@ -53,27 +56,27 @@ def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) 
     folded = st.expander("Scores of every policy", key=address.kept("scores", False), on_change="rerun")
     if folded.open:
         with folded:
-            _test_scores(run, result, policies)
+            _final_scores(run, result, policies)
     with st.expander("Methods"):
         st.code(methods([run]), None, wrap_lines=True)
         show_sources([run])
 
 
-def _test_scores(run: Run, result: ResponseResult, policies: dict[str, str]) -> None:
-    scores, source = result.scores["test"], run_source(run)
-    matrices = [hosts_matrix(scores[policy], policy, f"hosts-{side}") for side, policy in policies.items()]
+def _final_scores(run: Run, result: ResponseResult, policies: dict[str, str]) -> None:
+    scores, source = result.scores[run.part], run_source(run)
+    matrices = [hosts_matrix(scores[policy], run.part, policy, f"hosts-{side}") for side, policy in policies.items()]
     draw("hosts", matrices, source, columns=2)
-    draw("returns", [returns_chart(scores)], source)
+    draw("returns", [returns_chart(scores, run.part)], source)
     figures_table(result.tables(run)[0].rows)
     st.caption(plain(" ".join(result.remarks(run))))
 
 
 def report_charts(workspace: Workspace, run: Run) -> list[ChartGroup]:
     result, frame = ResponseResult.of(run), PolicyFrame.of(*workspace.runs.frames(run, 1).values())
-    matrices = [hosts_matrix(score, name, name) for name, score in result.scores["test"].items()]
+    matrices = [hosts_matrix(score, run.part, name, name) for name, score in result.scores[run.part].items()]
     learning = [return_chart(run, result.arena, workspace.runs.curves(run, 1000)), policy_map(run, frame)]
     lanes = [lanes_chart(run, result.arena, frame, name, name) for name in _usual_sides(result.arena).values()]
-    return [ChartGroup("On simulated test hosts", matrices, 2), ChartGroup("Learning", learning + lanes, 2)]
+    return [ChartGroup(f"On simulated {run.part} hosts", matrices, 2), ChartGroup("Learning", learning + lanes, 2)]
 
 
 def _with_another_gamma(workspace: Workspace, run: Run) -> dict[float, Curves]:

@@ -21,7 +21,7 @@ from idsenv.store.pool import complete_bundle
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.detect.cards import RUN, TRAFFIC
-from idsenv.ui.detect.verdicts import Chosen
+from idsenv.ui.detect.verdicts import Chosen, check_not_held
 from idsenv.ui.frame import link, refusals
 from idsenv.ui.server.downloads import download
 from idsenv.ui.server.uploads import source_of, uploader, worked_out
@@ -60,7 +60,7 @@ def improve(workspace: Workspace, chosen: Chosen, traffic: TrafficFile | None) -
         question = "**Improve it.** What labels do you have?"
         answer = st.radio(question, list(_ANSWERS), format_func=_ANSWERS.__getitem__, horizontal=True, key=key)
         if answer == "normal":
-            return _recalibration(chosen, traffic)
+            return _recalibration(workspace, chosen, traffic)
         if run is None:
             st.markdown(
                 "**Train a model of your own.** Only one of your own runs can learn further, because its training "
@@ -113,7 +113,7 @@ def _offer_experiment(workspace: Workspace, run: Run, traffic: TrafficFile | Non
     actions.button("Measure what a review gains", f"trial-{run.id}", experiment, icon=":material/science:", help=text)
 
 
-def _recalibration(chosen: Chosen, traffic: TrafficFile | None) -> Chosen:
+def _recalibration(workspace: Workspace, chosen: Chosen, traffic: TrafficFile | None) -> Chosen:
     if traffic and traffic.prediction.why_not_recalibrate:
         st.markdown(
             f"**Recalibrating on this file will not help.** {plain(traffic.prediction.why_not_recalibrate)} "
@@ -135,13 +135,17 @@ def _recalibration(chosen: Chosen, traffic: TrafficFile | None) -> Chosen:
         with refusals(), st.spinner("Fitting the guard"):
             if not 0 < percent <= 50:
                 raise UserError("The share to flag must be above 0% and at most 50%.")
+            check_not_held(workspace, file)
             model = worked_out(file, key, partial(recalibrate, chosen.model, source_of(file), percent / 100))
             chosen = Chosen(key, f"{chosen.name}, recalibrated", model, is_recalibrated_here=True)
-            use = (
-                f"The verdicts here use it, with a budget of {percent:g}%. It is not stored, so download it to keep it."
-            )
-            st.success(plain(f"{model.report.notes[0]} {use}"))
-            download("Recalibrated bundle", "idsenv-recalibrated.zip", partial(complete_bundle, model))
+            use = f"The verdicts here use it, with a budget of {percent:g}%. It is not stored, "
+            if model.report.has_test:
+                st.success(plain(f"{model.report.notes[0]} {use}so download it to keep it."))
+                download("Recalibrated bundle", "idsenv-recalibrated.zip", partial(complete_bundle, model))
+            else:
+                st.success(
+                    plain(f"{model.report.notes[0]} {use}and its download has test scores, which are held back.")
+                )
     return chosen
 
 
@@ -155,7 +159,8 @@ def _learn_new_labels(workspace: Workspace, run: Run, traffic: TrafficFile | Non
             "**Let it keep learning.** A new, linked run learns the labelled traffic together with its old records, "
             "and is scored before and after on records that it was not given."
         )
-    datasets = {one.id: one for one in workspace.datasets.all() if one.id != run.data.id and one.summary.classes}
+    others = (one for one in workspace.datasets.all() if one.id != run.data.id and one.summary.classes)
+    datasets = {one.id: one for one in others if not workspace.holds.on(one)}
     names = {_THIS_FILE: f"This file: {traffic.file.name}"} if traffic and traffic.can_be_learned else {}
     names |= {dataset.id: dataset.name for dataset in datasets.values()}
     if not names:

@@ -34,6 +34,7 @@ def show_review(workspace: Workspace, run: Run, traffic: StoredDataset) -> None:
         st.subheader(f"Review of {plain(traffic.name)}{synthetic}", width="stretch")
         closed = Done(choose={"run": run.id} if run.has_model else {}, forget=(TRAFFIC,))
         actions.button("Close the review", f"close-{run.id}", lambda _: closed, help="Your answers are kept.")
+    workspace.holds.check_traffic(traffic.origin)
     if not run.has_model:
         live_panel(workspace, run, view_of(run).live)
         if run.is_detector and not run.is_active:

@@ -90,6 +90,12 @@ def choose_model(workspace: Workspace) -> Chosen | None:
     return chosen
 
 
+def check_not_held(workspace: Workspace, upload: UploadedFile | None) -> None:
+    """Refuses a file of the data whose test scores are held back."""
+    if upload and workspace.holds.now():
+        workspace.holds.check_file(worked_out(upload, None, lambda: source_of(upload).checksum, "checksum"))
+
+
 def sample_for(model: Model) -> Source | None:
     """Synthetic traffic that this model can read: a capture, or flows like the demo's."""
     features = model.detector.encoder.features

@@ -9,6 +9,7 @@ from idsenv.detector.typical import value_text
 from idsenv.results import EvasionResult
 from idsenv.results.evasion import evasion_sentence
 from idsenv.store import Run, Workspace
+from idsenv.store.run_record import OTHER_SPLIT
 from idsenv.store.runs import Curves
 from idsenv.ui import address
 from idsenv.ui.charts.chart import Chart, ChartGroup
@@ -16,6 +17,7 @@ from idsenv.ui.charts.evasion import class_chart, columns_chart, overall_chart
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link
+from idsenv.ui.held_back import ICON, held_line, show_held
 from idsenv.ui.inside.record import show_record
 from idsenv.ui.opened import open_run
 from idsenv.ui.results.scores import figures_table
@@ -36,8 +38,11 @@ def show_evidence(workspace: Workspace, run: Run, evasion: Evasion, tested: Run 
     draw("evasion-recall", _recall_charts(run, evasion), source, columns=2)
     units = listed(f"{value_text(unit)} to {name}" for name, unit in evasion.units.items())
     search = "This model had only the random tries, which are a weak attack." if evasion.is_random_only else ""
-    remarks = " ".join(EvasionResult(evasion=evasion).remarks(run))
+    remarks = " ".join(note for note in EvasionResult(evasion=evasion).remarks(run) if note not in run.held_notes)
     st.caption(plain(f"A budget of 1 adds up to {units}. One seed. {search} {remarks}"))
+    if run.held and run.held.hides_records:
+        show_held(run.held, OTHER_SPLIT)
+        return
     if (example := evasion.example) is None:
         st.markdown("The search hid none of the attacks that the model had caught, so there is no record to show.")
         return
@@ -54,6 +59,8 @@ def show_evidence(workspace: Workspace, run: Run, evasion: Evasion, tested: Run 
 def show_test(workspace: Workspace, run: Run) -> None:
     evasion, tested = EvasionResult.of(run).found, workspace.runs.find(run.parent)
     show_conclusion(evasion)
+    if run.held:
+        st.caption(f"{ICON} {held_line(run.held)}")
     if tested:
         link("Results", "Open the model that was tested", run=tested.id, tab="Evasion")
     else:

@@ -20,7 +20,7 @@ from idsenv.ui.evasion.twin import findings_of, show_twin
 
 _COLUMNS = "run.columns"
 _QUESTION = (
-    "**Can an attacker hide from this model?** The test raises a few numbers in copies of the test attacks, and "
+    "**Can an attacker hide from this model?** The test raises a few numbers in copies of the {} attacks, and "
     "counts how many still raise an alarm. It makes no packets and touches no network."
 )
 _PICK = (
@@ -30,7 +30,7 @@ _PICK = (
 
 
 def evasion_tab(workspace: Workspace, run: Run) -> None:
-    carried = DetectionResult.of(run).evasion_on("test")  # from the setting `evasion_test`
+    carried = DetectionResult.of(run).evasion_on(run.part)  # from the setting `evasion_test`
     if problem := _why_no_test(run):
         if carried:
             show_conclusion(carried)
@@ -52,7 +52,7 @@ def evasion_tab(workspace: Workspace, run: Run) -> None:
     if evasion:
         show_conclusion(evasion)
     else:
-        st.markdown(_QUESTION)
+        st.markdown(_QUESTION.format(run.part))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         key = address.kept(_COLUMNS, first, options)
         st.multiselect("Columns that the attacker can raise", options, key=key, wrap=True)

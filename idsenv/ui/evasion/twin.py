@@ -81,7 +81,7 @@ def _show_both(run: Run, found: Hardening) -> bool:
     own, hardened = findings_of(found.test), findings_of(found.twin_test)
     if not (own and hardened and found.twin):
         return False
-    clean = DetectionResult.of(run).test, DetectionResult.of(found.twin).test
+    clean = [DetectionResult.of(model).score_on(run.part) for model in (run, found.twin)]
     st.markdown(f"**{plain(gain_sentence(own, hardened))}** {plain(cost_sentence(*clean))}")
     pairs = {"evasion-twin": ("Through the columns that the twin was hardened for", own, hardened)}
     own_other, hardened_other = findings_of(found.other_test), findings_of(found.twin_other_test)
@@ -98,7 +98,7 @@ def _show_both(run: Run, found: Hardening) -> bool:
     draw("evasion-twin", charts, f"{run_source(run)}, and its hardened twin ({found.twin.id})", columns=2)
     figures_table(cost_table({"this model": (clean[0], own), "hardened twin": (clean[1], hardened)}))
     st.caption(
-        "On test records, with one seed for each model, so a small difference may be luck. "
+        f"On {run.part} records, with one seed for each model, so a small difference may be luck. "
         "To be sure, vary the hardening budget in a study on Compare, and test each run for evasion."
     )
     return True

@@ -14,11 +14,13 @@ from idsenv.detector.neurons import USEFUL_MEANING, neurons_of
 from idsenv.detector.surface import RealRecords, grid_over
 from idsenv.detector.typical import Value, frame_of, values_of
 from idsenv.store import Workspace
+from idsenv.store.run_record import OTHER_SPLIT
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done
 from idsenv.ui.charts.studies import comparison_source
 from idsenv.ui.charts.surface import surface_chart
 from idsenv.ui.draw import draw
+from idsenv.ui.held_back import show_held
 from idsenv.ui.inside.what_if import by_importance, how_to_read, pick_feature, shown_features
 from idsenv.ui.opened import open_run
 from idsenv.ui.text import plain
@@ -37,6 +39,9 @@ def show_sizes(workspace: Workspace, comparison: Comparison, key: str = "study")
     if (sizes := sizes_in(comparison)) is None:
         return False
     largest = sizes.runs[-1]
+    if largest.held and largest.held.hides_records:
+        show_held(largest.held, OTHER_SPLIT)
+        return False
     records = open_run(workspace, largest.id).records["validation"]
     networks = [_network(workspace, run.id, records) for run in sizes.runs]
     if any(one.detector.encoder.features != networks[-1].detector.encoder.features for one in networks):

@@ -4,10 +4,12 @@ import streamlit as st
 
 from idsenv.detector.model import NOT_DENSE
 from idsenv.store import Run, Workspace
+from idsenv.store.run_record import OTHER_SPLIT
 from idsenv.ui import address
 from idsenv.ui.charts.importance import importance_charts
 from idsenv.ui.charts.runs import run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.held_back import show_held
 from idsenv.ui.inside.neurons import show_neurons
 from idsenv.ui.inside.picker import RECORD, pick_record
 from idsenv.ui.inside.run_records import show_run_record
@@ -18,6 +20,9 @@ from idsenv.ui.opened import Opened, open_run
 def inside(workspace: Workspace, run: Run) -> None:
     if not run.has_model:
         st.info(_why_closed(run))
+        return
+    if run.held and run.held.hides_records:
+        show_held(run.held, OTHER_SPLIT)
         return
     opened = open_run(workspace, run.id)
     record = pick_record(opened, run.id)

@@ -17,6 +17,7 @@ from idsenv.ui.compare.comparison import follow
 from idsenv.ui.compare.new_study import cost
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link
+from idsenv.ui.held_back import show_held
 from idsenv.ui.inside.sizes import show_sizes
 from idsenv.ui.learn import replay
 from idsenv.ui.pickers import pick
@@ -35,6 +36,10 @@ def show_lessons(workspace: Workspace, dataset: StoredDataset) -> None:
             actions.button(
                 "Prepare all lessons", f"lessons-{dataset.id}", partial(_start_all, workspace, dataset), help=text
             )
+    if lesson.part == "test" and (held := workspace.holds.on(dataset)):
+        st.markdown(lesson.setup)
+        show_held(held, "This lesson compares test scores, so it waits until then.")
+        return
     parts = [part for part in (lesson, lesson.second_part(dataset)) if part]
     started = [part.study(workspace, dataset) for part in parts]
     for part, study in zip(parts, started, strict=True):

@@ -21,6 +21,9 @@ _LOWERED = "by the agent, threshold lowered"
 
 def summary_line(run: Run, result: DetectionResult) -> str | None:
     """For a run that hid attacks on purpose, and has been given no traffic since that might hold them."""
+    if run.held:
+        unscored = f"Hidden from training and validation: {plain(run.config.hide)}. Only the test can score them."
+        return unscored if run.config.hide and not run.taught.additions else None
     if not run.config.hide or run.taught.additions or not result.test.alarm or result.test.is_alarm_only:
         return None
     if not (hidden := result.caught_rates("hidden")):
@@ -106,7 +109,7 @@ def _names_chart(result: DetectionResult, seen: bool) -> Chart:
 def lineage(run: Run, result: DetectionResult) -> None:
     if run.parent:
         link("Results", f"{run.job.link_text} run {run.parent}", run=run.parent)
-    if (rules := run.training.rules_scored) > 1:
+    if (rules := run.training.rules_scored) > 1 and not run.held:
         st.caption(f"{rules} rules have been scored on test with these weights. The best of them overestimates.")
     if result.change:
         figures_table(result.before_and_after(run))

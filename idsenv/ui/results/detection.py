@@ -12,6 +12,7 @@ from idsenv.errors import UserError
 from idsenv.methods import METHODS
 from idsenv.results import DetectionResult
 from idsenv.store import Run, Workspace
+from idsenv.store.run_record import OTHER_SPLIT
 from idsenv.store.runs import from_untrained
 from idsenv.ui.charts.chart import ChartGroup
 from idsenv.ui.charts.decision_map import map_chart
@@ -21,6 +22,7 @@ from idsenv.ui.charts.runs import confusion_chart, curve_charts, recall_chart, r
 from idsenv.ui.draw import draw
 from idsenv.ui.evasion.tab import evasion_tab
 from idsenv.ui.frame import link, show_tabs
+from idsenv.ui.held_back import show_held
 from idsenv.ui.inside.tab import inside
 from idsenv.ui.opened import ONE_SPLIT_AT_A_TIME
 from idsenv.ui.results import attacks, model_views, overview, scores
@@ -57,19 +59,22 @@ def show_scores(workspace: Workspace, run: Run) -> None:
 def _scores(workspace: Workspace, run: Run, result: DetectionResult) -> None:
     overview.confusion(workspace, run, result)
     st.subheader("Each class")
-    scores.each_class(result.test, run_source(run))
+    scores.each_class(result.score_on(run.part), run.part, run_source(run))
     if result.attacks:
         st.subheader("Each attack")
         attacks.attacks(run, result)
 
 
 def _alarms(workspace: Workspace, run: Run, result: DetectionResult) -> None:
-    if result.test.alarm is None:
+    if (alarm := result.score_on(run.part).alarm) is None:
         st.info("This data has no normal class, so there are no alarms.")
         return
-    st.markdown(f"**On test records.** {scores.alarm_sentence(result.test.alarm)}")
-    if run.has_model:
-        model_views.roc_curves(workspace, run)
+    st.markdown(f"**On {run.part} records.** {scores.alarm_sentence(alarm)}")
+    if run.held and run.held.hides_records:
+        show_held(run.held, OTHER_SPLIT)
+    elif run.has_model:
+        if not run.held:  # the rule has validation's curves below it
+            model_views.roc_curves(workspace, run)
         st.subheader("Decision rule")
         model_views.decision_rule(workspace, run)
     elif result.test_roc:
@@ -79,9 +84,12 @@ def _alarms(workspace: Workspace, run: Run, result: DetectionResult) -> None:
 
 def report_charts(workspace: Workspace, run: Run) -> list[ChartGroup]:
     result = DetectionResult.of(run)
-    test = result.test
-    matrix = confusion_chart(test.confusion, test.classes, "Test confusion matrix")
-    groups = [ChartGroup("On test", [matrix, recall_chart(test, "Test recall")], 2 if len(test.classes) < 8 else 1)]
+    score, part = result.score_on(run.part), run.part.capitalize()
+    charts = [
+        confusion_chart(score.confusion, score.classes, f"{part} confusion matrix"),
+        recall_chart(score, f"{part} recall"),
+    ]
+    groups = [ChartGroup(f"On {run.part}", charts, 2 if len(score.classes) < 8 else 1)]
     if run.is_agent:
         points = from_untrained(workspace.runs.curves(run, _MOST_POINTS_IN_A_REPORT), run.training.untrained)
         charts = curve_charts(points, run.config, 230)

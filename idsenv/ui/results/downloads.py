@@ -18,7 +18,9 @@ _MODEL_FILES = {
 
 
 def downloads(workspace: Workspace, run: Run) -> None:
-    if run.has_result and run.model_file:
+    if run.has_result and run.held and run.is_detector:
+        st.caption("The model's download holds its test scores, so it waits for the deadline.", width=260)
+    elif run.has_result and run.model_file:
         label, stem = _MODEL_FILES[run.model_file]
         download(label, f"{stem}-{run.id}.zip", lambda: workspace.runs.model_file(run))
         if run.training.guard_can_hold_records:

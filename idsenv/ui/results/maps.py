@@ -34,6 +34,9 @@ def dot_record(
     if clicked:
         address.choose("run.dot", clicked[0])
     with st.container():
+        if run.held and run.held.hides_records:
+            st.caption(HOW_TO_READ)
+            return
         dot = address.value("run.dot", -1)
         if dot not in range(len(frame.truth)):
             st.caption(f"{HOW_TO_READ} Click a dot to open its record.")

@@ -61,7 +61,7 @@ def decision_rule(workspace: Workspace, run: Run) -> None:
     problem = tried.why_guard_is_off()
     is_new = (threshold, budget) != (detector.alarm_threshold, detector.novelty_budget)
     with apply:
-        text = "Makes a linked run with this rule, and scores it on test."
+        text = f"Makes a linked run with this rule, and scores it on {run.part}."
         look = {"type": "primary", "disabled": not is_new or bool(problem), "help": text}
         actions.button("Apply this rule", f"rule-{run.id}", partial(_apply_rule, workspace, run), **look)
     with st.container():
@@ -72,10 +72,10 @@ def decision_rule(workspace: Workspace, run: Run) -> None:
     if matched:
         variants |= {"agent": tried.agent_alone(), "matched": matched}
     scores = by_title({name: variant.score(records, opened.validation) for name, variant in variants.items()})
+    tried_on_test = f"Rules scored on test with these weights so far: **{run.training.rules_scored}**. "
     st.markdown(
         "**On validation records.** They hold no unseen attack, so they show the guard's cost and not its gain. "
-        f"Rules scored on test with these weights so far: **{run.training.rules_scored}**. "
-        f"{MATCHED_MEANING if matched else ''}"
+        f"{'' if run.held else tried_on_test}{MATCHED_MEANING if matched else ''}"
     )
     figures_table(side_by_side(scores))
     draw("alarm-curves", _alarm_charts("validation", opened.alarm_curve("validation"), scores), run_source(run), 2)

@@ -96,30 +96,30 @@ def guard_comparison(scores: Mapping[ScoreVariant, Score]) -> None:
         st.caption(guard_note(scores))
 
 
-def class_matrices(score: Score, names: list[str]) -> list[Chart]:
+def class_matrices(score: Score, names: list[str], part: str) -> list[Chart]:
     return [
         confusion_chart(
-            score.per_class[name].matrix, ["this", "rest"], f"{name}, on test", name=f"class-{number}", height=150
+            score.per_class[name].matrix, ["this", "rest"], f"{name}, on {part}", name=f"class-{number}", height=150
         )
         for number, name in enumerate(names)
     ]
 
 
-def each_class(score: Score, source: str) -> None:
+def each_class(score: Score, part: str, source: str) -> None:
     table = class_table(score)
     table["class"] = [shortened(name, 44) for name in score.classes]
     figures_table(table)
     st.caption(
-        "Each class against the rest, on test records. That accuracy is high for any rare class, even one that is "
+        f"Each class against the rest, on {part} records. That accuracy is high for any rare class, even one that is "
         "never caught. The false-positive rate is the share of other classes' records that were given this class."
     )
     folded = st.expander("A matrix for each class", key=address.kept("matrices", False), on_change="rerun")
     if folded.open:
         with folded:
-            _show_class_matrices(score, source)
+            _show_class_matrices(score, part, source)
 
 
-def _show_class_matrices(score: Score, source: str) -> None:
+def _show_class_matrices(score: Score, part: str, source: str) -> None:
     names = score.classes
     if len(names) > _MOST_MATRICES:
         chosen = st.multiselect("Classes to draw", names, key=address.kept("run.classes", names[:8], names))
@@ -127,4 +127,4 @@ def _show_class_matrices(score: Score, source: str) -> None:
     columns = len(names)
     if columns <= 3 or columns == 6:  # six make two full rows
         columns = 3
-    draw("class-matrices", class_matrices(score, names), source, columns=min(columns, 5))
+    draw("class-matrices", class_matrices(score, names, part), source, columns=min(columns, 5))

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from idsenv.errors import UserError
+from idsenv.store import Assignment
 from idsenv.ui.server.hosting import mode, workspace_for
 
 
@@ -19,6 +20,7 @@ class _Offer:
     workspace: str
     name: str
     content: Callable[[], bytes | str]
+    holds: list[Assignment] = field(default_factory=list)  # those in force when its page read the store
     token: str = field(default_factory=lambda: secrets.token_urlsafe(16))
 
 
@@ -30,7 +32,7 @@ def download(label: str, name: str, content: Callable[[], bytes | str]) -> None:
     offer = st.session_state.get(f"download-{label}")
     if offer is None or offer.name != name:
         offer = st.session_state[f"download-{label}"] = _Offer(st.session_state["workspace"], name, content)
-    offer.content = content
+    offer.content, offer.holds = content, st.session_state["holds"]
     _offers[offer.token] = offer
     address = escape(f"{mode.base}/download/{offer.token}")
     attributes = f'class="idsenv-download" role="button" href="{address}" download="{escape(name)}"'
@@ -42,6 +44,8 @@ def serve_download(request: Request) -> Response:
         offer, workspace = _offers.get(request.path_params["token"]), workspace_for(request.cookies)
         if offer is None or workspace is None or workspace.id != offer.workspace:
             raise UserError("There is no such download. Reload the page and try again.")
+        if offer.holds != workspace.holds.now():
+            raise UserError("The teacher has held back or released test scores. Reload the page and try again.")
         content = offer.content()
     except UserError as error:
         return PlainTextResponse(str(error), 404)

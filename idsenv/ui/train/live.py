@@ -17,6 +17,7 @@ from idsenv.ui.charts.decision_map import map_chart
 from idsenv.ui.charts.runs import confusion_chart, curve_charts, run_source
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import fragment, link
+from idsenv.ui.held_back import ICON, held_line
 from idsenv.ui.results.maps import dot_record
 from idsenv.ui.server.hosting import the_pool
 from idsenv.ui.text import duration, plain
@@ -68,6 +69,8 @@ def live_panel(workspace: Workspace, run: Run, show: Show) -> None:
             show_progress(workspace, now, curves, was_slow)
             if now.detection and not was_slow:
                 st.markdown(plain(now.detection.conclusion(now)))
+                if now.held:
+                    st.caption(f"{ICON} {held_line(now.held)}")
         show(workspace, now, curves, until)
 
     fragment(panel, 1 if run.is_active or was_slow else None)
