@@ -92,7 +92,7 @@ def test_a_dot_and_a_row_of_a_cell_open_their_own_record(run):
     text = words(page("Results", run=run.id, tab="Learning", **{"run.dot": "7"}))
     true, verdict = re.search(r"record of \*\*(.+?)\*\*.*? it is \*\*(.+?)\*\*", text).groups()
     assert f"Its true class is {true}." in text and f"The verdict is {verdict}," in text
-    opened = open_run(None, run.id)  # the page has opened it
+    opened = open_run(hosting.the_store().workspace(), run.id)
     position = np.flatnonzero(opened.records["test"].classes == "Normal")[0]
     called = opened.detector.classes[opened.detector.decide(opened.test).verdicts[position]]
     cell = {"run.cell": json.dumps(["Normal", called]), "run.cell.record": str(position)}
