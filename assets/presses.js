@@ -17,15 +17,17 @@ window.idsenvAcknowledge ??= (() => {
     target.value = "";
   }, true);
 
-  function add(key, text, isForm) {
-    outbox.push({ id: Math.random().toString(36).slice(2), visit: window.idsenvVisit, key, text, isForm });
+  window.idsenvSendFields = (key, text) => add(key, text, true, true);  // for assets/fields.js
+
+  function add(key, text, isForm, isTypedWork = false) {
+    outbox.push({ id: Math.random().toString(36).slice(2), visit: window.idsenvVisit, key, text, isForm, isTypedWork });
     flush();
   }
 
   function flush() {
     sessionStorage.setItem(STORED, JSON.stringify(outbox));
-    for (const form of document.querySelectorAll(FORM)) {
-      form.ariaBusy = outbox.some((press) => press.key === form.dataset.form);
+    for (const form of document.querySelectorAll(`${FORM}, [data-fields]`)) {
+      form.ariaBusy = outbox.some((press) => press.key === (form.dataset.form ?? form.dataset.fields));
     }
     if (outbox.length) window.idsenvSend?.([...outbox]);
   }

@@ -13,13 +13,12 @@ from idsenv.ui.frame import run_page
 from idsenv.ui.home import recording
 from idsenv.ui.own_methods import show_changes
 from idsenv.ui.pickers import pick_dataset, run_to_show
-from idsenv.ui.text import plain
 from idsenv.ui.train import form, slow_motion
+from idsenv.ui.train.earlier_choices import CHOICES_OF, check_still_shown, with_earlier_choices
 from idsenv.ui.train.live import live_panel, show_learning, wait_for_first_point
 from idsenv.ui.train.share import follow_link, share_link
 
 NEW_DATA = "new_data"  # the user has come from the Data page
-CHOICES_OF = "dataset.choices_of"  # the run whose label, columns and split are used, in place of today's
 
 
 def show(workspace: Workspace) -> None:
@@ -64,7 +63,7 @@ def settings(workspace: Workspace, run: Run | None) -> None:
     with left:
         dataset = pick_dataset(workspace, run.data.id if run else None, longest=20)
     with st.container():
-        dataset = with_choices_of_run(workspace, dataset)
+        dataset = with_earlier_choices(workspace, dataset)
         config, problems = form.read(dataset)
         look = {"type": "primary", "icon": ":material/play_arrow:", "width": "stretch", "disabled": not config}
         actions.button("Train", f"train-{dataset.id}", partial(train, workspace, dataset), **look)
@@ -83,20 +82,9 @@ def settings(workspace: Workspace, run: Run | None) -> None:
                 share_link(dataset, config)
 
 
-def with_choices_of_run(workspace: Workspace, dataset: StoredDataset) -> StoredDataset:
-    run = workspace.runs.find(address.value(CHOICES_OF))
-    if run is None or run.data.id != dataset.id or run.data.choices.for_new_runs() == dataset.choices:
-        address.forget(CHOICES_OF)
-        return dataset
-    st.caption(f"The dataset has changed since **{plain(run.name)}**. This uses that run's label, columns and split.")
-    actions.button("Use the dataset as it is now", f"present-{run.id}", lambda _: Done(forget=(CHOICES_OF,)))
-    return workspace.datasets.as_it_was(dataset.id, run.data.choices.for_new_runs())
-
-
 def train(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
     config = form.current()
-    if not address.value(CHOICES_OF):
-        workspace.datasets.check_unchanged(dataset)
+    check_still_shown(workspace, dataset)
     run = workspace.runs.submit_once(dataset, config, press.drawn)
     wait_for_first_point(workspace, run)
     return Done(

@@ -1,4 +1,4 @@
-"""The teacher's page: who is here, how they are doing, and what is running."""
+"""The teacher's page: who is here, how they are doing, what they have handed in, and what is running."""
 
 from functools import partial
 
@@ -14,6 +14,7 @@ from idsenv.store.classroom import Person
 from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import fragment, run_page, show_tabs
+from idsenv.ui.homework.marking import homework
 from idsenv.ui.pickers import pick
 from idsenv.ui.results.overview import RUN_LINK
 from idsenv.ui.results.scores import FOUR_PLACES
@@ -36,6 +37,7 @@ def show(workspace: Workspace) -> None:
     show_tabs(
         {
             "Board": lambda: fragment(partial(board, workspace), 5),
+            "Homework": partial(homework, workspace),
             "Queue": lambda: fragment(partial(queue, workspace), 2),
             "Shared datasets": partial(sharing, workspace),
             "Students": roll,
@@ -98,7 +100,7 @@ def stop(workspace: Workspace, runs: list[Run], whose: str, _: Press) -> Done:
 def sharing(workspace: Workspace) -> None:
     st.markdown("Students can look at a shared dataset and train on it, but not change it. Each has the demo already.")
     for dataset in workspace.datasets.all():
-        if not dataset.origin.synthetic:
+        if dataset.shared or not dataset.origin.synthetic:
             with st.container(horizontal=True, vertical_alignment="center"):
                 label, name = ("Stop sharing", "unshare") if dataset.shared else ("Share", "share")
                 change = partial(share, workspace, dataset, not dataset.shared)
@@ -125,7 +127,7 @@ def roll() -> None:
     chosen = st.multiselect("Students to remove", list(names), format_func=names.__getitem__, key=key)
     name = f"remove-{'-'.join(chosen)}"
     with st.popover("Remove them", disabled=not chosen, key=name):
-        st.markdown(plain(f"Remove {quoted(map(names.__getitem__, chosen), 30)}?"))
+        st.markdown(plain(f"Remove {quoted(map(names.__getitem__, chosen), 30)}? Their hand-ins and marks go too."))
         action = partial(remove, [students[key] for key in chosen])
         actions.button("Yes, remove them and delete all their work", name, action, type="primary")
 

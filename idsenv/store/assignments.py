@@ -14,7 +14,7 @@ from idsenv.errors import UserError
 from idsenv.kinds import Train
 from idsenv.store.database import Database
 from idsenv.store.datasets import Datasets
-from idsenv.store.names import checked_name, checked_text
+from idsenv.store.names import MAX_NAME, checked_name, checked_text
 from idsenv.store.plan import Grid, Plan
 from idsenv.store.run_record import data_identity
 from idsenv.store.schema import LOCAL, TEACHER
@@ -85,6 +85,11 @@ class Assignments:
     def find(self, assignment_id: str | None) -> Assignment | None:
         return next((assignment for assignment in self.all() if assignment.id == assignment_id), None)
 
+    def get(self, assignment_id: str) -> Assignment:
+        if (assignment := self.find(assignment_id)) is None:
+            raise UserError("That assignment has been deleted.")
+        return assignment
+
     def current(self, seen: Assignment) -> Assignment:
         """An assignment as it is now, for an action on it."""
         if (assignment := self.find(seen.id)) is None:
@@ -111,7 +116,7 @@ class Assignments:
         _check_can_be_done(config, fixed, grid, dataset)
         new = Assignment(
             id=secrets.token_hex(4),
-            title=checked_name(title),
+            title=_checked_title(title),
             text=checked_text(text, "The text", MAX_TEXT),
             dataset_id=dataset.id,
             dataset=dataset.name,
@@ -147,7 +152,7 @@ class Assignments:
         """Its data and settings cannot change, since work that was handed in rests on them."""
         self._check_is_teacher()
         changes = {
-            "title": None if title is None else checked_name(title),
+            "title": None if title is None else _checked_title(title),
             "text": None if text is None else checked_text(text, "The text", MAX_TEXT),
             "deadline": deadline,
             "holds_test": holds_test,
@@ -181,6 +186,12 @@ class Assignments:
                     f"'{other.title}' splits the same data in another way. While '{holder.title}' holds back test "
                     "scores, the other would train on its test records. Use the same choices and split, or other data."
                 )
+
+
+def _checked_title(title: str) -> str:
+    if not title.strip():
+        raise UserError("Give the assignment a title.")
+    return checked_name(checked_text(title, "The title", MAX_NAME))
 
 
 def _check_can_be_done(config: RunConfig, fixed: Mapping[str, Any], grid: Grid, dataset: StoredDataset) -> None:

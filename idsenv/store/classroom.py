@@ -9,10 +9,12 @@ from typing import Literal, NamedTuple
 from idsenv.errors import UserError
 from idsenv.store.codes import is_same_code, new_code
 from idsenv.store.database import Database
+from idsenv.store.names import checked_text
 from idsenv.store.schema import TEACHER
 
 MAX_STUDENTS = 200
 MAX_STUDENT_NAME = 40
+MAX_NUMBER = 30
 FORM_ID_LENGTH = 32
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and in Indian scripts
 
@@ -58,9 +60,9 @@ class Classroom:
     def personal_code(self, student_id: str) -> str:
         return str(self._db.value("SELECT code FROM workspaces WHERE id = ?", student_id))
 
-    def join(self, name: str, form_id: str = "") -> str:
+    def join(self, name: str, form_id: str = "", number: str = "") -> str:
         """A new student's pass. Only its hash is kept. The same form, sent twice, gives the same pass."""
-        name = _checked_name(name)
+        name, number = _checked_name(name), checked_number(number)
         sent = f"{form_id} {name}" if len(form_id) >= FORM_ID_LENGTH else secrets.token_hex(16)
         secret = hmac.new(self.teacher_key.encode(), sent.encode(errors="replace"), "sha256").hexdigest()
         with self._db.transaction():
@@ -75,8 +77,8 @@ class Classroom:
             if len(taken) >= MAX_STUDENTS:
                 raise UserError(f"The class is full, at {MAX_STUDENTS} students. The teacher can remove some.")
             student = secrets.token_hex(8)
-            query = "INSERT INTO workspaces (id, role, name, code) VALUES (?, 'student', ?, ?)"
-            self._db.rows(query, student, name, new_code(3))
+            query = "INSERT INTO workspaces (id, role, name, code, number) VALUES (?, 'student', ?, ?, ?)"
+            self._db.rows(query, student, name, new_code(3), number)
             return self._new_pass(student, secret)
 
     def person(self, secret: str | None) -> Person | None:
@@ -109,6 +111,11 @@ class Classroom:
         )
         rows = self._db.rows(query, _digest(secret or ""), is_retired)
         return Person(*rows[0]) if rows and secret else None
+
+
+def checked_number(number: str) -> str:
+    """A student number is text, since it may have letters, or start with a zero."""
+    return checked_text(number, "A student number", MAX_NUMBER)
 
 
 def is_same_name(first: str, second: str) -> bool:

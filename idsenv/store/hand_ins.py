@@ -10,6 +10,7 @@ from idsenv.errors import UserError
 from idsenv.store import caps
 from idsenv.store.assigned_work import Work, check_fits, find_work
 from idsenv.store.assignments import Assignment
+from idsenv.store.classroom import checked_number
 from idsenv.store.codes import new_code
 from idsenv.store.database import VISIBLE, Database
 from idsenv.store.names import checked_text
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from idsenv.store import Workspace
 
 MAX_ANSWER = 10_000
-MAX_NUMBER = 30
 MAX_MARK = 20
 MAX_COMMENT = 2000
 
@@ -99,7 +99,7 @@ class HandIns:
         if not caps.is_student(self._db, self._workspace):
             raise UserError("Only a student can hand work in.")
         answer = checked_text(answer, "Nothing was handed in. An answer", MAX_ANSWER)
-        number = number and checked_text(number, "Nothing was handed in. A student number", MAX_NUMBER)
+        number = number and checked_number(number)
         if not (work_id and answer):
             raise UserError("Nothing was handed in. Choose a run or a study, and write an answer.")
         assignment, teacher = self._assignments.current(seen), self._teacher()

@@ -90,6 +90,8 @@ class _State:
                     self.taken.add(press["id"])
                     if control := self.controls.get(press["key"]):
                         control(press["text"])
+                    elif press.get("isTypedWork"):
+                        self.waiting.append((press["key"], _refuse_unplaced, Press(time.time(), time.time())))
 
     def press(self, name: str, turn: int, action: Action, drawn: float) -> None:
         if self.presses[name] == turn:
@@ -118,13 +120,18 @@ def form(name: str, controls: str, action: Callable[[str, Press], Done]) -> None
     For work that is given quickly, such as answers. Unlike a button's, the action runs each time that it is sent, and
     what is on its way during a reload or a restart is sent again. So it must do no harm when it is repeated.
     """
+    accept(name, action)
+    st.html(f'<div class="idsenv-form" data-form="{escape(name)}">{controls}</div>', width="content")
+
+
+def accept(name: str, action: Callable[[str, Press], Done]) -> None:
+    """Give `action` each text that the browser sends under this name."""
     state, drawn = _state(), time.time()
 
     def submit(text: str) -> None:
         state.waiting.append((name, partial(action, text), Press(drawn, time.time())))
 
     state.controls[name] = submit
-    st.html(f'<div class="idsenv-form" data-form="{escape(name)}">{controls}</div>', width="content")
 
 
 def visit() -> str:
@@ -247,6 +254,10 @@ def _attempt(state: _State, name: str, action: Action, press: Press) -> Done:
     if result.message:
         state.messages.append(result.message)
     return result
+
+
+def _refuse_unplaced(_: Press) -> Done:
+    raise UserError("A form was on its way when its page was left, and may not have been stored. Go back and check it.")
 
 
 def _sent() -> list[dict[str, str]]:

@@ -1,4 +1,4 @@
-"""Home: the product at work, and one button for each of its three questions."""
+"""Home: a student's homework, the product at work, and one button for each of its three questions."""
 
 import base64
 import json
@@ -18,6 +18,7 @@ from idsenv.ui.charts.decision_map import HOW_TO_READ, map_film
 from idsenv.ui.compare.comparison import MAPS
 from idsenv.ui.draw import draw
 from idsenv.ui.frame import link
+from idsenv.ui.homework.student import show_assignments
 from idsenv.ui.train import slow_motion
 from idsenv.ui.train.live import wait_for_first_point
 
@@ -26,6 +27,8 @@ _SIZES = ["3x3", "30x30", "300x300"]
 
 
 def home(workspace: Workspace) -> None:
+    if workspace.role == "student":
+        show_assignments(workspace)
     with st.container(horizontal=True, vertical_alignment="center"):
         _train_button(workspace)
         compare = partial(_compare_sizes, workspace)

@@ -13,6 +13,7 @@ SECTIONS = {
     "rejax": "peer",
     "papers": "published",
     "lab": "lab",
+    "homework": "homework",
     "evasion": "evasion",
     **dict.fromkeys(
         [

@@ -75,7 +75,7 @@ def test_train_uses_what_is_typed_and_train_again_what_the_run_had(page, url, wo
     shows(page, "have changed since this page was drawn")
     page.get_by_role("link", name="See the results").click()
     press(page, "Train again")
-    shows(page, "This uses that run's label, columns and split")
+    shows(page, "This uses the label, columns and split of")
     press(page, "Train")
     eventually(lambda: len(workspace.runs.all()) == 2 and not workspace.runs.active())
     assert workspace.runs.all()[0].result.test == run.result.test

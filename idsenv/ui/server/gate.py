@@ -114,7 +114,8 @@ class ClassGate:
             elif person and person.role == "student" and is_same_name(person.name, fields.get("name", "")):
                 secret = request.cookies[COOKIE]  # this browser's pass shows that the name is their own
             else:
-                secret = await run_in_threadpool(classroom.join, fields.get("name", ""), fields.get("form", ""))
+                name, form, number = (fields.get(key, "") for key in ("name", "form", "number"))
+                secret = await run_in_threadpool(classroom.join, name, form, number)
         except UserError as error:
             return _form(fields, person, str(error))
         if (old := request.cookies.get(COOKIE)) and old != secret:
@@ -148,7 +149,7 @@ async def _send_unstored(send: Send, message: Message) -> None:
 
 
 def _form(fields: dict[str, str], person: Person | None, problem: str = "") -> Response:
-    values = {name: escape(fields.get(name, "")) for name in ("code", "name", "next")}
+    values = {name: escape(fields.get(name, "")) for name in ("code", "name", "number", "next")}
     values["form"] = secrets.token_hex(FORM_ID_LENGTH // 2)  # so that a form that is sent twice joins once
     ticked = "checked" if problem and "stay" in fields else ""  # as it was sent. A link cannot tick it
     values["stay_joining"] = "" if "personal" in fields else ticked

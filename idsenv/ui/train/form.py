@@ -36,7 +36,7 @@ def is_filled() -> bool:
 
 def fill(config: RunConfig) -> None:
     """The address holds the headline settings, and whichever others are not the default."""
-    address.forget(*FIELDS)
+    address.forget(*FIELDS, page=_PAGE)
     for name, value in config:
         if name in _HEADLINE or (name in FIELDS and value != FIELDS[name].default):
             _set(name, value)
@@ -249,7 +249,7 @@ def _set(name: str, value: Any) -> None:
         value = "; ".join(value) + (";" if name == "hide" and len(value) == 1 and "," in value[0] else "")
     text = "" if value is None else str(value).strip()
     if name == "hidden_ratio" and text:
-        address.forget("hidden")
-    if name == "hidden" and not text and not address.value("hidden_ratio"):
-        address.choose("hidden_ratio", RunConfig().hidden_ratio)
-    address.choose(name, text)
+        address.forget("hidden", page=_PAGE)
+    if name == "hidden" and not text and not as_typed().get("hidden_ratio"):
+        address.choose("hidden_ratio", RunConfig().hidden_ratio, _PAGE)
+    address.choose(name, text, _PAGE)

@@ -1,0 +1,1 @@
+"""Homework: the student's side on Home, and the teacher's on Class."""
