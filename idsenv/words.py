@@ -17,3 +17,8 @@ def listed(items: Iterable[str], last_word: str = "and") -> str:
 
 def layer_sizes(hidden: Iterable[int]) -> str:
     return "x".join(map(str, hidden))
+
+
+def as_typed(value: object) -> str:
+    """A setting's value with all of its digits, but 10 for 10.0."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -25,7 +25,7 @@ from idsenv.setting_facts import Group
 from idsenv.store import Run
 from idsenv.store.plan import PROTOCOL_KEYS, one_key_for_the_learner, varying, without_trials
 from idsenv.store.run_record import fair_metric, sources_of
-from idsenv.words import layer_sizes
+from idsenv.words import as_typed, layer_sizes
 
 Repeat = tuple[int, int]  # its number in a study, or else its two seeds
 
@@ -333,7 +333,7 @@ def value_of(config: RunConfig, key: str) -> str:
     value = config.learner if key == "algorithm" else getattr(config, key)
     if key == "without":
         value = value or "nothing"
-    return str(value) if value is not None and config.applies(key) else ""
+    return as_typed(value) if value is not None and config.applies(key) else ""
 
 
 def _ranked_by(rank_by: str, planned: list[RunGroup], runs: list[Run], by_name: bool) -> Comparison:

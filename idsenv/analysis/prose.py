@@ -9,7 +9,7 @@ from idsenv.methods import METHODS
 from idsenv.setting_facts import Group
 from idsenv.store import Run
 from idsenv.store.run_record import sources_of
-from idsenv.words import listed
+from idsenv.words import as_typed, listed
 
 
 def values_in_effect(run: Run) -> dict[str, Any]:
@@ -161,4 +161,4 @@ def _in_lower_case(text: str) -> str:
 def value_text(value: Any) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
-    return str(value) or "none"
+    return as_typed(value) or "none"

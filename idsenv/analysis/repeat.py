@@ -10,6 +10,7 @@ from idsenv.errors import UserError
 from idsenv.method_changes import change_sentence, changed_since
 from idsenv.methods import names_of, not_registered
 from idsenv.store import Run, StoredDataset, Workspace
+from idsenv.words import as_typed
 
 
 def command_for(workspace: Workspace, run: Run) -> str:
@@ -18,7 +19,7 @@ def command_for(workspace: Workspace, run: Run) -> str:
         words, changes = run.job.command(run, workspace)
     except UserError as error:
         return f"# {error}"
-    settings = [word for key, value in changes.items() for word in ("--set", f"{key}={value}")]
+    settings = [word for key, value in changes.items() for word in ("--set", f"{key}={as_typed(value)}")]
     files = dict.fromkeys(source.file for source in run.sources)
     if not all(file.endswith(".py") and file[:1] != "<" and not Path(file).stem.isdecimal() for file in files):
         files = {"my_methods.py": None}  # a notebook's cell or a prompt

@@ -15,7 +15,7 @@ from idsenv.errors import UserError
 from idsenv.store import Store
 from idsenv.store.runs import CURVES, from_untrained
 from idsenv.ui.charts import runs, studies
-from idsenv.ui.charts.chart import Chart
+from idsenv.ui.charts.chart import Chart, full_layout
 from idsenv.ui.charts.on_test import roc_charts
 from idsenv.ui.charts.search import trial_charts, trials_source
 from idsenv.ui.text import for_chart
@@ -56,7 +56,7 @@ def figure(of: Model | Report | pd.DataFrame, name: str | None = None, title: bo
         if "colorscale" in trace:
             trace["colorscale"] = _SCALES[trace["colorscale"]]
     heading = {"text": for_chart(chart.title), "subtitle": {"text": for_chart(source)}} if title else None
-    layout = chart.layout | {"title": heading, "template": "plotly_white", "height": chart.height + 200}
+    layout = full_layout(chart) | {"title": heading, "template": "plotly_white", "height": chart.height + 200}
     return go.Figure(traces, layout, skip_invalid=True)
 
 

@@ -10,6 +10,7 @@ from idsenv.limits import check_size
 from idsenv.response import ACTIONS, OBSERVATION, check_can_defend
 from idsenv.results import DetectionResult, ResponseResult
 from idsenv.user_code import MethodKind
+from idsenv.words import as_typed
 
 if TYPE_CHECKING:
     from idsenv.store import Run, StoredDataset, Workspace
@@ -57,7 +58,8 @@ class Defend(LinkedJob):
         check_size(config, 0, len(OBSERVATION), len(OBSERVATION), ACTIONS)
 
     def scored_on(self, run: Run) -> str:
-        game = [f"{key}={value}" for key, value in run.config.differences(DEFENDER).items() if key in HOST_KEYS]
+        changes = run.config.differences(DEFENDER)
+        game = [f"{key}={as_typed(value)}" for key, value in changes.items() if key in HOST_KEYS]
         return ", ".join([f"simulated hosts seen through '{self.detector}'", *game])
 
     def name(self, run: Run, axes: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ from idsenv.kinds.naming import LONGEST_DATASET, dataset_name
 from idsenv.kinds.taught import Answered
 from idsenv.results import CurveResult
 from idsenv.review.questions import MOST_ASKED, ROUND
+from idsenv.words import as_typed
 
 if TYPE_CHECKING:
     from idsenv.store import Run, Workspace
@@ -56,7 +57,7 @@ class Experiment(LinkedJob):
     def methods_text(cls, runs: Sequence[Run]) -> list[str]:
         run, job = runs[0], cls.of(runs[0])
         recipe = review_config(run.config).differences(run.config)
-        changed = "; ".join(f"{RunConfig.model_fields[key].title}: {value}" for key, value in recipe.items())
+        changed = "; ".join(f"{RunConfig.model_fields[key].title}: {as_typed(value)}" for key, value in recipe.items())
         return [
             f"The model of run {run.parent} was then given up to {job.most_answers:,} labels of "
             f"{job.traffic.parts[0].name}, in rounds of {ROUND}.",

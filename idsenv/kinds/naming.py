@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from idsenv.config import NETWORK_KEYS, VARIANT_KEYS, RunConfig, facts_of
 from idsenv.methods import METHODS
-from idsenv.words import layer_sizes
+from idsenv.words import as_typed, layer_sizes
 
 if TYPE_CHECKING:
     from idsenv.store import Run
@@ -29,7 +29,7 @@ def network_parts(run: Run, role: str = "") -> list[str]:
 def setting_label(key: str, value: object) -> str:
     """Such as `gamma=0.9`, or `without duration`."""
     plain_name = facts_of(key).plain_name
-    return plain_name(value) if plain_name else f"{key}={value}"
+    return plain_name(value) if plain_name else f"{key}={as_typed(value)}"
 
 
 def setting_parts(changes: Mapping[str, object], config: RunConfig) -> list[str]:

@@ -9,6 +9,7 @@ from idsenv.errors import UserError
 MAX_NAME = 100
 _ENDINGS = (".gz", ".bz2", ".xz", ".zip", ".csv", ".txt", ".json", ".xlsx", ".arff", ".parquet", ".feather")
 _MOST_FILES_NAMED = 3
+_LONGEST_END = 20
 
 
 def checked_name(name: str) -> str:
@@ -49,9 +50,10 @@ def unused_name(wanted: str, is_taken: Callable[[str], object]) -> str:
     """`wanted`, or the same with the first free number after it."""
     longest = MAX_NAME - 10  # which leaves room for a number
     stem = wanted.strip()
-    if len(wanted) > longest:
-        start = wanted[: longest - 1]
+    if len(stem) > longest:
+        end = stem.rpartition(" ")[2][-_LONGEST_END:]  # the name of a study's run ends in its seed
+        start = stem[: longest - len(end) - len("… ")]
         whole_words, _, _ = start.rpartition(" ")
-        stem = f"{whole_words or start}…"
+        stem = f"{whole_words or start}… {end}"
     names = (stem if number == 1 else f"{stem} ({number})" for number in count(1))
     return next(name for name in names if not is_taken(name))

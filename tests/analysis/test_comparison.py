@@ -60,7 +60,7 @@ def as_baseline(runs, method):
 def test_a_steady_paired_lead_is_more_than_noise(runs_scoring):
     rows = [0.50, 0.68, 0.60], [0.58, 0.78, 0.685], [0.52, 0.72, 0.62]  # the pool is noisier than the best two
     [comparison] = compare(runs_scoring(*rows))
-    assert [group.label for group in comparison.groups] == ["gamma=0.01", "gamma=0.02", "gamma=0.0"]
+    assert [group.label for group in comparison.groups] == ["gamma=0.01", "gamma=0.02", "gamma=0"]
     assert "over gamma=0.02 is more than noise" in verdict(comparison)
 
     # The same interval, from least squares with an effect for each setting and each repeat.
@@ -113,7 +113,7 @@ def test_a_noisy_rival_is_judged_by_its_own_noise(runs_scoring):
     sentence = verdict(comparison)
     assert "its lead of 0.080 over gamma=0.01 is within noise" in sentence
     assert "Clearly worse: gamma=0.02; " in sentence
-    assert sentence.endswith("as best: gamma=0.0; gamma=0.01.")
+    assert sentence.endswith("as best: gamma=0; gamma=0.01.")
     assert interval_in(sentence) == pytest.approx(stats.t.interval(0.95, 12, 0.08, stats.sem(noisy)), abs=6e-4)
 
 
@@ -138,7 +138,7 @@ def test_every_interval_over_five_folds_is_one_and_a_half_times_as_wide(runs_sco
 
 def test_the_verdict_lists_what_cannot_be_ruled_out(runs_scoring):
     [comparison] = compare(runs_scoring([0.80, 0.83, 0.81], [0.5, 0.52, 0.51], [0.82, 0.81, 0.82]))
-    assert verdict(comparison).endswith("These cannot be ruled out as best: gamma=0.02; gamma=0.0.")
+    assert verdict(comparison).endswith("These cannot be ruled out as best: gamma=0.02; gamma=0.")
     assert list(comparison_table(comparison)["could be best"]) == ["yes", "yes", "no"]
 
 
@@ -163,13 +163,13 @@ def test_beside_baselines_the_best_agent_is_an_agent_and_all_that_are_clearly_ah
     for method, scores in baselines.items():
         runs += as_baseline(runs_scoring(scores), method)
     first, *_, second = findings(compare(runs)[0])
-    assert first.startswith("The best agent on validation is DQN, gamma=0.0 ")
+    assert first.startswith("The best agent on validation is DQN, gamma=0 ")
     assert first.endswith("Every other agent is ruled out.")
     assert "MLP, is 0.263 above the best agent on validation, which could be luck" in second
     ahead = second.partition("clearly ahead of that agent: ")[2]
     assert re.findall(r"(?:^|; )(\w+ \w+)", ahead) == ["random forest", "RBF SVM"]
     assert in_short.answer(compare(runs)[0]) == (
-        "On synthetic validation data, “DQN, discount factor 0.0” is clearly the best agent; random forest and RBF SVM "
+        "On synthetic validation data, “DQN, discount factor 0” is clearly the best agent; random forest and RBF SVM "
         "(on at most 10,000 records) are clearly better than the best agent; MLP scores higher than the best agent, "
         "which could be luck."
     )
@@ -179,7 +179,7 @@ def test_beside_baselines_the_best_agent_is_an_agent_and_all_that_are_clearly_ah
     ("rows", "said"),
     [
         ([[0.5, 0.7, 0.6], [0.6, 0.81, 0.7]], "“discount factor 0.01” is clearly the best choice."),
-        ([[0.5, 0.7, 0.6], [0.7, 0.6, 0.6]], "is ahead, but its lead over “discount factor 0.0” could be luck."),
+        ([[0.5, 0.7, 0.6], [0.7, 0.6, 0.6]], "is ahead, but its lead over “discount factor 0” could be luck."),
         ([[0.5], [0.9]], "is ahead, but it takes two repeats of each to tell that from luck."),
     ],
 )
@@ -263,7 +263,7 @@ def test_the_methods_paragraph(store, workspace, tmp_path):
 
 def test_no_setting_is_dropped_from_the_pool(runs_scoring):
     steady = [0.80, 0.81, 0.79, 0.80], [0.84, 0.84, 0.83, 0.85], [0.84, 0.85, 0.83, 0.84]
-    assert "Clearly worse: gamma=0.0." in verdict(compare(runs_scoring(*steady))[0])
+    assert "Clearly worse: gamma=0." in verdict(compare(runs_scoring(*steady))[0])
     assert "Clearly worse: gamma=0.03." in verdict(compare(runs_scoring(*steady, [0.1, 0.5, 0.2, 0.45]))[0])
     assert len(compare(runs_scoring(*steady, [0.6, 0.99, 0.7, 0.95]))[0].contenders) == 4
 

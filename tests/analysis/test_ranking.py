@@ -63,7 +63,7 @@ def with_protocol(runs):
 def test_lower_is_better_for_the_lead_the_best_run_and_the_baselines(study_of):
     baseline = study_of(QUIET, job=Baseline(baseline="svm"))
     [comparison] = compare(study_of(EAGER, BALANCED) + baseline, rank_by="false_alarms")
-    assert "its lead of 0.306 over DQN, gamma=0.0 is more than noise" in verdict(comparison)
+    assert "its lead of 0.306 over DQN, gamma=0 is more than noise" in verdict(comparison)
     assert "is 0.089 better than the best agent on validation, a clear difference" in against_baselines(comparison)
     assert "is clearly better than the best agent" in in_short.answer(comparison)
     assert comparison.agents[0].best_run.name == "run 1.1"
@@ -86,7 +86,7 @@ def test_recall_and_false_alarms_are_shown_together(study_of, asked):
 def test_a_tie_names_no_winner(study_of):
     [comparison] = compare(study_of([(1000, 900)] * 3, [(1000, 200)] * 3, QUIET), rank_by="recall")
     assert verdict(comparison).startswith("2 settings tie for first place on validation (attacks caught 1.000)")
-    assert "gamma=0.1; gamma=0.0. They are listed by macro-F1. Clearly worse: gamma=0.2." in verdict(comparison)
+    assert "gamma=0.1; gamma=0. They are listed by macro-F1. Clearly worse: gamma=0.2." in verdict(comparison)
     assert "ties with" in in_short.answer(comparison)
 
 

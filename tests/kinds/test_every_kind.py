@@ -3,7 +3,9 @@
 The cases come from `KINDS`, so a new kind joins by itself. Each operation works, or is refused with a true reason.
 """
 
+import html
 import json
+import re
 import shlex
 import shutil
 import zipfile
@@ -190,14 +192,18 @@ def test_it_is_printed_reported_compared_and_exported(run, workspace, world, cli
     assert r"\toprule" in printed["results"] and r"\toprule" in printed["settings"] and "@" in printed["bibtex"]
     assert f"{len(workspace.datasets.split(run).test):,} test" in printed["methods"]
     assert f"{workspace.datasets.split(run).facts.records['train']:,} train" in printed["methods"]
-    assert run.name in run_report(workspace, run) and len(scores_table(run))
+    report = run_report(workspace, run)
+    assert run.name in report and len(scores_table(run))
+    assert_tooltips_have_formats(report)
     assert len(curves_table(run, workspace.runs.curves(run))) == len(workspace.runs.curves(run)["episode"])
 
     chosen = [run, world.runs["train",], world.runs["baseline",]]
     if run.ranked_name:
         comparisons = compare(chosen, by_name=True)
         assert all(findings(comparison) and len(comparison_table(comparison, True)) for comparison in comparisons)
-        assert run.name in study_report(workspace, "Chosen runs", chosen, True, True)
+        report = study_report(workspace, "Chosen runs", chosen, True, True)
+        assert run.name in report
+        assert_tooltips_have_formats(report)
     else:
         with pytest.raises(UserError, match=run.job.title):
             compare(chosen)
@@ -283,3 +289,12 @@ def test_it_is_repeated_stopped_and_deleted(run, store, workspace, world, capsys
     workspace.runs.delete(run)
     assert "There is no run" in refusal(capsys, "print", run.id, "methods")
     assert not store.database.model_path(run.id).exists()
+
+
+def assert_tooltips_have_formats(report):
+    for grid in re.findall(r'<div class="idsenv-charts" data-charts="(.*?)">', report):
+        for chart in json.loads(html.unescape(grid))["charts"]:
+            assert chart["layout"]["xaxis"]["hoverformat"] and chart["layout"]["yaxis"]["hoverformat"]
+            for trace in chart["traces"]:
+                if "z" in trace:  # which has no axis
+                    assert "hoverinfo" in trace or "hovertemplate" in trace, chart["id"]

@@ -69,6 +69,26 @@ def axes(x: str = "", y: str = "", **more: dict[str, Any]) -> dict[str, Any]:
     return layout | {name: layout.get(name, {}) | values for name, values in more.items()}
 
 
+def full_layout(chart: Chart) -> dict[str, Any]:
+    """The layout, in which each axis says how a tooltip writes its numbers. Plotly alone would show seven digits."""
+    layout = dict(chart.layout)
+    for letter in "xy":
+        axis = layout.get(f"{letter}axis", {})
+        if axis.get("type") == "date":
+            continue
+        values = (value for trace in chart.traces for value in trace.get(letter, ()))
+        if "%" in axis.get("tickformat", ""):
+            digits = ".1%"
+        elif any(isinstance(value, float) and not value.is_integer() for value in values):
+            digits = ",.4~r"  # four significant digits
+        else:
+            digits = ",d"
+        layout[f"{letter}axis"] = {"hoverformat": digits, **axis}
+    return layout
+
+
 def as_data(charts: Sequence[Chart], source: str, columns: int, view: str = "") -> dict[str, Any]:
-    drawn = [vars(chart) | {"layout": {"uirevision": chart.id + source + view, **chart.layout}} for chart in charts]
+    drawn = [
+        vars(chart) | {"layout": {"uirevision": chart.id + source + view, **full_layout(chart)}} for chart in charts
+    ]
     return {"charts": drawn, "source": source, "columns": columns}

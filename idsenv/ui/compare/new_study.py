@@ -21,7 +21,7 @@ from idsenv.ui.frame import refusals
 from idsenv.ui.pickers import pick_dataset, pick_metric
 from idsenv.ui.text import duration, plain
 from idsenv.ui.train import form
-from idsenv.words import counted
+from idsenv.words import as_typed, counted
 
 _RATIOS, _PAPERS_GRID, _OWN = "The five ratios", "Gülmez and Angin's grid", "My own axes"
 _ALGORITHMS, _SEARCH = "The algorithms", "Find good settings"
@@ -184,7 +184,7 @@ def _grid() -> Grid:
 
 
 def _values_text(key: str) -> str:
-    texts = (str(value).lower() if isinstance(value, bool) else str(value) for value in suggested_values(key))
+    texts = (str(value).lower() if isinstance(value, bool) else as_typed(value) for value in suggested_values(key))
     suggested = ", ".join(texts)
     return str(address.value(f"values-{key}", suggested))
 

@@ -16,6 +16,7 @@ from idsenv.ui.actions import Done, Press
 from idsenv.ui.pickers import pick, run_names
 from idsenv.ui.text import plain
 from idsenv.ui.train import slow_motion
+from idsenv.words import as_typed
 
 _HEADLINE = {
     "hidden_ratio": "Neurons in each hidden layer, for each of the six numbers that the agent sees.",
@@ -36,7 +37,7 @@ def controls(workspace: Workspace, shown: Run | None) -> None:
         address.choose("settings_of", shown.id)
         address.choose("rules", given.get("rules") or shown.config.own_rules)
         for key, value in values.items():
-            address.choose(key, given.get(key) or _text(getattr(DEFENDER, key) if value is None else value))
+            address.choose(key, given.get(key) or as_typed(getattr(DEFENDER, key) if value is None else value))
     own = (run for run in workspace.runs.listing() if run.is_detector and not run.owner)
     detectors = run_names(run for run in own if run.has_model or run.is_active)
     detectors[_NEW_DETECTOR] = "A new one, on the demo"
@@ -88,12 +89,8 @@ def _usual_detector(workspace: Workspace) -> str:
     return _NEW_DETECTOR if address.value("detector") else next(latest, _NEW_DETECTOR)
 
 
-def _text(value: object) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
-
-
 def _field(key: str, meaning: str | None, width: Any) -> None:
-    kept = address.kept(key, _text(getattr(DEFENDER, key)))
+    kept = address.kept(key, as_typed(getattr(DEFENDER, key)))
     st.text_input(str(RunConfig.model_fields[key].title), help=meaning, key=kept, width=width)
 
 

@@ -25,6 +25,7 @@ from idsenv.ui.results.maps import dot_record
 from idsenv.ui.results.scores import FOUR_PLACES
 from idsenv.ui.text import duration, plain
 from idsenv.ui.train.live import badge
+from idsenv.words import as_typed
 
 RUN_LINK = st.column_config.LinkColumn("Run", display_text=r"run=(\w+)")
 _MOST_POINTS = 2000
@@ -114,7 +115,7 @@ def settings(run: Run) -> None:
     fields = type(run.config).model_fields
     values = dict(run.config)
     keys = filter(run.uses, values)
-    rows = [(fields[key].title, key, str(values[key])) for key in keys if values[key] is not None]
+    rows = [(fields[key].title, key, as_typed(values[key])) for key in keys if values[key] is not None]
     st.dataframe(pd.DataFrame(rows, columns=["Setting", "Key", "Value"]), hide_index=True)
 
 
