@@ -4,6 +4,8 @@ const SCALES = {
   dark: { sequential: [[0, "#151d29"], [1, "#2278b8"]], diverging: [[0, "#a85a0e"], [0.5, "#1b2029"], [1, "#2278b8"]], blocking: [[0, "#7db8e0"], [1, "#d55e00"]] },
 };
 
+const NARROW_PX = 400;
+
 // Charts grow with the page's text, which is larger on a large screen.
 const zoom = () => parseFloat(getComputedStyle(document.documentElement).fontSize) / 16;
 
@@ -87,7 +89,7 @@ function newCard() {
     button.onclick = () => download(card, format);
     card.children[1].append(button);
   }
-  new ResizeObserver(() => card.lastChild.data && card.offsetWidth && Plotly.Plots.resize(card.lastChild)).observe(card);
+  new ResizeObserver(() => card.look && card.offsetWidth && drawCard(card)).observe(card);
   return card;
 }
 
@@ -112,16 +114,35 @@ async function drawCharts(grid, { charts, source, columns }, plotlyLoaded, onCel
 }
 
 async function drawCards(grid) {
+  for (const card of [...grid.children]) await drawCard(card);
+}
+
+async function drawCard(card) {
+  const grid = card.parentElement, plot = card.lastChild, width = plot.offsetWidth;
+  if (!card.isConnected) return;
   const { color, fontFamily } = getComputedStyle(grid);
-  for (const card of grid.isConnected ? [...grid.children] : []) {
-    card.shown = atStep(card.chart, grid.player?.step);
-    const look = color + zoom() + JSON.stringify(card.shown), plot = card.lastChild, isNew = !card.look;
-    if (card.look === look) continue;
-    card.look = look;
-    const { data, layout } = themed(card.shown, color, fontFamily, 13 * zoom());
-    if (matchMedia("(prefers-reduced-motion: reduce)").matches) delete layout.transition;
-    const drawn = Plotly.react(plot, data, layout, { displayModeBar: false, showTips: false });
-    if (isNew || !layout.transition) await drawn;  // a chart that glides must not hold up the others
-    if (isNew) plot.on("plotly_click", ({ points: [point] }) => card.chart.clickable && card.onCell?.(point.customdata ?? [point.y, point.x]));
-  }
+  card.shown = atStep(card.chart, grid.player?.step);
+  const look = color + zoom() + width + JSON.stringify(card.shown), isNew = !card.look, isResized = width !== card.width;
+  if (card.look === look) return;
+  Object.assign(card, { look, width });
+  const { data, layout } = themed(card.shown, color, fontFamily, 13 * zoom());
+  if (width) layout.width = width;
+  if (width < NARROW_PX) wrapRowNames(layout);
+  if (isResized || matchMedia("(prefers-reduced-motion: reduce)").matches) delete layout.transition;
+  const drawn = Plotly.react(plot, data, layout, { displayModeBar: false, showTips: false });
+  if (isNew || !layout.transition) await drawn;  // a chart that glides must not hold up the others
+  if (isNew) plot.on("plotly_click", ({ points: [point] }) => card.chart.clickable && card.onCell?.(point.customdata ?? [point.y, point.x]));
+  else if (isResized) await Plotly.redraw(plot);  // or a legend that now has fewer lines lies over the plot
+}
+
+// In a narrow chart, long names would leave no room for the plot. Each is broken at the space nearest its middle.
+function wrapRowNames({ yaxis, height }) {
+  const hasRoom = yaxis?.wholenames && height / yaxis.ticktext.length >= 28;
+  if (!hasRoom) return;
+  yaxis.ticktext = yaxis.ticktext.map((name) => {
+    const spaces = [...name.matchAll(/ /g)].map((space) => space.index), middle = name.length / 2;
+    const [place] = spaces.sort((a, b) => Math.abs(a - middle) - Math.abs(b - middle));
+    return name.length > 24 && place ? `${name.slice(0, place)}<br>${name.slice(place + 1)}` : name;
+  });
+  yaxis.tickfont = { size: 10 };
 }

@@ -49,6 +49,22 @@ window.idsenvReady ??= (() => {
   }
   document.addEventListener("mousedown", showCellRecords, true);
 
+  document.addEventListener("scroll", ({ target }) => {
+    if (target.dataset?.testid === "stMain") document.body.toggleAttribute("data-scrolled", target.scrollTop > 10);
+  }, true);
+
+  // On a phone the navigation is wider than the screen. Each new page brings its own link to the middle.
+  let centred = null;
+  function centreCurrentLink() {
+    const link = document.querySelector(".st-key-here a"), row = link?.closest(".st-key-navigation");
+    const place = link && `${link.textContent} ${row.scrollWidth} ${row.clientWidth}`;
+    if (!link || place === centred) return;
+    centred = place;
+    const middle = (element) => element.getBoundingClientRect().left + element.offsetWidth / 2;
+    row.scrollLeft += middle(link) - middle(row);
+  }
+  setInterval(centreCurrentLink, 250);  // Streamlit draws the links some time after it has run this script
+
   // A browser shows nothing on the page when a plain download link fails.
   async function download(link) {
     link.ariaBusy = "true";

@@ -237,7 +237,7 @@ def test_the_table_has_only_what_differs_and_test_on_request(runs_scoring):
     runs = runs_scoring([0.5, 0.7], [0.8, 0.9], [0.99])
     [comparison] = compare([*runs[:4], runs[4].model_copy(update={"status": "stopped"})])
     table = comparison_table(comparison)
-    assert (list(table["gamma"]), list(table["validation macro-F1"])) == (["0.01", "0.0"], pytest.approx([0.85, 0.6]))
+    assert (list(table["gamma"]), list(table["validation macro-F1"])) == (["0.01", "0"], pytest.approx([0.85, 0.6]))
     assert not [name for name in table if "test" in name or "epsilon" in name]
     assert list(comparison_table(comparison, with_test=True)["test macro-F1"]) == pytest.approx([0.15, 0.4])
 
@@ -251,7 +251,7 @@ def test_the_methods_paragraph(store, workspace, tmp_path):
         dataset.origin.parts[0].sha256,
         "id (a row number",
         "random split",
-        "the discount factor (0.0, 0.5)",
+        "the discount factor (0, 0.5)",
         "0/0 and 1/1",
     ]
     assert [

@@ -47,7 +47,7 @@ def study_of(workspace):
     return make
 
 
-@pytest.mark.parametrize(("rank_by", "best"), [("", "0.1"), ("recall", "0.0"), ("False alarms", "0.2")])
+@pytest.mark.parametrize(("rank_by", "best"), [("", "0.1"), ("recall", "0"), ("False alarms", "0.2")])
 def test_the_chosen_metric_decides_on_validation(study_of, rank_by, best):
     [comparison] = compare(study_of(EAGER, BALANCED, QUIET), rank_by=rank_by)
     assert [group.label for group in comparison.contenders] == [f"gamma={best}"]

@@ -17,6 +17,12 @@ def test_replay_the_quiz_and_a_lesson(page, url, workspace):
     press(page, "Step")
     expect(page.get_by_text(f"= {trace.decisions[1].target:.3f}").first).to_be_in_viewport()
     expect(button(page, "Step")).to_be_in_viewport()
+    assert page.locator(".st-key-navigation").bounding_box()["height"] < 60  # one row
+    assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth")
+    page.get_by_test_id("stMain").evaluate("main => main.scrollTo(0, 300)")
+    expect(page.get_by_test_id("stMainMenu")).to_be_hidden()
+    page.get_by_test_id("stMain").evaluate("main => main.scrollTo(0, 0)")
+    expect(page.get_by_role("link", name="Learn", exact=True)).to_be_in_viewport(ratio=0.99)
     page.set_viewport_size({"width": 1280, "height": 900})
     press(page, "Back")
     press(page, "Play")

@@ -52,6 +52,7 @@ def contributions_chart(explanation: Explanation) -> Chart:
     room = 0.25 * (high - low) or 1  # for the numbers beside the bars
     title, measure = _title_and_measure(explanation)
     ticks = {"tickvals": bars["y"], "ticktext": labels, "autorange": "reversed", "fixedrange": True}
+    ticks["ticklabelstandoff"] = 14  # on a phone, a number can reach beyond the plot
     layout = axes(measure, xaxis={"range": [low - room, high + room], "fixedrange": True}, yaxis=ticks)
     needed = {"x0": explanation.needed, "x1": explanation.needed, "yref": "paper", "y0": 0, "y1": 1}
     layout["shapes"] = [

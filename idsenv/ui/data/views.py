@@ -49,7 +49,7 @@ def _what_it_holds(dataset: StoredDataset) -> Iterator[str]:
     if overruled := dataset.choices.overruled:
         yield f"Scores may be inflated by what you chose to keep as a feature: {quoted(overruled)}."
     if summary.notes:
-        yield f"Read the {counted(len(summary.notes), 'note')} below the class chart before you trust a score."
+        yield "Before you trust a score, read the notes below the class chart."
 
 
 def notes_and_figures(dataset: StoredDataset) -> None:

@@ -180,7 +180,9 @@ def _record_table(trace: Trace, record: dict[str, str], with_typical: bool = Fal
     if with_typical:
         rows = [row + typical for row, typical in zip(rows, trace.typical.values(), strict=True)]
         heads += [shortened(name, 30) for name in trace.classes]
-    st.html(f'<div class="idsenv-record">{pd.DataFrame(rows, columns=heads).to_html(index=False, border=0)}</div>')
+    table = pd.DataFrame(rows, columns=heads).to_html(index=False, border=0)
+    table = table.replace("_", "_<wbr>")  # a name such as bytes_sent may wrap there, and never inside a word
+    st.html(f'<div class="idsenv-record">{table}</div>')
     if len(rows) > _ROWS_IN_VIEW:
         st.caption(f"Scroll for all {len(rows)} features.")
 
