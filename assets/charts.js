@@ -4,13 +4,13 @@ const SCALES = {
   dark: { sequential: [[0, "#151d29"], [1, "#2278b8"]], diverging: [[0, "#a85a0e"], [0.5, "#1b2029"], [1, "#2278b8"]], blocking: [[0, "#7db8e0"], [1, "#d55e00"]] },
 };
 
-const NARROW_PX = 400;
+const NARROW_PX = 400, LONGEST_LINE = 24;
 
 // Charts grow with the page's text, which is larger on a large screen.
 const zoom = () => parseFloat(getComputedStyle(document.documentElement).fontSize) / 16;
 
 function themed(chart, ink, font, size = 13) {
-  const scales = SCALES[Number(ink.match(/\d+/)[0]) > 128 ? "dark" : "light"];
+  const isDark = Number(ink.match(/\d+/)[0]) > 128, scales = SCALES[isDark ? "dark" : "light"];
   const { traces, layout } = JSON.parse(JSON.stringify(chart).replaceAll('"color":"ink"', `"color":"${ink}"`));
   for (const trace of traces) if (trace.colorscale in scales) trace.colorscale = scales[trace.colorscale];
   const axis = { automargin: true, gridcolor: "rgba(128,128,128,0.2)", zerolinecolor: "rgba(128,128,128,0.45)", title: { standoff: 6, font: { size } }, autotickangles: [0, -35, -90] };
@@ -19,6 +19,8 @@ function themed(chart, ink, font, size = 13) {
     paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", hoverlabel: { namelength: 60 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
   } };
+  // A tooltip for several series is white, and its text has the page's colour.
+  if (isDark && layout.hovermode === "x unified") template.layout.hoverlabel.bgcolor = "#262730";
   return { data: traces, layout: { ...layout, template, height: chart.height * size / 13 } };
 }
 
@@ -138,11 +140,11 @@ async function drawCard(card) {
 // In a narrow chart, long names would leave no room for the plot. Each is broken at the space nearest its middle.
 function wrapRowNames({ yaxis, height }) {
   const hasRoom = yaxis?.wholenames && height / yaxis.ticktext.length >= 28;
-  if (!hasRoom) return;
+  if (!hasRoom || yaxis.ticktext.every((name) => name.length <= LONGEST_LINE)) return;
   yaxis.ticktext = yaxis.ticktext.map((name) => {
     const spaces = [...name.matchAll(/ /g)].map((space) => space.index), middle = name.length / 2;
     const [place] = spaces.sort((a, b) => Math.abs(a - middle) - Math.abs(b - middle));
-    return name.length > 24 && place ? `${name.slice(0, place)}<br>${name.slice(place + 1)}` : name;
+    return name.length > LONGEST_LINE && place ? `${name.slice(0, place)}<br>${name.slice(place + 1)}` : name;
   });
   yaxis.tickfont = { size: 10 };
 }

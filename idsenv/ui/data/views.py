@@ -142,7 +142,8 @@ def _spread(column: pd.Series, classes: np.ndarray, order: list[str]) -> Chart:
         {"y": row, "name": for_chart(name, 30), "mode": "lines", **line_style(index)}
         for index, (name, row) in enumerate(zip(order, shares.tolist(), strict=True))
     ]
-    ticks = named_ticks([f"{start:.3g}" if place % 3 == 0 else "" for place, start in enumerate(starts)])
+    rounded = [float(f"{start:.3g}") for start in starts]  # so that 1736 reads 1,740, and not 1.74e+03
+    ticks = named_ticks([f"{start:,.12g}" if place % 3 == 0 else "" for place, start in enumerate(rounded)])
     layout = axes(
         for_chart(str(column.name)) + (" (log scale)" if is_skewed else ""),
         "share of the class",
