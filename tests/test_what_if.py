@@ -41,7 +41,7 @@ def test_a_change_gives_its_own_verdict_and_stays_with_its_record(train):
     [run] = train({})
     app = page("Results", run=run.id, tab="Inside", **{"run.record": "5", "run.record.across": "bytes_sent"})
     assert "Changed record" not in words(app)
-    opened = open_run(None, run.id)  # the page has opened it
+    opened = open_run(hosting.the_store().workspace(), run.id)
     detector, real = opened.detector, values_of(opened.detector.encoder, opened.records["validation"].frame, 5)
 
     app.number_input[0].set_value(1e6).run()

@@ -1,10 +1,10 @@
 """What a page says to a student whose test scores are held back."""
 
-from datetime import UTC, datetime, timedelta, timezone
 
 import streamlit as st
 
 from idsenv.store.run_record import Held
+from idsenv.ui.homework.clock import browser_zone, time_text
 from idsenv.ui.text import plain
 
 ICON = ":material/lock_clock:"
@@ -12,9 +12,8 @@ ICON = ":material/lock_clock:"
 
 def held_line(held: Held) -> str:
     """As Markdown."""
-    offset = st.context.timezone_offset
-    until = datetime.fromtimestamp(held.deadline, UTC if offset is None else timezone(timedelta(minutes=-offset)))
-    return f"Test scores are held back until the deadline of “{plain(held.title)}”, {until:%a %d %b %Y, %H:%M}."
+    until = time_text(held.deadline, browser_zone())
+    return f"Test scores are held back until the deadline of “{plain(held.title)}”, {plain(until)}."
 
 
 def show_held(held: Held, then: str) -> None:

@@ -19,6 +19,7 @@ from idsenv.ui import actions, address
 from idsenv.ui.charts.decision_map import map_film
 from idsenv.ui.charts.runs import Shown, confusion_chart, curve_charts, recall_chart, rows_height, run_source
 from idsenv.ui.draw import draw
+from idsenv.ui.held_back import ICON, held_line
 from idsenv.ui.own_methods import show_sources
 from idsenv.ui.results import attacks, model_views, scores
 from idsenv.ui.results.maps import dot_record
@@ -33,23 +34,26 @@ _MOST_POINTS = 2000
 
 def headline(workspace: Workspace, run: Run, result: DetectionResult) -> None:
     assert run.data.protocol is not None
-    test, guard = result.test, ", agent plus guard" if result.has_guard else ""
+    score, guard = result.score_on(run.part), ", agent plus guard" if result.has_guard else ""
     work = f"{run.training.updates:,} updates" if run.is_agent else "fitted"
     baselines = baselines_beside(workspace, run)
     standing = against_baselines(run, baselines) if baselines or run.is_agent else ""
     with st.container(gap="xsmall"):
         st.markdown(f"**{plain(result.conclusion(run))}** {plain(standing)}")
-        scores.run_tiles(test)
-        st.markdown(plain(why_test_differs(run)))
+        scores.run_tiles(score)
+        st.markdown(f"{ICON} {held_line(run.held)}" if run.held else plain(why_test_differs(run)))
+        source = "held out of training" if run.held else plain(run.data.protocol.text)
+        if run.held and run.data.origin.synthetic:
+            source = f"synthetic data, {source}"
         st.caption(
-            f"{badge(run)} Test scores{guard}: {plain(run.data.protocol.text)}, {run.data.records['test']:,} records. "
+            f"{badge(run)} {run.part.capitalize()} scores{guard}: {source}, {run.data.records[run.part]:,} records. "
             f"One seed; {work} in {duration(run.training.train_seconds)} on {plain(run.data.name)}. "
-            f"{plain(test.few_records_note())}"
+            f"{plain(score.few_records_note())}"
         )
-        scores.guard_comparison(result.on("test"))
+        scores.guard_comparison(result.on(run.part))
         if line := attacks.summary_line(run, result):
             st.markdown(line)
-        elif not test.is_alarm_only and (unseen := [name for name in test.classes if name not in run.data.classes]):
+        elif not score.is_alarm_only and (unseen := [name for name in score.classes if name not in run.data.classes]):
             st.caption(plain(f"Training had no record of {quoted(unseen)}, so the model cannot give that verdict."))
         for note in result.notes:
             st.warning(plain(note))
@@ -57,28 +61,28 @@ def headline(workspace: Workspace, run: Run, result: DetectionResult) -> None:
 
 
 def confusion(workspace: Workspace, run: Run, result: DetectionResult) -> None:
-    test = result.test
+    final, at_end = result.score_on(run.part), run.part.capitalize()
     episodes = workspace.runs.curves(run, 1)["episode"]
     last = int(episodes[-1]) if episodes else 0
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        parts = ["Test", "Validation, by episode"] if last else ["Test"]
+        parts = [at_end, "Validation, by episode"] if last else [at_end]
         part = st.segmented_control(
-            "Records", parts, required=True, label_visibility="collapsed", key=address.kept("records", "Test", parts)
+            "Records", parts, required=True, label_visibility="collapsed", key=address.kept("records", at_end, parts)
         )
         views = get_args(Shown)
         shown: Any = st.segmented_control(
             "Show", views, required=True, label_visibility="collapsed", key=address.kept("show", "Counts", views)
         )
         episode = last
-        if last > 1 and part != "Test":
+        if last > 1 and part != at_end:
             text = "Replays the validation matrix. The test records are scored only once, at the end."
             key = address.kept("run.episode", last, range(1, last + 1))
             episode = st.slider("Episode", 1, last, help=text, key=key)
-    if part == "Test":
-        score = test
-        what = "Test records, agent plus guard" if result.has_guard else "Test records"
+    if part == at_end:
+        score = final
+        what = f"{at_end} records" + (", agent plus guard" if result.has_guard else "")
     else:
-        score = workspace.runs.validation_at(run, episode) or test
+        score = workspace.runs.validation_at(run, episode) or final
         what = f"Validation records after episode {episode}" + (", agent alone" if result.has_guard else "")
     height = rows_height(len(score.classes), 26, 240)
     matrix_span, recall_span = (5, 5) if len(score.classes) > 9 else (3, 2)  # of five columns
@@ -88,14 +92,15 @@ def confusion(workspace: Workspace, run: Run, result: DetectionResult) -> None:
         recall_chart(score, f"{what}: recall", height=height, span=recall_span),
     ]
     # Only the last weights are kept, and the replayed matrices are of the agent alone with no threshold.
-    can_list = run.has_model and (part == "Test" or score == result.validation)
+    can_open = run.has_model and not (run.held and run.held.hides_records)
+    can_list = can_open and (part == at_end or score == result.validation)
     charts[0] = replace(charts[0], clickable=can_list)
     if cell := draw("confusion", charts, run_source(run), columns=5):
         address.choose("run.cell", [score.classes[int(index)] for index in cell])
     chosen = address.value("run.cell", [])
     if can_list and len(chosen) == 2 and set(chosen) <= set(score.classes):
         with st.container(key="cell-records"):  # page.js scrolls to it
-            model_views.cell_records(workspace, run, "test" if part == "Test" else "validation", *chosen)
+            model_views.cell_records(workspace, run, run.part if part == at_end else "validation", *chosen)
         actions.button("Hide these records", f"hide-{run.id}", lambda _: actions.Done(forget=("run.cell",)))
     elif can_list:
         st.caption("Click a cell of the matrix to list its records.")
@@ -139,4 +144,6 @@ def every_run(runs: list[Listed]) -> None:
     formats["Open"] = RUN_LINK
     if not any(run.owner for run in runs):
         formats["Student"] = None  # which hides the column
+    if any(run.has_scores and run.test_accuracy is None for run in runs):
+        st.caption(f"{ICON} A test accuracy that is missing from a finished run is held back until the deadline.")
     st.dataframe(table, hide_index=True, column_config=formats, placeholder="")
