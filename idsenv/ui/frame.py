@@ -41,7 +41,7 @@ PAGES = {
     ),
     "Learn": Page("pages/6_Learn.py", "school", "How does deep Q-learning work, one step at a time?"),
     "Papers": Page("pages/7_Papers.py", "article", "Do the published results hold when they are measured again?"),
-    "Class": Page("pages/8_Class.py", "groups", "Who has joined, how are they doing, and what is running?"),
+    "Class": Page("pages/8_Class.py", "groups", "How is the class doing, and what has it handed in?"),
     "Glossary": Page("pages/10_Glossary.py", "dictionary", "What do the words on these pages mean?"),
 }
 _JOURNEY = ("Home", "Data", "Train", "Results", "Compare", "Detect", "Defend")

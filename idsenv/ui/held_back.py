@@ -1,6 +1,5 @@
 """What a page says to a student whose test scores are held back."""
 
-
 import streamlit as st
 
 from idsenv.store.run_record import Held

@@ -38,7 +38,7 @@ def test_the_teacher_gets_exactly_the_last_hand_in_of_each_student(visitor, home
                 one.runs.submit(lab, QUICK.changed({"seed": n})) for n, one in enumerate([ada, ada, bo])
             )
             do_jobs_here(store)
-            opened = f"{server.url}/?homework-{assignment.id}=true"
+            opened = f"{server.url}/?homework={assignment.id}"
             tab.context.add_cookies([{"name": COOKIE, "value": passes["Bo"], "url": server.url}])
             tab.goto(opened)
             hand_in_form(tab, of_bo, "Bo's answer")

@@ -21,6 +21,7 @@ from idsenv.ui.frame import refusals
 from idsenv.ui.pickers import pick_dataset, pick_metric
 from idsenv.ui.text import duration, plain
 from idsenv.ui.train import form
+from idsenv.ui.train.earlier_choices import check_still_shown, with_earlier_choices
 from idsenv.words import as_typed, counted
 
 _RATIOS, _PAPERS_GRID, _OWN = "The five ratios", "Gülmez and Angin's grid", "My own axes"
@@ -45,6 +46,8 @@ def new_study(workspace: Workspace) -> None:
     with data:
         on_train = workspace.runs.find(address.chosen("Train").get("run"))
         dataset = pick_dataset(workspace, on_train.data.id if on_train else None)
+    with st.container():
+        dataset = with_earlier_choices(workspace, dataset)
     _keep_train_settings()
     bases, text = _bases(), "Every setting that is not an axis comes from here."
     start.selectbox("Other settings", bases, help=text, key=address.kept("base", _base(), bases))
@@ -81,6 +84,13 @@ def new_study(workspace: Workspace) -> None:
             st.markdown(f"**{cost(workspace, dataset, plan)}.** {folds}{plain(axes)}")
 
 
+def choices_for(base: RunConfig, grid: Grid) -> dict[str, object]:
+    """What another page chooses here to open this form on a grid. It has put `base` on the Train page."""
+    choices: dict[str, object] = {"new": True, "base": _FROM_TRAIN, "evasion": base.evasion_test}
+    choices |= {"controls": [], "rank": "", "kind": _OWN, "axes": list(grid)}
+    return choices | {f"values-{key}": ", ".join(map(str, values)) for key, values in grid.items()}
+
+
 def cost(workspace: Workspace, dataset: StoredDataset, *plans: Plan, done: int = 0) -> str:
     """`done` is how many of the plans' runs need not be queued."""
     recent, size = workspace.runs.all(limit=20), sum(plan.size for plan in plans)
@@ -90,7 +100,7 @@ def cost(workspace: Workspace, dataset: StoredDataset, *plans: Plan, done: int =
 
 def _start(workspace: Workspace, dataset: StoredDataset, press: Press) -> Done:
     plan = _plan()
-    workspace.datasets.check_unchanged(dataset)
+    check_still_shown(workspace, dataset)
     study = workspace.studies.start(dataset, plan, since=press.drawn, rank_by=address.value("rank"))
     return Done(press.started(study), {"study": study.id}, forget=("new",))
 

@@ -56,7 +56,9 @@ def homework(workspace: Workspace) -> None:
     if students:
         table = class_table(workspace, assignment, students, zone)
         shown = table[["name", "number", "time", "late", "metric", "validation", "test", "mark"]]
-        shown = shown.fillna({"time": "not handed in"}).rename(columns=str.capitalize)
+        times = [time_text(hand_ins[one.id].time, zone) if one.id in hand_ins else "not handed in" for one in students]
+        shown = shown.assign(time=times).rename(columns=str.capitalize)
+        st.markdown("**The whole class**")
         formats = {"Validation": FOUR_PLACES, "Test": FOUR_PLACES}
         st.dataframe(shown, hide_index=True, column_config=formats, placeholder="")
     st.caption(plain(terms(assignment)))
@@ -76,7 +78,7 @@ def _read_and_mark(
         student = pick(_STUDENT, "Student", names, first_unmarked, label_visibility="collapsed")
         hand_in, place = hand_ins[student], order.index(student)
         st.caption(plain(receipt_text(hand_in, assignment, browser_zone())))
-        with st.container(border=True, key="answer"):
+        with st.container(border=True):
             st.text(hand_in.answer)
     assert hand_in.snapshot is not None
     with result:
@@ -101,7 +103,6 @@ def _scores(snapshot: Snapshot) -> str:
 
 
 def _mark_form(assignment: Assignment, hand_in: HandIn, before: str, after: str) -> None:
-    """Its buttons have the same HTML for every student, and `about` says where each leads."""
     mark = hand_in.mark
     about = {"assignment": assignment.id, "student": hand_in.student, "receipt": hand_in.receipt}
     controls = [
@@ -110,7 +111,7 @@ def _mark_form(assignment: Assignment, hand_in: HandIn, before: str, after: str)
         fields.buttons({"next": "Save and next", "previous": "Save and previous"}, "This is not saved yet."),
     ]
     stored = {"mark": mark.text, "comment": mark.comment} if mark else {}
-    about |= {"previous": before, "next": after}
+    about |= {"previous": before, "next": after}  # where each button leads
     fields.show("mark", about, controls, stored, saves_on_leaving=True, subject=hand_in.receipt)
 
 

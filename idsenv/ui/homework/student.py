@@ -10,6 +10,7 @@ from idsenv.store import Assignment, Workspace
 from idsenv.store.hand_ins import MAX_ANSWER, HandIn
 from idsenv.ui import actions, address, fields
 from idsenv.ui.actions import Done, Press
+from idsenv.ui.compare.new_study import choices_for
 from idsenv.ui.fields import Sent
 from idsenv.ui.homework.clock import browser_zone, time_text
 from idsenv.ui.homework.exports import receipt_text
@@ -18,6 +19,8 @@ from idsenv.ui.text import plain
 from idsenv.ui.train import form
 from idsenv.ui.train.earlier_choices import CHOICES_OF
 
+_SHOWN = "homework"  # the assignment that is unfolded
+
 
 def show_assignments(workspace: Workspace) -> None:
     fields.accept("hand-in", partial(_hand_in, workspace))
@@ -25,14 +28,8 @@ def show_assignments(workspace: Workspace) -> None:
         return
     with st.container(gap="xsmall"):
         for assignment in assignments:
-            hand_in = workspace.hand_ins.own(assignment)
-            due = time_text(assignment.deadline, browser_zone())
-            label = f"Homework: **{plain(assignment.title)}** · due {plain(due)} {_badge(assignment, hand_in)}"
-            key = address.kept(f"homework-{assignment.id}", False, {False: label, True: label})
-            folded = st.expander(label, key=key, icon=":material/assignment:", on_change="rerun")
-            if folded.open:
-                with folded:
-                    _assignment(workspace, assignment, hand_in)
+            with st.container(border=True, key=f"assignment-{assignment.id}"):
+                _assignment(workspace, assignment)
 
 
 def terms(assignment: Assignment) -> str:
@@ -56,13 +53,26 @@ def _badge(assignment: Assignment, hand_in: HandIn | None) -> str:
     return ":orange-badge[Handed in late]" if hand_in.is_late(assignment) else ":green-badge[Handed in]"
 
 
-def _assignment(workspace: Workspace, assignment: Assignment, hand_in: HandIn | None) -> None:
+def _assignment(workspace: Workspace, assignment: Assignment) -> None:
+    hand_in, is_shown = workspace.hand_ins.own(assignment), address.value(_SHOWN) == assignment.id
+    with st.container(horizontal=True, vertical_alignment="center"):
+        due = plain(time_text(assignment.deadline, browser_zone()))
+        st.markdown(
+            f"Homework: **{plain(assignment.title)}** · due {due} {_badge(assignment, hand_in)}", width="stretch"
+        )
+        if is_shown:
+            actions.button("Close", f"close-{assignment.id}", lambda _: Done(forget=(_SHOWN,)))
+        else:
+            label = "See your hand-in" if hand_in else "Read it and hand in"
+            actions.button(label, f"read-{assignment.id}", lambda _: Done(choose={_SHOWN: assignment.id}))
+        start = partial(_start, workspace, assignment)
+        actions.button(f"Open in {assignment.opens}", f"start-{assignment.id}", start, icon=":material/play_arrow:")
+    if not is_shown:
+        return
     task, work = st.columns(2, gap="medium")
     with task:
         st.text(assignment.text)
         st.caption(plain(terms(assignment)))
-        start = partial(_start, workspace, assignment)
-        actions.button(f"Open in {assignment.opens}", f"start-{assignment.id}", start, icon=":material/play_arrow:")
     with work:
         with st.container():
             if hand_in:
@@ -77,11 +87,7 @@ def _start(workspace: Workspace, seen: Assignment, _: Press) -> Done:
     form.fill(assignment.config)
     if assignment.opens == "Train":
         return Done(choose=data, page="Train")
-    # As a link to Compare would hold them.
-    study = {"new": True, "kind": "My own axes", "base": "as on the Train page", "axes": list(assignment.grid)}
-    study |= {"evasion": assignment.config.evasion_test, "controls": [], "rank": ""}
-    study |= {f"values-{key}": ", ".join(map(str, values)) for key, values in assignment.grid.items()}
-    return Done(choose=data | study, page="Compare")
+    return Done(choose=data | choices_for(assignment.config, assignment.grid), page="Compare")
 
 
 def _receipt(assignment: Assignment, hand_in: HandIn) -> None:
@@ -92,8 +98,7 @@ def _receipt(assignment: Assignment, hand_in: HandIn) -> None:
     elif hand_in.last_mark:
         st.caption(f"The teacher had marked the hand-in {hand_in.last_mark.receipt}, which this one replaced.")
     st.success(plain(receipt_text(hand_in, assignment, browser_zone())), icon=":material/receipt:")
-    with st.container(key=f"answer-{assignment.id}"):
-        st.text(hand_in.answer)
+    st.text(hand_in.answer)
 
 
 def _form(workspace: Workspace, assignment: Assignment, hand_in: HandIn | None) -> None:
