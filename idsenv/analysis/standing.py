@@ -26,13 +26,10 @@ _HOW_THE_PARTS_DIFFER = {
 
 def baselines_beside(workspace: Workspace, run: Run) -> list[Run]:
     """The other scored runs that are not agents, and had the same training, validation and test records."""
-    found = []
-    for line in workspace.runs.listing():
-        if line.is_detector or not line.has_scores or line.task != run.config.task or line.id == run.id:
-            continue
-        if (other := workspace.runs.find(line.id)) and _split_key(other) == _split_key(run):
-            found.append(other)
-    return found
+    others = workspace.runs.baselines_on(run.data.id, run.config.split_seed)
+    return [
+        other for other in others if other.detection and other.id != run.id and _split_key(other) == _split_key(run)
+    ]
 
 
 def against_baselines(run: Run, baselines: list[Run]) -> str:

@@ -16,11 +16,12 @@ from idsenv.detector.recalibration import REFITTED
 from idsenv.detector.report import Point
 from idsenv.errors import UserError
 from idsenv.kinds import Continue, Rule
-from idsenv.rates import decimal
+from idsenv.rates import Rate, decimal
 from idsenv.results.score_tables import short_class_table
 from idsenv.store import Run, Store
 from idsenv.store.backup import back_up
 from idsenv.store.pool import Pool
+from idsenv.store.run_record import Listed
 from idsenv.words import counted, layer_sizes
 from idsenv.worker import warm_up
 
@@ -123,7 +124,7 @@ def pair(text: str, option: str) -> tuple[str, str]:
 
 def list_runs(options: Namespace) -> None:
     store = Store()
-    runs = store.workspace().runs.all()
+    runs = store.workspace().runs.listing()
     waiting = [run for run in runs if run.status == "queued"]
     if waiting and not Pool(store.database).has_workers():
         resume = f", or run: idsenv resume {waiting[0].study}" if waiting[0].study else ""
@@ -131,16 +132,15 @@ def list_runs(options: Namespace) -> None:
     heading = ["id", "name", "status", "validation macro-F1", "test accuracy", "protocol"]
     rows = map(_line, runs)
     nothing = ["There are no runs yet. Try: idsenv train demo"]
-    value = [run.as_json() for run in runs] if options.json else None
+    value = [run.as_json() for run in store.workspace().runs.all()] if options.json else None
     answer(options.json, value, lambda: columns([heading, *rows], indent="") if runs else nothing)
 
 
-def _line(run: Run) -> list[str]:
-    if not (run.detection and run.data.protocol):
+def _line(run: Listed) -> list[str]:
+    if run.validation_macro_f1 is None or run.test_accuracy is None:
         return [run.id, run.name, run.status, "", "", run.error or ""]
-    macro_f1 = decimal(run.detection.validation.macro_f1, 4)
-    accuracy = run.detection.test.rates["accuracy"].as_decimal()
-    return [run.id, run.name, run.status, macro_f1, accuracy, run.data.protocol.text]
+    accuracy = Rate.of_share(run.test_accuracy, run.test_records or 0).as_decimal()
+    return [run.id, run.name, run.status, decimal(run.validation_macro_f1, 4), accuracy, run.protocol or ""]
 
 
 def export(options: Namespace) -> None:

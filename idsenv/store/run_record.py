@@ -299,6 +299,8 @@ class Listed(NamedTuple):
     seed: int
     validation_macro_f1: float | None
     test_accuracy: float | None
+    test_records: int | None
+    error: str | None
     protocol: str | None
     study: str | None
     purpose: str | None
@@ -342,6 +344,8 @@ LISTED_PATHS = (
     "config.seed",
     "result.scores.model.validation.macro_f1",
     "result.scores.model.test.accuracy",
+    "data.records.test",
+    "error",
     "data.protocol.text",
     "study",
     "purpose",

@@ -21,7 +21,7 @@ from idsenv.detector.model import NOT_DENSE
 from idsenv.detector.recalibration import with_refitted_guard
 from idsenv.detector.typical import Typical, typical_of
 from idsenv.errors import UserError, damaged_file
-from idsenv.kinds import Job, RecordTrace, Train
+from idsenv.kinds import KINDS, Job, RecordTrace, Train
 from idsenv.method_changes import changed_since, sources_now
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
@@ -130,7 +130,8 @@ class Runs:
         query = f"SELECT json_extract(document, {paths}), ({owner}) FROM runs WHERE {VISIBLE} ORDER BY rowid DESC"
         rows = self._db.rows(query, self._workspace)
         runs = [Listed._make([*json.loads(fields), owner_name or ""]) for fields, owner_name in rows]
-        return self._holds.listed([run._replace(status="failed") if run.id in dead else run for run in runs])
+        runs = [run._replace(status="failed", error=WORKER_DIED) if run.id in dead else run for run in runs]
+        return self._holds.listed(runs)
 
     def singles(self, limit: int = -1) -> list[Run]:
         """One's own runs that are not part of a study or a lesson, newest first."""
@@ -170,6 +171,18 @@ class Runs:
         same = "workspace = ? AND json_extract(document, '$.config') = json(?)"
         found = self._select(same, run.workspace, config.model_dump_json())
         return [other for other in found if other.job == Train() and other.data_key == run.data_key]
+
+    def baselines_on(self, dataset_id: str, split_seed: int) -> list[Run]:
+        """Runs that make no detector, with that dataset and split seed. Newest first."""
+        detectors = [kind for kind, job in KINDS.items() if job.model_file == "bundle"]
+        return self._select(
+            "id IN (SELECT run FROM run_datasets WHERE dataset = ?)"
+            " AND json_extract(document, '$.job.kind') NOT IN (SELECT value FROM json_each(?))"
+            " AND json_extract(document, '$.config.split_seed') = ? ORDER BY rowid DESC",
+            dataset_id,
+            json.dumps(detectors),
+            split_seed,
+        )
 
     def count_linked(self, run: Run) -> int:
         query = f"SELECT count(*) FROM runs WHERE {OWN} AND json_extract(document, '$.parent') = ?2"
