@@ -3,8 +3,9 @@
 window.idsenvShowAddress ??= (() => {
   function show() {
     if (!window.idsenvAddress) return;
-    const { page, query, arrival } = window.idsenvAddress;
-    if (location.pathname.split("/").findLast(Boolean) !== page) return;  // the user has already left it
+    const { path, query, arrival } = window.idsenvAddress;
+    const lastPart = (text) => text.split("/").findLast(Boolean);
+    if (lastPart(location.pathname) !== lastPart(path)) return;  // the user has already left it
     const from = new URL(location), to = new URL(location);
     to.search = query;
     const isAnother = (name) => from.searchParams.has(name) && from.searchParams.get(name) !== to.searchParams.get(name);

@@ -13,7 +13,7 @@ export default function ({ data, parentElement }) {
     form.leave = null;
     Object.assign(form, { innerHTML: data.html, drawn: DRAFT + data.html, className: "idsenv-fields", autocomplete: "off" });
     form.dataset.fields = data.name;
-    if (hadFocus) fields()[0].focus();
+    if (hadFocus && data.savesOnLeaving) fields()[0].focus();  // for marking without the mouse
   }
   for (const field of fields()) {
     const stored = data.stored[field.name] ?? "", typed = draft[field.name];

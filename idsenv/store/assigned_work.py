@@ -7,7 +7,7 @@ from idsenv.errors import UserError
 from idsenv.store.assignments import Assignment
 from idsenv.store.run_record import Run
 from idsenv.store.studies import Study
-from idsenv.words import listed
+from idsenv.words import as_typed, listed
 
 if TYPE_CHECKING:
     from idsenv.store import Workspace
@@ -72,7 +72,7 @@ def _why_other_data(work: Work, assignment: Assignment) -> str | None:
         if choices.held_out_as != wanted.held_out_as:
             return f"has its test records held out as in idsenv {choices.held_out_as}, and so has another split"
         if run.dataset_ids != {run.data.id} or any(run.taught):
-            return f"also learned from records that are not in '{assignment.dataset}'"
+            return f"also used records that are not in '{assignment.dataset}'"
     return None
 
 
@@ -119,4 +119,4 @@ def _title(key: str) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
-    return "none" if value in (None, "") else str(value)
+    return "none" if value in (None, "") else as_typed(value)

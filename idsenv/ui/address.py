@@ -20,6 +20,7 @@ from urllib.parse import urlencode
 import streamlit as st
 from pydantic import TypeAdapter, ValidationError
 
+from idsenv.ui.server.hosting import mode
 from idsenv.ui.streamlit_internals import came_by_history, keys_on_screen
 
 # A choice that is made on one page, and the other pages that follow it.
@@ -87,7 +88,8 @@ def write() -> None:
     """The browser runs the script again whenever its text changes, so at least once for each drawing of the page."""
     memory = _memory()
     memory.written = chosen()
-    shown = {"page": memory.page, "query": urlencode(chosen()), "arrival": memory.arrival, "drawing": memory.drawings}
+    path = mode.base if memory.page == "Home" else f"{mode.base}/{memory.page}"
+    shown = {"path": path, "query": urlencode(chosen()), "arrival": memory.arrival, "drawing": memory.drawings}
     script = f"window.idsenvAddress = {json.dumps(shown)}; window.idsenvShowAddress?.();"
     st.html(f"<script data-address>{script}</script>", unsafe_allow_javascript=True)
 

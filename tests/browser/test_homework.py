@@ -47,8 +47,10 @@ def test_the_teacher_gets_exactly_the_last_hand_in_of_each_student(visitor, home
 
             tab.context.add_cookies([{"name": COOKIE, "value": passes["Ada"], "url": server.url}])
             stale = tab.context.new_page()
-            for page in (tab, stale):
-                page.goto(opened)
+            tab.goto(opened)
+            stale.goto(server.url)
+            button(stale, "Read it and hand in").click()
+            expect(stale).to_have_url(opened)
             expect(tab.get_by_label("Your answer")).to_have_value("")
             hand_in_form(stale, last, "Ada's last answer")
             tab.get_by_label("Student number").fill("007")

@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import zipfile
+from html import unescape
 from typing import NamedTuple
 
 import pandas as pd
@@ -23,14 +24,17 @@ from idsenv.analysis.repeat import command_for
 from idsenv.analysis.tables import comparison_table, curves_table, scores_table
 from idsenv.analysis.verdict import findings
 from idsenv.cli import main
+from idsenv.config import SPLIT_KEYS
 from idsenv.data import load_dataset
 from idsenv.detector import load_model
 from idsenv.errors import UserError
 from idsenv.kinds import KINDS, LinkedJob
 from idsenv.kinds.taught import Answered
 from idsenv.methods import METHODS
-from idsenv.store import Store
+from idsenv.store import Assignment, Store
+from idsenv.store.assigned_work import Work, check_fits
 from idsenv.ui.frame import PAGES
+from idsenv.ui.homework.snapshot import describe
 from idsenv.ui.report import run_report, study_report
 from idsenv.ui.server.hosting import the_store
 from idsenv.ui.views import view_of
@@ -183,6 +187,24 @@ def test_a_network_that_fits_no_bundle_is_refused_wherever_one_is_needed(world, 
     assert refusal(capsys, "export", run.id, download) is None
     assert "dense ReLU" in refusal(capsys, "predict", download, *more)
     assert "dense ReLU" in refusal(capsys, "review", run.id, *more)
+
+
+def test_every_kind_is_handed_in_unless_it_used_further_records(world, home):
+    shutil.copytree(world.home, home)
+    workspace, lab = Store(home).workspace(), world.runs["train",].data
+    data = {"dataset_id": lab.id, "dataset": lab.name, "origin": lab.origin, "choices": lab.choices}
+    fixed = {key: getattr(QUICK, key) for key in SPLIT_KEYS}
+    assignment = Assignment.model_construct(**data, fixed=fixed)
+    for kind in KINDS:
+        run = world.runs[path_of("train" if kind in LINKED else None, kind)]
+        if world.traffic.id in run.dataset_ids:
+            with pytest.raises(UserError, match="records that are not in 'lab'"):
+                check_fits(Work([run], None), assignment)
+        else:
+            check_fits(Work([run], None), assignment)
+            snapshot, report = describe(workspace, Work([run], None))
+            assert snapshot.test == (run.ranked_value("test") if run.ranked_name else None)
+            assert snapshot.conclusion and run.name in unescape(report)
 
 
 def test_it_is_printed_reported_compared_and_exported(run, workspace, world, cli, capsys, tmp_path):

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from idsenv.data import load_dataset
 from idsenv.errors import UserError
@@ -18,12 +19,14 @@ from idsenv.store import Store
 from idsenv.store.backup import back_up
 from idsenv.store.hand_ins import MAX_ANSWER, Snapshot
 from idsenv.store.plan import Plan
+from idsenv.ui.frame import PAGES
 from idsenv.ui.homework.clock import as_field, from_field
 from idsenv.ui.homework.exports import class_csv, reports_zip
 from idsenv.ui.homework.setting import ready_assignments
 from idsenv.ui.homework.snapshot import describe
+from idsenv.ui.server.hosting import the_store
 from tests.forks import Forked
-from tests.support import QUICK, do_jobs_here, eventually, flows
+from tests.support import QUICK, ROOT, do_jobs_here, eventually, flows
 
 TINY = QUICK.changed({"episodes": 1, "steps_per_episode": 4, "batch_size": 32})
 
@@ -74,6 +77,11 @@ def trained(store, student, dataset, **changes):
 
 def give(student, assignment, work, answer="Because.", pressed=None, how=briefly, **more):
     return student.hand_ins.give(assignment, work.id, answer, pressed or time.time(), how, **more)[0]
+
+
+def with_another_test_share(teacher, lab):
+    dataset = teacher.datasets.load(lab)
+    teacher.datasets.choose(lab, replace(dataset, choices=dataset.choices.model_copy(update={"test_share": 0.3})))
 
 
 def class_list(store, assignment):
@@ -128,6 +136,28 @@ def test_the_ready_assignments_can_be_set_on_the_demo_and_each_student_uses_thei
     assert give(ada, assignment, trained(store, ada, own)).receipt
 
 
+@pytest.mark.parametrize(("opens", "label"), [("Train", "Train"), ("Compare", "Start the study")])
+def test_one_button_starts_work_that_fits_though_the_dataset_has_changed(
+    store, teacher, lab, ada, opens, label, monkeypatch
+):
+    fixed = {"episodes": 1, "steps_per_episode": 4, "split_seed": 2} | ({"hidden": "4x4"} if opens == "Train" else {})
+    grid = {"hidden": ["4x4"]} if opens == "Compare" else {}
+    assignment = teacher.assignments.set("First", "", lab, later(), fixed, opens, grid, holds_test=True)
+    with_another_test_share(teacher, lab)
+    monkeypatch.setattr("idsenv.ui.frame.workspace_for", lambda _: ada)
+    monkeypatch.setattr("idsenv.ui.train.live.wait_for_first_point", lambda *_: None)
+    monkeypatch.setattr("idsenv.store.pool.Pool.top_up", lambda *_: None)
+    the_store.cache_clear()
+    app = AppTest.from_file(ROOT / "app.py", default_timeout=120).run()
+    next(button for button in app.button if button.label == f"Open in {opens}").click().run()
+    next(button for button in app.button if button.label == label).click()
+    assert not app.switch_page(PAGES[opens].path).run().exception
+    the_store.cache_clear()
+    do_jobs_here(store)
+    [work] = ada.studies.all() or ada.runs.all()
+    assert give(ada, assignment, work).receipt
+
+
 def test_the_later_press_wins_and_the_same_hand_in_keeps_its_receipt(teacher, ada, assignment, run):
     now = time.time()
     first = give(ada, assignment, run, pressed=now)
@@ -163,8 +193,7 @@ def test_other_work_is_refused_with_the_difference(store, teacher, lab, ada, ass
 
     teacher.assignments.change(assignment, holds_test=False)
     own, longer = ada.datasets.add(load_dataset(flows(seed=1)), "mine"), trained(store, ada, lab, episodes=2)
-    dataset = teacher.datasets.load(lab)
-    teacher.datasets.choose(lab, replace(dataset, choices=dataset.choices.model_copy(update={"test_share": 0.3})))
+    with_another_test_share(teacher, lab)
     deleted = trained(store, ada, lab)
     ada.runs.delete(deleted)
     for work, reason in [

@@ -118,7 +118,7 @@ def _form(workspace: Workspace, assignment: Assignment, hand_in: HandIn | None) 
     if assignment.is_open:
         st.caption("You can replace it until the deadline. It is kept as it is, even if you delete the run or study.")
     else:
-        st.caption("The deadline has passed. You can still hand in once, and it will be marked late.")
+        st.caption("The deadline has passed. You can still hand in once, and it will count as late.")
 
 
 def _hand_in(workspace: Workspace, sent: Sent, press: Press) -> Done:
