@@ -275,8 +275,10 @@ def test_sixty_students_who_hand_in_at_once_lose_nothing(store, teacher, lab, ho
     assignment = teacher.assignments.set("All", "", lab, later())
     awkward = ["../a", "..\\a", "CON", "a:b", "A*B", "李明", "plotly.min.js"]
     students = [joined(store, name) for name in [*awkward, *(f"S{number}" for number in range(60 - len(awkward)))]]
-    runs = {one.id: one.runs.submit(lab, TINY, job=Baseline(baseline="naive-bayes")).id for one in students}
-    do_jobs_here(store)
+    runs, model = {one.id: f"run-{one.id}" for one in students}, trained(store, students[0], lab)
+    for student, run in runs.items():  # copies, since sixty trainings would show nothing more
+        copy = model.model_copy(update={"id": run, "workspace": student}).model_dump_json()
+        store.database.rows("INSERT INTO runs (id, workspace, document) VALUES (?, ?, ?)", run, student, copy)
     other = Forked([sys.executable, "-m", "tests.store.test_homework", str(home), *list(runs)[::2]])
     eventually(lambda: (home / "ready").exists() or other.poll() is not None)
     hand_in_together(store, list(runs)[1::2])
