@@ -26,10 +26,14 @@ _HOW_THE_PARTS_DIFFER = {
 
 def baselines_beside(workspace: Workspace, run: Run) -> list[Run]:
     """The other scored runs that are not agents, and had the same training, validation and test records."""
-    others = workspace.runs.baselines_on(run.data.id, run.config.split_seed)
-    return [
-        other for other in others if other.detection and other.id != run.id and _split_key(other) == _split_key(run)
-    ]
+    found = []
+    for line in workspace.runs.listing():
+        is_baseline = line.has_scores and not line.is_detector and line.id != run.id
+        if not is_baseline or (line.dataset_id, line.split_seed) != (run.data.id, run.config.split_seed):
+            continue  # reading a whole run is slow
+        if (other := workspace.runs.find(line.id)) and _split_key(other) == _split_key(run):
+            found.append(other)
+    return found
 
 
 def against_baselines(run: Run, baselines: list[Run]) -> str:

@@ -297,6 +297,8 @@ class Listed(NamedTuple):
     created: float
     task: str
     seed: int
+    split_seed: int
+    dataset_id: str
     validation_macro_f1: float | None
     test_accuracy: float | None
     test_records: int | None
@@ -342,6 +344,8 @@ LISTED_PATHS = (
     "created",
     "config.task",
     "config.seed",
+    "config.split_seed",
+    "data.id",
     "result.scores.model.validation.macro_f1",
     "result.scores.model.test.accuracy",
     "data.records.test",

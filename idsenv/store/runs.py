@@ -21,7 +21,7 @@ from idsenv.detector.model import NOT_DENSE
 from idsenv.detector.recalibration import with_refitted_guard
 from idsenv.detector.typical import Typical, typical_of
 from idsenv.errors import UserError, damaged_file
-from idsenv.kinds import KINDS, Job, RecordTrace, Train
+from idsenv.kinds import Job, RecordTrace, Train
 from idsenv.method_changes import changed_since, sources_now
 from idsenv.store import caps
 from idsenv.store.database import OWN, VISIBLE, Database
@@ -171,18 +171,6 @@ class Runs:
         same = "workspace = ? AND json_extract(document, '$.config') = json(?)"
         found = self._select(same, run.workspace, config.model_dump_json())
         return [other for other in found if other.job == Train() and other.data_key == run.data_key]
-
-    def baselines_on(self, dataset_id: str, split_seed: int) -> list[Run]:
-        """Runs that make no detector, with that dataset and split seed. Newest first."""
-        detectors = [kind for kind, job in KINDS.items() if job.model_file == "bundle"]
-        return self._select(
-            "id IN (SELECT run FROM run_datasets WHERE dataset = ?)"
-            " AND json_extract(document, '$.job.kind') NOT IN (SELECT value FROM json_each(?))"
-            " AND json_extract(document, '$.config.split_seed') = ? ORDER BY rowid DESC",
-            dataset_id,
-            json.dumps(detectors),
-            split_seed,
-        )
 
     def count_linked(self, run: Run) -> int:
         query = f"SELECT count(*) FROM runs WHERE {OWN} AND json_extract(document, '$.parent') = ?2"
