@@ -24,7 +24,7 @@ def test_one_button_trains_a_detector_and_a_defender(page, url, workspace):
     page.get_by_label("Position").fill("3")
     shows(page, "Flow 3 of 40")
     assert [run.job.kind for run in workspace.runs.all()] == ["defend", "train"]
-    choose(page, "Policy on the right", "CUSUM")
+    choose(page, "Second policy", "CUSUM")
     unfold(page, "Scores of every policy")
     shows(page, "Simulated test hosts. Policy: CUSUM")
     press(page, "Download")

@@ -48,9 +48,10 @@ def show_defender(workspace: Workspace, run: Run, curves: Curves, until: float) 
     policies = {side: _policy(side, names, usual) for side, usual in usual_sides.items()}
     lanes = [lanes_chart(run, result.arena, frame, policy, f"lanes-{side}") for side, policy in policies.items()]
     draw("lanes", lanes, source, columns=2)
-    for column, (side, usual) in zip(st.columns(2), usual_sides.items(), strict=True):
+    labels = ("First policy", "Second policy")  # a phone puts one above the other
+    for column, label, (side, usual) in zip(st.columns(2), labels, usual_sides.items(), strict=True):
         key = address.kept(side, usual, names)
-        column.selectbox(f"Policy on the {side}", names, format_func=policy_title, key=key)
+        column.selectbox(label, names, format_func=policy_title, key=key)
     if not has_ended:
         return
     folded = st.expander("Scores of every policy", key=address.kept("scores", False), on_change="rerun")
