@@ -766,6 +766,11 @@ def _is_count(text: str, most: int) -> bool:
     return text.isdecimal() and len(text) < 10 and 1 <= int(text) <= most
 
 
+def _in_plain_words(kind: str, message: str) -> str:
+    not_a_number = {"int_parsing": "It must be a whole number.", "float_parsing": "It must be a number."}
+    return not_a_number.get(kind, message.replace("Input should", "It must") + ".")
+
+
 def _problems(error: ValidationError) -> dict[str, str]:
     problems: dict[str, str] = {}
     for item in error.errors():
@@ -773,7 +778,7 @@ def _problems(error: ValidationError) -> dict[str, str]:
         if isinstance(cause, SettingsError):
             problems |= cause.problems
         else:
-            problems[str(item["loc"][0])] = str(cause or item["msg"].replace("Input should", "It must") + ".")
+            problems[str(item["loc"][0])] = str(cause or _in_plain_words(item["type"], item["msg"]))
     return problems
 
 

@@ -31,8 +31,8 @@ def show(workspace: Workspace) -> None:
 
     tabs: dict[str, Callable[[], object]] = {"Classes": partial(classes, workspace, dataset)} if summary.label else {}
     tabs["Columns"] = partial(columns, workspace, dataset)
-    tabs["Preview"] = partial(preview, workspace, dataset)
-    tabs["One feature"] = partial(data_views.one_feature, workspace, dataset)
+    of_records = {"Preview": preview, "One feature": data_views.one_feature}
+    tabs |= {name: partial(unless_held, view, workspace, dataset) for name, view in of_records.items()}
     if is_mine:
         tabs["Split"] = partial(data_choices.split, workspace, dataset)
     show_tabs(tabs)
@@ -64,11 +64,15 @@ def classes(workspace: Workspace, dataset: StoredDataset) -> None:
     captures.label_stored(workspace, dataset)
 
 
-def preview(workspace: Workspace, dataset: StoredDataset) -> None:
+def unless_held(view: Callable[[Workspace, StoredDataset], None], workspace: Workspace, dataset: StoredDataset) -> None:
     if (held := workspace.holds.on(dataset)) and held.hides_records:
-        show_held(held, "The first rows can be test records. A run's Inside tab shows its validation records.")
+        show_held(held, "The test records are cut from this table. A run's Inside tab shows its validation records.")
     else:
-        st.dataframe(workspace.datasets.preview(dataset), hide_index=True, placeholder="")
+        view(workspace, dataset)
+
+
+def preview(workspace: Workspace, dataset: StoredDataset) -> None:
+    st.dataframe(workspace.datasets.preview(dataset), hide_index=True, placeholder="")
 
 
 def columns(workspace: Workspace, dataset: StoredDataset) -> None:

@@ -11,6 +11,7 @@ from idsenv.ui import actions, address
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.frame import run_page
 from idsenv.ui.home import recording
+from idsenv.ui.homework import reminder
 from idsenv.ui.own_methods import show_changes
 from idsenv.ui.pickers import pick_dataset, run_to_show
 from idsenv.ui.train import form, slow_motion
@@ -36,6 +37,7 @@ def show(workspace: Workspace) -> None:
         form.fill(preset())  # Home's run takes small steps so that it can be watched, and real data needs more
     address.forget("again", NEW_DATA)
 
+    reminder.show_task(workspace)
     controls, watch = st.columns([1, 2.1], gap="medium")
     with controls, st.container(key="settings"):
         settings(workspace, run)
@@ -71,6 +73,8 @@ def settings(workspace: Workspace, run: Run | None) -> None:
         st.toggle("Slow motion", key=address.kept("slow", False), help=text)
         if problems:
             st.caption(form.summary_of(problems))
+        elif config:
+            reminder.warn_of_other_settings(workspace, config)
     with right:
         form.preset_picker(config)
     form.settings(dataset, config, problems)

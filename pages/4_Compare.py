@@ -7,12 +7,14 @@ from idsenv.ui import actions, address
 from idsenv.ui.compare.comparison import follow, show_comparison
 from idsenv.ui.compare.new_study import new_study
 from idsenv.ui.frame import run_page
+from idsenv.ui.homework import reminder
 from idsenv.ui.pickers import pick, run_names
 
 CHOSEN = "chosen"
 
 
 def show(workspace: Workspace) -> None:
+    reminder.show_task(workspace)
     names = workspace.studies.names()
     folded = st.expander("New study", key=address.kept("new", not names), icon=":material/add:", on_change="rerun")
     if folded.open:

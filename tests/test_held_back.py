@@ -292,7 +292,7 @@ def test_another_split_cannot_show_test_records_as_validation(store, tmp_path, v
     with pytest.raises(UserError, match=HELD):
         student.datasets.preview(lab)
     pages = [("Results", {"run": older.id, "tab": tab}) for tab in ("Inside", "Alarms", "Evasion")]
-    for name, query in [*pages, ("Data", {"dataset": lab.id, "tab": "Preview"})]:
+    for name, query in [*pages, *(("Data", {"dataset": lab.id, "tab": tab}) for tab in ("Preview", "One feature"))]:
         app = visit(student, name, **query)
         assert not app.error and not app.dataframe and HELD in app.info[-1].value
     hosting.the_store.cache_clear()

@@ -30,6 +30,10 @@ class Work(NamedTuple):
     study: Study | None
 
     @property
+    def id(self) -> str:
+        return (self.study or self.runs[0]).id
+
+    @property
     def name(self) -> str:
         return (self.study or self.runs[0]).name
 
@@ -49,6 +53,15 @@ def check_fits(work: Work, assignment: Assignment) -> None:
     problem = _why_unfinished(work) or _why_other_data(work, assignment) or _why_other_settings(work, assignment)
     if problem:
         raise UserError(f"Nothing was handed in. The {work.title} {problem}.")
+
+
+def differences(settings: dict[str, Any], assignment: Assignment) -> list[str]:
+    """A clause for each of these settings that the assignment fixes at another value."""
+    return [
+        f"{_title(key)} is {_text(settings[key])}, and must be {_text(value)}"
+        for key, value in assignment.fixed_in_effect.items()
+        if settings.get(key, value) != value
+    ]
 
 
 def _why_unfinished(work: Work) -> str | None:
@@ -86,13 +99,8 @@ def _why_other_settings(work: Work, assignment: Assignment) -> str | None:
         for when, values in _settings_used(run, run.repeat if work.study else 0):
             for key in wanted.keys() & values.keys():
                 unused.pop(key, None)
-            differences = [
-                f"{_title(key)} is {_text(values[key])}, and must be {_text(value)}"
-                for key, value in wanted.items()
-                if values.get(key, value) != value
-            ]
-            if differences:
-                return f"has other settings than the assignment fixes{when}: {'; '.join(differences)}"
+            if found := differences(values, assignment):
+                return f"has other settings than the assignment fixes{when}: {'; '.join(found)}"
         episodes = sum(stage.config.episodes for stage in run.stages if stage.config)
         if len(run.stages) > 1 and wanted.get("episodes", episodes) != episodes:
             return f"was trained for {episodes} episodes in all, and the assignment fixes {wanted['episodes']}"

@@ -155,6 +155,8 @@ class Datasets:
 
     def on_disk(self, stored: StoredDataset) -> LazyFrame:
         """The training table, for reading a few of its columns."""
+        if (held := self._holds.on(stored)) and held.hides_records:
+            raise UserError(held.why)
         return self._tables.open(stored, "train")
 
     def split(self, run: Run, dataset: Dataset | None = None) -> Split:
@@ -183,9 +185,7 @@ class Datasets:
         return name if named and named.id == dataset_id and re.fullmatch(r"\w[\w +.,()=-]*", name) else dataset_id
 
     def preview(self, stored: StoredDataset, rows: int = 100) -> pd.DataFrame:
-        if (held := self._holds.on(stored)) and held.hides_records:
-            raise UserError(held.why)
-        frame = self._tables.open(stored, "train")
+        frame = self.on_disk(stored)
         return in_memory(view(frame, np.arange(min(rows, len(frame)))))
 
     def choose(self, stored: StoredDataset, dataset: Dataset) -> StoredDataset:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -102,26 +102,15 @@ class HandIns:
         number = number and checked_number(number)
         if not (work_id and answer):
             raise UserError("Nothing was handed in. Choose a run or a study, and write an answer.")
-        assignment, teacher = self._assignments.current(seen), self._teacher()
-        if (work := find_work(teacher, self._workspace, work_id)) is None:
-            raise UserError("Nothing was handed in. That run or study has been deleted.")
-        check_fits(work, assignment)
-        snapshot, report = describe(teacher, work)  # which is too slow to keep other writers waiting for
-        packed = zlib.compress(report.encode())
+        teacher = self._teacher()
+        work = find_work(teacher, self._workspace, work_id)
+        kept, packed = self._described(seen, work, describe) if work else self._as_handed_in(seen, work_id)
         new = HandIn(
-            student=self._workspace,
-            receipt=new_code(2),
-            time=pressed,
-            last_pressed=pressed,
-            work_id=work_id,
-            work=work.title,
-            runs=[run.id for run in work.runs],
-            answer=answer,
-            snapshot=snapshot,
+            student=self._workspace, receipt=new_code(2), time=pressed, last_pressed=pressed, answer=answer, **kept
         )
         with self._db.transaction():
             caps.is_student(self._db, self._workspace)  # they may have been removed meanwhile
-            if find_work(teacher, self._workspace, work_id) is None:  # and its report may then lack its curves
+            if work and not find_work(teacher, self._workspace, work_id):  # and its report may then lack its curves
                 raise UserError("Nothing was handed in. That run or study has just been deleted.")
             assignment, old = self._assignments.current(seen), self._stored(seen, self._workspace)
             if old and (old.work_id, old.runs, old.answer) == (new.work_id, new.runs, new.answer):
@@ -174,6 +163,21 @@ class HandIns:
         self._db.rows("DELETE FROM hand_ins WHERE workspace = ?", self._workspace)
         self._db.rows("UPDATE workspaces SET number = '' WHERE id = ?", self._workspace)
 
+    def _described(self, seen: Assignment, work: Work, describe: Describe) -> tuple[dict[str, Any], bytes]:
+        """What a hand-in keeps of its work, and the packed report. It is too slow to keep other writers waiting for."""
+        check_fits(work, self._assignments.current(seen))
+        snapshot, report = describe(self._teacher(), work)
+        kept = {"work_id": work.id, "work": work.title, "runs": [run.id for run in work.runs], "snapshot": snapshot}
+        return kept, zlib.compress(report.encode())
+
+    def _as_handed_in(self, seen: Assignment, work_id: str) -> tuple[dict[str, Any], bytes]:
+        """The same for work that has been deleted since it was handed in, so that its answer can still be corrected."""
+        query = "SELECT document, report FROM hand_ins WHERE assignment = ? AND workspace = ?"
+        for document, packed in self._db.rows(query, self._assignments.current(seen).id, self._workspace):
+            if (old := self._db.parsed(HandIn, document)).work_id == work_id:
+                return {"work_id": work_id, "work": old.work, "runs": old.runs, "snapshot": old.snapshot}, packed
+        raise UserError("Nothing was handed in. That run or study has been deleted.")
+
     def _as_seen(self, hand_in: HandIn) -> HandIn:
         return hand_in if self._workspace == TEACHER else hand_in.model_copy(update={"snapshot": None})
 
@@ -188,6 +192,14 @@ class HandIns:
     def _check_is_teacher(self) -> None:
         if self._workspace != TEACHER:
             raise UserError("Only the teacher can give marks, and read the reports that were handed in.")
+
+
+def check_is_not_stale(stored: HandIn, work_id: str, answer: str) -> None:
+    """For a form in which nothing was changed. If it differs from the store, it holds an earlier hand-in."""
+    if (work_id, answer.split()) != (stored.work_id, stored.answer.split()):
+        raise UserError(
+            f"This tab showed an earlier hand-in, so nothing was changed. Your newer one, {stored.receipt}, stays."
+        )
 
 
 def _check_can_replace(old: HandIn, assignment: Assignment, pressed: float) -> None:

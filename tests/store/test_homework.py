@@ -19,11 +19,14 @@ from idsenv.store import Store
 from idsenv.store.backup import back_up
 from idsenv.store.hand_ins import MAX_ANSWER, Snapshot
 from idsenv.store.plan import Plan
+from idsenv.ui.actions import Press
+from idsenv.ui.fields import Sent
 from idsenv.ui.frame import PAGES
 from idsenv.ui.homework.clock import as_field, from_field
 from idsenv.ui.homework.exports import class_csv, reports_zip
 from idsenv.ui.homework.setting import ready_assignments
 from idsenv.ui.homework.snapshot import describe
+from idsenv.ui.homework.student import _hand_in
 from idsenv.ui.server.hosting import the_store
 from tests.forks import Forked
 from tests.support import QUICK, ROOT, do_jobs_here, eventually, flows
@@ -171,6 +174,41 @@ def test_the_later_press_wins_and_the_same_hand_in_keeps_its_receipt(teacher, ad
     for answer, reason in [(" ", "write an answer"), ("a" * (MAX_ANSWER + 1), "10,000 characters, and has 10,001")]:
         with pytest.raises(UserError, match=reason):
             give(ada, assignment, run, answer, pressed=now + 4)
+
+
+def test_a_stale_tab_that_was_not_edited_does_not_put_an_earlier_hand_in_back(ada, assignment, run):
+    def press(answer, edited):
+        values, about = {"work": run.id, "answer": answer}, {"assignment": assignment.id}
+        return _hand_in(ada, Sent(about=about, values=values, edited=edited, button="give"), Press(0, time.time()))
+
+    give(ada, assignment, run, "First.")
+    newer = give(ada, assignment, run, "Second.")
+    with pytest.raises(UserError, match=f"newer one, {newer.receipt}, stays"):
+        press("First.", [])
+    assert ada.hand_ins.own(assignment) == newer
+    assert "still" in press("Second.", []).message
+    assert "replaced" in press("First, but better.", ["answer"]).message
+
+
+def test_an_answer_can_be_corrected_after_its_run_is_deleted(teacher, ada, assignment, run):
+    first = give(ada, assignment, run)
+    ada.runs.delete(run)
+    second = give(ada, assignment, run, "Corrected.")
+    [(stored, report)] = teacher.hand_ins.with_reports(assignment)
+    assert (stored.answer, stored.work, report) == ("Corrected.", first.work, f"report of {run.id}")
+    assert stored.snapshot and stored.receipt == second.receipt != first.receipt
+
+
+def test_train_warns_before_a_run_that_could_not_be_handed_in(ada, lab, assignment, monkeypatch):
+    monkeypatch.setattr("idsenv.ui.frame.workspace_for", lambda _: ada)
+    monkeypatch.setattr("idsenv.store.pool.Pool.top_up", lambda *_: None)
+    the_store.cache_clear()
+    app = AppTest.from_file(ROOT / "app.py", default_timeout=120).switch_page(PAGES["Train"].path)
+    app.query_params.update(homework=assignment.id, dataset=lab.id, episodes="2")
+    app.run()
+    the_store.cache_clear()
+    assert "Explain." in [text.value for text in app.text]
+    assert "is 2, and must be 1" in app.warning[0].value
 
 
 def test_a_first_hand_in_can_be_late_and_lateness_follows_the_deadline(store, teacher, ada, assignment, run):

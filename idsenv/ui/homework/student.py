@@ -7,19 +7,18 @@ import streamlit as st
 from idsenv.analysis.prose import setting_title, value_text
 from idsenv.config import SPLIT_KEYS, RunConfig
 from idsenv.store import Assignment, Workspace
-from idsenv.store.hand_ins import MAX_ANSWER, HandIn
+from idsenv.store.hand_ins import MAX_ANSWER, HandIn, check_is_not_stale
 from idsenv.ui import actions, address, fields
 from idsenv.ui.actions import Done, Press
 from idsenv.ui.compare.new_study import choices_for
 from idsenv.ui.fields import Sent
 from idsenv.ui.homework.clock import browser_zone, time_text
 from idsenv.ui.homework.exports import receipt_text
+from idsenv.ui.homework.reminder import HOMEWORK
 from idsenv.ui.homework.snapshot import describe
 from idsenv.ui.text import plain
 from idsenv.ui.train import form
 from idsenv.ui.train.earlier_choices import CHOICES_OF
-
-_SHOWN = "homework"  # the assignment that is unfolded
 
 
 def show_assignments(workspace: Workspace) -> None:
@@ -54,17 +53,17 @@ def _badge(assignment: Assignment, hand_in: HandIn | None) -> str:
 
 
 def _assignment(workspace: Workspace, assignment: Assignment) -> None:
-    hand_in, is_shown = workspace.hand_ins.own(assignment), address.value(_SHOWN) == assignment.id
+    hand_in, is_shown = workspace.hand_ins.own(assignment), address.value(HOMEWORK) == assignment.id
     with st.container(horizontal=True, vertical_alignment="center"):
         due = plain(time_text(assignment.deadline, browser_zone()))
         st.markdown(
             f"Homework: **{plain(assignment.title)}** · due {due} {_badge(assignment, hand_in)}", width="stretch"
         )
         if is_shown:
-            actions.button("Close", f"close-{assignment.id}", lambda _: Done(forget=(_SHOWN,)))
+            actions.button("Close", f"close-{assignment.id}", lambda _: Done(forget=(HOMEWORK,)))
         else:
             label = "See your hand-in" if hand_in else "Read it and hand in"
-            actions.button(label, f"read-{assignment.id}", lambda _: Done(choose={_SHOWN: assignment.id}))
+            actions.button(label, f"read-{assignment.id}", lambda _: Done(choose={HOMEWORK: assignment.id}))
         start = partial(_start, workspace, assignment)
         actions.button(f"Open in {assignment.opens}", f"start-{assignment.id}", start, icon=":material/play_arrow:")
     if not is_shown:
@@ -84,6 +83,7 @@ def _assignment(workspace: Workspace, assignment: Assignment) -> None:
 def _start(workspace: Workspace, seen: Assignment, _: Press) -> Done:
     assignment = workspace.assignments.current(seen)
     data = {"dataset": workspace.assignments.dataset_of(assignment).id, CHOICES_OF: assignment.id}
+    data[HOMEWORK] = assignment.id
     form.fill(assignment.config)
     if assignment.opens == "Train":
         return Done(choose=data, page="Train")
@@ -105,6 +105,8 @@ def _form(workspace: Workspace, assignment: Assignment, hand_in: HandIn | None) 
     runs = [run for run in workspace.runs.listing() if run.status == "finished" and run.study is None]
     options = {key: f"Study: {name}" for key, name in workspace.studies.names().items()}
     options |= {run.id: f"Run: {run.name}" for run in runs if not run.job.is_incidental}
+    if hand_in:
+        options.setdefault(hand_in.work_id, f"The deleted {hand_in.work}, as it was handed in")
     controls = [
         fields.choice("work", "Run or study", {"": "Choose one" if options else "None has finished yet"} | options),
         fields.line("number", "Student number (optional)"),
@@ -113,7 +115,7 @@ def _form(workspace: Workspace, assignment: Assignment, hand_in: HandIn | None) 
     ]
     stored = {"number": workspace.hand_ins.numbers()[workspace.id]}
     if hand_in:
-        stored |= {"work": hand_in.work_id if hand_in.work_id in options else "", "answer": hand_in.answer}
+        stored |= {"work": hand_in.work_id, "answer": hand_in.answer}
     fields.show("hand-in", {"assignment": assignment.id}, controls, stored, place=assignment.id)
     if assignment.is_open:
         st.caption("You can replace it until the deadline. It is kept as it is, even if you delete the run or study.")
@@ -124,6 +126,9 @@ def _form(workspace: Workspace, assignment: Assignment, hand_in: HandIn | None) 
 def _hand_in(workspace: Workspace, sent: Sent, press: Press) -> Done:
     assignment = workspace.assignments.get(sent.about["assignment"])
     work, answer, number = sent.values["work"], sent.values["answer"], sent.if_edited("number")
+    is_as_drawn = not {"work", "answer"} & set(sent.edited)
+    if (stored := workspace.hand_ins.own(assignment)) and is_as_drawn:
+        check_is_not_stale(stored, work, answer)
     new, old = workspace.hand_ins.give(assignment, work, answer, press.pressed, describe, number)
     if old is None:
         return Done(f"Handed in{' late' if new.is_late(assignment) else ''}. Your receipt is {new.receipt}.")
