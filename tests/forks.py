@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import weakref
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -25,6 +26,7 @@ import psutil
 
 _ADDRESS = "IDSENV_TEST_FORKS"
 _FOR_A_SERVER = ("idsenv.cli.app", "idsenv.ui.home", "streamlit.web.server", "uvicorn")
+_FOR_A_METER = ("nfstream.meter",)
 
 
 class Forked(subprocess.Popen):
@@ -97,11 +99,13 @@ def main(descriptor):
 
     sys.path[0] = str(Path.cwd())
     warm_up()
-    for module in _FOR_A_SERVER:
+    for module in (*_FOR_A_SERVER, *_FOR_A_METER):
         import_module(module)
     for name, stand_in in PATCHES.items():
         mock.patch(name, stand_in).start()
     gc.freeze()
+    for finaliser in weakref.finalize._registry:  # or each copy would end by unloading torch, for most of a second
+        finaliser.atexit = False
     with socket.socket(fileno=descriptor) as listener:
         while True:
             if sys.stdin in select.select([listener, sys.stdin], [], [])[0]:

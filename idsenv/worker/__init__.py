@@ -1,6 +1,5 @@
 """Claims jobs from the store's queue and does them."""
 
-import atexit
 import gc
 import sys
 from importlib import import_module
@@ -12,11 +11,13 @@ _IMPORTED_LATE = ("scipy.cluster.vq", "sklearn.tree", "torch._dynamo")
 def warm_up() -> None:
     """Import all that a run needs. Collecting garbage among those objects only wastes time, now and at exit."""
     gc.disable()
+    # PyTorch's CUDA build would import its GPU compiler, which no run needs. It reports frozen objects as leaks.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]  # None makes the import fail
     try:
         for module in ("idsenv.worker.jobs", *_IMPORTED_LATE):
             import_module(module)
         gc.freeze()
-        if "triton" in sys.modules:  # it comes with PyTorch's CUDA build, and reports frozen objects as leaks
-            atexit.register(gc.unfreeze)
     finally:
+        if sys.modules["triton"] is None:
+            del sys.modules["triton"]  # a user's own method may want it
         gc.enable()
