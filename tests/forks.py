@@ -3,6 +3,7 @@
 The copy is a process like any other: it has its own files, locks, environment and exit code, and can be killed.
 """
 
+import atexit
 import gc
 import os
 import runpy
@@ -12,6 +13,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import weakref
 from contextlib import suppress
 from functools import cache
@@ -71,9 +73,16 @@ class _ForkedMeter(psutil.Process):
         return self._copy.wait(timeout)
 
 
+def _run_copy(command, input, capture_output, **options):
+    assert capture_output
+    copy = Forked(command, **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE), **options)
+    printed = copy.communicate(input)
+    return subprocess.CompletedProcess(command, copy.returncode, *printed)
+
+
 # With these in place, the product's workers and flow meters are copies.
 PATCHES = {
-    "idsenv.store.pool.subprocess": SimpleNamespace(**vars(subprocess) | {"Popen": Forked}),
+    "idsenv.store.pool.subprocess": SimpleNamespace(**vars(subprocess) | {"Popen": Forked, "run": _run_copy}),
     "idsenv.data.reading.captures.psutil": SimpleNamespace(**vars(psutil) | {"Popen": _ForkedMeter}),
 }
 
@@ -104,7 +113,7 @@ def main(descriptor):
     for name, stand_in in PATCHES.items():
         mock.patch(name, stand_in).start()
     gc.freeze()
-    for finaliser in weakref.finalize._registry:  # or each copy would end by unloading torch, for most of a second
+    for finaliser in weakref.finalize._registry:  # or each copy would end by unloading torch
         finaliser.atexit = False
     with socket.socket(fileno=descriptor) as listener:
         while True:
@@ -118,7 +127,23 @@ def main(descriptor):
                 while os.waitpid(-1, os.WNOHANG)[0]:  # collects those that have ended
                     pass
     _become_copy(link)
-    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    _run_and_end()
+
+
+def _run_and_end():
+    """As Python ends, but without taking every module apart. That writes to all the shared memory, for a second."""
+    try:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        code = 0
+    except SystemExit as stop:
+        if not isinstance(stop.code, int | None):
+            raise
+        code = stop.code or 0
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def _become_copy(link):

@@ -1,12 +1,12 @@
 """The public names: each is documented, its examples run, and the notebook runs."""
 
+import ast
 import doctest
 import inspect
+import json
 from importlib import import_module
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
 from sklearn.tree import DecisionTreeClassifier
 
 import idsenv
@@ -46,8 +46,15 @@ def test_a_model_of_ones_own_joins_a_comparison(demo_split, workspace, no_worker
         idsenv.score(lambda inputs: inputs[:, 0] + 0.5, demo_split)
 
 
-def test_the_notebook_runs(tmp_path):
-    notebook = nbformat.read(ROOT / "docs" / "example.ipynb", as_version=4)
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    kinds = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
-    assert "application/vnd.plotly.v1+json" in kinds
+def test_the_notebook_runs(tmp_path, monkeypatch):
+    """In this process, since a kernel and its workers would each take seconds to import torch."""
+    monkeypatch.chdir(tmp_path)
+    cells, names, shown = json.loads((ROOT / "docs" / "example.ipynb").read_text("utf-8"))["cells"], {}, []
+    for source in ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"):
+        *statements, last = ast.parse(source.replace("episodes=10", "episodes=2")).body
+        exec("\n".join(map(ast.unparse, statements)), names)
+        if isinstance(last, ast.Expr):
+            shown.append(eval(ast.unparse(last), names))
+        else:
+            exec(ast.unparse(last), names)
+    assert [type(value).__name__ for value in shown] == ["Split", "Figure", "Figure", "Score"]

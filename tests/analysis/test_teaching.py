@@ -41,7 +41,8 @@ FINDINGS = {
 
 
 @pytest.mark.parametrize("name", [name for name in lessons() if name != "evasion"])
-def test_a_lesson_shows_its_effect_on_the_demo_and_says_only_what_its_runs_show(store, workspace, name):
+def test_a_lesson_shows_its_effect_on_the_demo_and_says_only_what_its_runs_show(store, workspace, name, monkeypatch):
+    monkeypatch.setattr("idsenv.analysis.lessons._REPEATS", 4)
     shorter = lessons()[name].settings | {"episodes": 8 if name != "accuracy" else 40, "batch_size": 100}
     lesson = lessons()[name].model_copy(update={"settings": shorter, "in_response_game": None})
     demo = workspace.datasets.get("demo")

@@ -18,9 +18,9 @@ from idsenv.store import Store
 from idsenv.store.plan import Plan
 from idsenv.ui.frame import PAGES
 from tests.benchmarks.measure import chromium_page, process, row, seconds, tenfold
-from tests.benchmarks.visitor import Visitor
 from tests.browser.actions import button, downloaded, press, upload
 from tests.support import DATA, IDSENV, KDD_TRAIN, command, dashboard, eventually, kill_workers, saved
+from tests.visitor import Visitor
 
 # The study is short, so that what is measured is mostly not training.
 STUDY = {"episodes": 10}

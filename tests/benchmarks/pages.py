@@ -16,9 +16,9 @@ from idsenv.store.plan import Plan
 from idsenv.store.pool import core_count
 from tests import support
 from tests.benchmarks.measure import chromium_page, process, row, side_by_side
-from tests.benchmarks.visitor import Visitor
 from tests.browser.actions import button, settle
 from tests.support import ENDLESS, KDD_TEST, KDD_TRAIN, dashboard, eventually, kill_workers, workers
+from tests.visitor import Visitor
 
 HAS_A_POINT = """run => {
     const plot = document.querySelector('[data-chart=reward] .js-plotly-plot');

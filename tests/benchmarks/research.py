@@ -20,9 +20,9 @@ from idsenv.detector.neurons import neurons_of
 from idsenv.store import Store
 from idsenv.store.plan import Plan
 from tests.benchmarks.measure import chromium_page, process, row, seconds, tenfold
-from tests.benchmarks.visitor import Visitor
 from tests.browser.actions import button, upload
 from tests.support import DATA, IDSENV, KDD_TEST, KDD_TRAIN, command, dashboard, eventually, kill_workers
+from tests.visitor import Visitor
 
 SHORT = {"episodes": 10}  # so that a search is mostly not training
 RANGE = {"learning_rate": ["0.0001..0.01"]}

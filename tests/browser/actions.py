@@ -26,6 +26,12 @@ LAZY_CHARTS = """window.idsenvPlotly = new Promise((onload) => {
     document.head.append(Object.assign(document.createElement("script"), { src: "/plotly/plotly.min.js", onload }));
   };
 })"""
+# Without a graphics card, a blur costs more than the rest of the page, and each step of a movement draws it again.
+NO_EFFECTS = """{
+  const sheet = new CSSStyleSheet(), rules = ["backdrop-filter: none", "animation-duration: 0s", "transition: none"];
+  sheet.replaceSync(`*, ::before, ::after { ${rules.join(" !important; ")} !important }`);
+  document.adoptedStyleSheets.push(sheet);
+}"""
 GO_TO = """(address) => {
   for (const close of document.querySelectorAll("[data-testid=stToast] button[aria-label=Close]")) close.click();
   history.pushState({}, "", address);

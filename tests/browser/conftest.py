@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from idsenv.store import Store
-from tests.browser.actions import LAZY_CHARTS, WATCH_SOCKET
+from tests.browser.actions import LAZY_CHARTS, NO_EFFECTS, WATCH_SOCKET
 from tests.support import CHROMIUM, CHROMIUM_FLAGS, classroom, dashboard, eventually, kill_workers
 
 expect.set_options(timeout=180_000)
@@ -17,12 +17,6 @@ LESS_WORK = [
     f"--js-flags={QUICK_OPTIMISING} {LESS_GARBAGE_COLLECTION} --min-semi-space-size=64 --initial-old-space-size=500",
     "--disable-gpu",
 ]
-# Without a graphics card, a blur costs more than the rest of the page, and each step of a movement draws it again.
-NO_EFFECTS = """{
-  const sheet = new CSSStyleSheet(), rules = ["backdrop-filter: none", "animation-duration: 0s", "transition: none"];
-  sheet.replaceSync(`*, ::before, ::after { ${rules.join(" !important; ")} !important }`);
-  document.adoptedStyleSheets.push(sheet);
-}"""
 
 
 @pytest.fixture(scope="package")

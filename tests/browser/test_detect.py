@@ -74,6 +74,7 @@ def test_a_model_of_no_use_says_so_and_learns_the_file(page, url, workspace, tmp
     assert [addition.parts[0].name for addition in workspace.runs.all()[0].taught.additions] == ["away.csv"]
 
 
+@pytest.mark.lazy_charts
 def test_detect_with_an_uploaded_bundle(page, url, demo_model, demo, tmp_path):
     page.goto(f"{url}/Detect")
     (tmp_path / "foreign.zip").write_bytes(demo_model.dqn_zip)

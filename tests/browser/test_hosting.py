@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import (
+    NO_EFFECTS,
     WATCH_SOCKET,
     button,
     chart,
@@ -79,8 +80,9 @@ def test_a_class_from_the_environment_behind_tls_and_a_base_path(browser, home, 
         assert status_of(f"{server.url}/lab/join", Origin="https://other.example") == 403
         link = eventually(lambda: re.search(r"Students: (\S+)", server.log.read_text()))[1]
         assert link.startswith(f"{url}/join?code=")
-        with browser.new_context(ignore_https_errors=True) as context:
+        with browser.new_context(ignore_https_errors=True, reduced_motion="reduce") as context:
             context.add_init_script(WATCH_SOCKET)
+            context.add_init_script(NO_EFFECTS)
             page = context.new_page()
             page.set_default_timeout(90_000)
             page.goto(link)

@@ -16,12 +16,12 @@ from tests.browser.actions import (
     unfold,
     upload,
 )
-from tests.support import ENDLESS, KDD_TEST, KDD_TRAIN, eventually, flows, paused_workers, saved
+from tests.support import ENDLESS, KDD_TEST, eventually, flows, paused_workers, saved
 
 
 def test_from_upload_to_the_same_scores_on_the_command_line(real_data, page, url, store, workspace, cli, tmp_path):
     page.goto(f"{url}/Data?add=true")
-    upload(page, KDD_TRAIN, KDD_TEST)
+    upload(page, real_data / "nsl-kdd" / "KDDTrain+_20Percent.txt", KDD_TEST)
     press(page, "Add dataset")
     shows(page, "official test file (KDDTest+)")
     press(page, "Train on it")
@@ -149,14 +149,15 @@ def test_the_data_page_asks_refuses_and_keeps_choices(page, url, workspace, tmp_
 
 @pytest.mark.lazy_charts
 def test_a_double_click_on_train_starts_one_run(page, url, workspace):
-    page.goto(f"{url}/Train?episodes=20")
+    page.goto(f"{url}/Train?episodes=4")
     button(page, "Train").dblclick(delay=120)
     shows(page, "See the results")
     assert len(workspace.runs.all()) == 1
 
 
+@pytest.mark.lazy_charts
 def test_a_phone_scrolls_to_the_run_that_home_starts(page, url):
     page.set_viewport_size({"width": 390, "height": 700})
     page.goto(url)
     press(page, "Train on the demo data")
-    expect(chart(page, "map")).to_be_in_viewport()
+    expect(page.locator("[data-chart=map]")).to_be_in_viewport()

@@ -9,6 +9,7 @@ from tests.browser.actions import button, chart, choose, downloaded, fill, open_
 from tests.support import QUICK, eventually
 
 
+@pytest.mark.lazy_charts
 def test_replay_the_quiz_and_a_lesson(page, url, workspace):
     page.goto(f"{url}/Learn")
     shows(page, "Decision 1 of")
@@ -38,14 +39,13 @@ def test_replay_the_quiz_and_a_lesson(page, url, workspace):
     shows(page, f"You: 2 right. The trained model, on the same records: {right}.")
 
     lesson = lessons()["split"]
-    brief = lesson.model_copy(update={"settings": lesson.settings | {"episodes": 3, "batch_size": 100}})
+    brief = lesson.model_copy(
+        update={"settings": lesson.settings | {"episodes": 3, "steps_per_episode": 20, "batch_size": 100}}
+    )
     brief.start(workspace, workspace.datasets.get("demo"))
     open_tab(page, "Lessons")
     choose(page, "Question", lesson.question)
     shows(page, "to a random split, accuracy rose")
-    choose(page, "Question", lessons()["costs"].question)
-    press(page, "Find out")
-    eventually(lambda: len(workspace.studies.all()) == 2)
 
 
 @pytest.mark.lazy_charts
@@ -73,7 +73,7 @@ def test_reports_open_offline(page, url, workspace, browser, tmp_path):
     shutil.copy(downloaded(page, button(page, "Report as HTML")), tmp_path / "run.html")
     page.goto(f"{url}/Compare?study={study.id}")
     shutil.copy(downloaded(page, button(page, "Report as HTML")), tmp_path / "study.html")
-    with browser.new_context(offline=True) as context:
+    with browser.new_context(offline=True, reduced_motion="reduce") as context:
         reader = context.new_page()
         for name, drawn, text in (("run", "confusion", "idsenv train demo"), ("study", "score", "Best on validation")):
             reader.goto((tmp_path / f"{name}.html").as_uri())

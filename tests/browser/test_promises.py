@@ -62,6 +62,7 @@ def test_compare_cuts_no_number_on_a_phone_and_adds_what_it_says(page, url, work
     assert workspace.studies.get(study.id).plan.repeats == study.plan.repeats + 5
 
 
+@pytest.mark.lazy_charts
 def test_papers_counts_the_stopped_runs_that_it_will_queue(page, url, store, workspace):
     dataset = workspace.datasets.add(load_dataset(in_layout(KDD, 300), in_layout(KDD, 50)))
     with store.database.transaction():  # so that no worker takes a run before the stop
