@@ -13,7 +13,7 @@ from idsenv.store import Run, StoredDataset, Workspace
 from idsenv.ui import actions, address
 from idsenv.ui.train import form
 
-_OTHER_KEYS = ("data", "files", "choices", "dataset", "run", "again", "slow")
+_OTHER_KEYS = ("homework", "data", "files", "choices", "dataset", "run", "again", "slow")
 
 
 def share_link(dataset: StoredDataset, config: RunConfig) -> None:
