@@ -28,6 +28,7 @@ from idsenv.ui.homework.setting import ready_assignments
 from idsenv.ui.homework.snapshot import describe
 from idsenv.ui.homework.student import _hand_in
 from idsenv.ui.server.hosting import the_store
+from idsenv.ui.text import plain
 from tests.forks import Forked
 from tests.support import QUICK, ROOT, do_jobs_here, eventually, flows
 
@@ -208,7 +209,7 @@ def test_train_warns_before_a_run_that_could_not_be_handed_in(ada, lab, assignme
     app.run()
     the_store.cache_clear()
     assert "Explain." in [text.value for text in app.text]
-    assert "is 2, and must be 1" in app.warning[0].value
+    assert plain("is 2, and must be 1") in app.warning[0].value
 
 
 def test_a_first_hand_in_can_be_late_and_lateness_follows_the_deadline(store, teacher, ada, assignment, run):
