@@ -21,12 +21,13 @@ from idsenv.store import Store
 from idsenv.store.plan import Plan
 from tests.benchmarks.measure import chromium_page, process, row, seconds, tenfold
 from tests.browser.actions import button, upload
-from tests.support import DATA, IDSENV, KDD_TEST, KDD_TRAIN, command, dashboard, eventually, kill_workers
+from tests.support import DATA, IDSENV, KDD_TEST, KDD_TRAIN, command, dashboard, eventually, kill_workers, saved
 from tests.visitor import Visitor
 
 SHORT = {"episodes": 10}  # so that a search is mostly not training
 RANGE = {"learning_rate": ["0.0001..0.01"]}
 TRIALS, SEEDS = 6, 2
+EXPLAINED = 20_000  # records at most, since each takes about a millisecond
 
 
 def research_features(folder):
@@ -39,9 +40,12 @@ def research_features(folder):
     for name, file in inputs.items():
         home = folder / "research" / name
         command(home, "import", file, "--name", "data")
+        table = idsenv.load_dataset(file).train
+        saved(table.sample(min(EXPLAINED, len(table)), random_state=0), home / "some.csv")
         for door in doors:
             for feature, action in door(file, home):
                 times[feature][name, door] = f"{seconds(action):.1f}"
+                print(name, door.__name__, feature, times[feature][name, door], file=sys.stderr, flush=True)
     row("browser / command line / Python", *inputs)
     for feature, own in times.items():
         row(feature, *(" / ".join(own.get((name, door), "-") for door in doors) for name in inputs))
@@ -95,12 +99,12 @@ def _on_the_command_line(file, home):
     yield "hardened training", partial(run, "train", "data", "--seed", 1, "--set", "harden=10")
     search = ["--grid", "learning_rate=0.0001..0.01", "--trials", TRIALS, "--seeds", SEEDS, "--set", "episodes=10"]
     yield "search", partial(run, "sweep", "data", *search)
-    alerts = ["predict", model, file, "--alerts", home / "alerts.jsonl"]
-    yield "verdicts and alerts", partial(run, *alerts, "--out", home / "out.csv")
-    yield "alerts with reasons", partial(run, *alerts, "--reasons", 3)
+    outputs = ["--out", home / "out.csv", "--alerts", home / "alerts.jsonl"]
+    yield "verdicts and alerts", partial(run, "predict", model, file, *outputs)
+    yield "reasons", partial(run, "predict", model, home / "some.csv", *outputs, "--reasons", 3)
 
 
-def _in_python(file, _home):
+def _in_python(file, home):
     dataset, models = idsenv.load_dataset(file), []
     split = idsenv.make_split(dataset)
     yield "training", lambda: models.append(idsenv.train(preset(), split))
@@ -111,7 +115,7 @@ def _in_python(file, _home):
     yield "hardened training", partial(idsenv.train, preset(harden=10), split)
     yield "search", partial(idsenv.run_study, dataset, RANGE, SEEDS, preset(**SHORT), trials=TRIALS)
     yield "verdicts and alerts", partial(idsenv.predict_files, detector, file, io.BytesIO(), on_alert=repr)
-    yield "alerts with reasons", partial(idsenv.predict_files, detector, file, on_alert=repr, reasons=3)
+    yield "reasons", partial(idsenv.predict_files, detector, home / "some.csv", io.BytesIO(), reasons=3)
 
 
 def flow_features(folder):
