@@ -150,9 +150,9 @@ def _added_in_the_browser(home, file):
 
 
 def _log_repeated(log, path, times):
-    lines = log.read_bytes().splitlines(keepends=True)
+    lines = log.read_bytes().splitlines()
     header = [line for line in lines if line.startswith(b"#") and not line.startswith(b"#close")]
-    path.write_bytes(b"".join(header + [line for line in lines if not line.startswith(b"#")] * times))
+    path.write_bytes(b"\n".join(header + [line for line in lines if not line.startswith(b"#")] * times))
     return path
 
 
