@@ -172,6 +172,11 @@ def test_quick_commands_import_nothing_heavy(argument):
     assert not {"torch", "streamlit", "sklearn"} & loaded_by(code)
 
 
+def test_an_evasion_test_on_the_command_line_imports_no_torch():
+    code = "from idsenv.kinds import Evade\nfrom idsenv.worker import warm_up\nwarm_up(Evade.worker)"
+    assert "torch" not in loaded_by(f"import idsenv.cli.evade\n{code}")
+
+
 def type_names(source):
     """The classes and type aliases of a module, without any leading underscore."""
     for node in ast.parse(source).body:

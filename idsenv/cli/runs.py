@@ -55,7 +55,7 @@ def do_here(store: Store, submit: Callable[[], Run], options: Namespace) -> int:
                 raise UserError(f"The same work is already being done, as run {run.id}.")
         claim.interrupted = interrupted
         say(f"Run {claim.run.id} on {claim.run.data.name}")
-        warm_up()
+        warm_up(claim.run.job.worker)
         from idsenv.worker.jobs import do_job
 
         error = do_job(store, claim, _progress(claim.run))

@@ -8,14 +8,20 @@ from importlib import import_module
 _IMPORTED_LATE = ("scipy.cluster.vq", "sklearn.tree", "torch._dynamo")
 
 
-def warm_up() -> None:
-    """Import all that a run needs. Collecting garbage among those objects only wastes time, now and at exit."""
+def warm_up(worker: str = "worker.tasks") -> None:
+    """Import all that a run needs. Collecting garbage among those objects only wastes time, now and at exit.
+
+    `worker` is that of one job. An evasion test needs no torch, which takes seconds to import.
+    """
     gc.disable()
     # PyTorch's CUDA build would import its GPU compiler, which no run needs. It reports frozen objects as leaks.
     sys.modules.setdefault("triton", None)  # type: ignore[arg-type]  # None makes the import fail
     try:
-        for module in ("idsenv.worker.jobs", *_IMPORTED_LATE):
-            import_module(module)
+        import_module("idsenv.worker.jobs")
+        import_module(f"idsenv.{worker.partition(':')[0]}")
+        if "torch" in sys.modules:
+            for module in _IMPORTED_LATE:
+                import_module(module)
         gc.freeze()
     finally:
         if sys.modules["triton"] is None:

@@ -18,7 +18,7 @@ from idsenv.method_transport import pack_methods, unpack_methods
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
 from idsenv.worker.jobs import dataset_of, perform, settle
-from idsenv.worker.tasks import WorkOrder
+from idsenv.worker.work_order import WorkOrder
 
 _MOST_IN_FLIGHT = 256
 _ONE_SET_OF_METHODS = threading.Lock()  # a Dask worker's threads share the tables of methods

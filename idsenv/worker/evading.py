@@ -7,7 +7,7 @@ from idsenv.kinds import Evade
 from idsenv.kinds.evade import controls_text
 from idsenv.results import EvasionResult
 from idsenv.store.queue import Outcome
-from idsenv.worker.tasks import WorkOrder
+from idsenv.worker.work_order import WorkOrder
 
 
 def run_test(order: WorkOrder) -> Outcome:

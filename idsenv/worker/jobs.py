@@ -13,7 +13,7 @@ from idsenv.errors import UserError
 from idsenv.method_transport import PackedMethod, unpack_methods
 from idsenv.store import Claim, Run, Store
 from idsenv.store.queue import Outcome
-from idsenv.worker.tasks import WorkOrder
+from idsenv.worker.work_order import WorkOrder
 
 _last_split: dict[tuple[Any, ...], Split] = {}
 

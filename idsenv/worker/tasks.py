@@ -1,42 +1,18 @@
 """The work of each kind of run. A job's `worker` names one of these functions, and none of them knows the store."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 
 from idsenv.agent import defend, train
 from idsenv.agent.reviewing import experiment_points
 from idsenv.agent.trace import record_trace
 from idsenv.agent.watching import one_run_at_a_time
 from idsenv.baselines.fitting import fit_baseline
-from idsenv.data import Dataset, Split
 from idsenv.detector import Model
 from idsenv.detector.evaluation import evaluate
 from idsenv.detector.evasion_after_training import attacker_for, with_evasion_tests
-from idsenv.detector.report import Observer, Point
-from idsenv.errors import UserError
 from idsenv.kinds import Experiment
 from idsenv.results import CurveResult, DetectionResult, ResponseResult
-from idsenv.store import Run
 from idsenv.store.queue import Outcome
-
-
-@dataclass(frozen=True)
-class WorkOrder:
-    """All that a job needs. One without a parent can be done on another computer."""
-
-    run: Run
-    split: Split
-    on_episode: Callable[[Point], None]
-    should_stop: Callable[[], bool]
-    observer: Observer
-    parent: Model | None = None
-    datasets: Callable[[str], Dataset] | None = None  # by id
-
-    @property
-    def parent_model(self) -> Model:
-        if self.parent is None:
-            raise UserError(f"This run is {self.run.job.title}, and needs its detector. It cannot run on a cluster.")
-        return self.parent
+from idsenv.worker.work_order import WorkOrder
 
 
 def train_agent(order: WorkOrder) -> Outcome:
