@@ -1,6 +1,5 @@
 """The work of each kind of run. A job's `worker` names one of these functions, and none of them knows the store."""
 
-
 from idsenv.agent import defend, train
 from idsenv.agent.reviewing import experiment_points
 from idsenv.agent.trace import record_trace

@@ -24,7 +24,7 @@ def show_task(workspace: Workspace) -> None:
 def warn_of_other_settings(workspace: Workspace, config: RunConfig) -> None:
     """Before the training, and not only when it is handed in."""
     if (assignment := _chosen(workspace)) and (found := differences(dict(config), assignment)):
-        st.warning(plain(f"This run could not be handed in: {'; '.join(found)}."))
+        st.warning(plain(f"With these settings, a run cannot be handed in: {'; '.join(found)}."))
 
 
 def _chosen(workspace: Workspace) -> Assignment | None:
