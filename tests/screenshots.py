@@ -112,19 +112,22 @@ def use_the_best_model(page, folder):
     subprocess.run([*IDSENV, "predict", model, KDD_TEST, "--out", folder / "verdicts.csv"], check=True)
 
 
-def answer_the_questions_on_home(page, url):
+def compare_sizes_from_home(page, url):
     page.set_viewport_size(TALL | {"height": 1050})
     page.goto(url)
-    position = page.get_by_label("Position")
     press(page, "What does the hidden size change?")
     expect(page.get_by_text("from 3 paired repeats")).to_be_attached()  # in the folded figures
     page.get_by_role("button", name="Next record").wait_for()
     save(page, "compare")
+
+
+def train_a_defender(page, url):
     page.set_viewport_size(TALL)
     page.goto(f"{url}/Defend")
     press(page, "Train a defender")
+    shows(page, "Episode 40 of 40")
     shows(page, "The best rule is")
-    position.fill("40")
+    page.get_by_label("Position").fill("40")
     save(page, "defend")
 
 
@@ -140,4 +143,5 @@ if __name__ == "__main__":
         with dashboard(Path(folder, "readme")) as server:
             page.set_viewport_size(USUAL)
             film_home(page, server.url)
-            answer_the_questions_on_home(page, server.url)
+            compare_sizes_from_home(page, server.url)
+            train_a_defender(page, server.url)

@@ -155,9 +155,8 @@ def test_a_double_click_on_train_starts_one_run(page, url, workspace):
     assert len(workspace.runs.all()) == 1
 
 
-@pytest.mark.lazy_charts
 def test_a_phone_scrolls_to_the_run_that_home_starts(page, url):
     page.set_viewport_size({"width": 390, "height": 700})
     page.goto(url)
     press(page, "Train on the demo data")
-    expect(page.locator("[data-chart=map]")).to_be_in_viewport()
+    expect(chart(page, "map")).to_be_in_viewport()
